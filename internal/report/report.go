@@ -1,0 +1,69 @@
+// Package report describes a node for people: it is what the page shows, and what the
+// status subcommand fetches as JSON. Its strings are users' text, and unescaped.
+package report
+
+import "time"
+
+// Node is the state of one node at one moment.
+type Node struct {
+	Time       time.Time   `json:"time"`
+	Runtimes   []Runtime   `json:"runtimes"`
+	Containers []Container `json:"containers"`
+	Resources  []Resource  `json:"resources"`
+}
+
+// Runtime is the state of the connection to one runtime, or to the API server.
+type Runtime struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	Up      bool   `json:"up"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Container is a container that runs, or that has a condition. Pods' sandboxes are
+// left out. A figure that is not known is nil.
+type Container struct {
+	// Name is "namespace/pod/container" under Kubernetes.
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Pod       string `json:"pod,omitempty"`
+	Image     string `json:"image,omitempty"`
+	Runtime   string `json:"runtime"`
+	State     string `json:"state,omitempty"`
+	// Labels are those of its series.
+	Labels map[string]string `json:"labels"`
+
+	CPUCores         *float64 `json:"cpu_cores,omitempty"`
+	MemoryBytes      *uint64  `json:"memory_working_set_bytes,omitempty"`
+	MemoryLimitBytes *uint64  `json:"memory_limit_bytes,omitempty"`
+
+	Restarts   int         `json:"restarts"`
+	ExitCode   *int        `json:"exit_code,omitempty"`
+	Conditions []Condition `json:"conditions"`
+}
+
+// Condition is something that holds for a container now.
+type Condition struct {
+	Type    string `json:"condition"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Device is set for the disk watermarks.
+	Device string `json:"device,omitempty"`
+	// Unwell is false for the conditions that are no fault.
+	Unwell bool `json:"unwell"`
+}
+
+// Resource is a counted resource and those who hold it.
+type Resource struct {
+	Name        string   `json:"name"`
+	Capacity    int64    `json:"capacity"`
+	Allocatable int64    `json:"allocatable"`
+	Requested   int64    `json:"requested"`
+	Holders     []Holder `json:"holders"`
+}
+
+// Holder is a pod or container that holds some of a resource.
+type Holder struct {
+	Name     string `json:"name"`
+	Quantity int64  `json:"quantity"`
+}

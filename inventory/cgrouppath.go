@@ -1,0 +1,91 @@
+package inventory
+
+import (
+	"path"
+	"strings"
+)
+
+// CgroupPaths turns the cgroupsPath of an OCI spec into a [Container]'s Cgroups.
+//
+// The cgroupfs driver takes a path. The systemd driver takes "slice:prefix:name",
+// which becomes a scope in that slice, under the system's manager or a user's. A
+// runtime that was given that form but runs the cgroupfs driver makes a directory
+// of that very name, below its own cgroup.
+func CgroupPaths(ociPath string) []string {
+	if ociPath == "" {
+		return nil
+	}
+	parts := strings.Split(ociPath, ":")
+	if len(parts) != 3 || strings.Contains(ociPath, "/") {
+		cleaned := path.Clean(ociPath)
+		if cleaned == "/" || cleaned == "." {
+			return nil // The root is the node, whoever runs in it.
+		}
+		return []string{cleaned}
+	}
+	slice, prefix, name := parts[0], parts[1], parts[2]
+	unit := prefix + "-" + name + ".scope"
+	if strings.HasSuffix(name, ".slice") {
+		unit = name
+	}
+	expanded := path.Join(expandSlice(slice), unit)
+	return []string{expanded, expanded[1:], ociPath}
+}
+
+// expandSlice gives a slice's path: "a-b.slice" is "/a.slice/a-b.slice".
+func expandSlice(slice string) string {
+	if slice == "" {
+		slice = "system.slice"
+	}
+	stem := strings.TrimSuffix(slice, ".slice")
+	if stem == "-" {
+		return "/"
+	}
+	var expanded strings.Builder
+	for i := range len(stem) + 1 {
+		if i == len(stem) || stem[i] == '-' {
+			expanded.WriteString("/" + stem[:i] + ".slice")
+		}
+	}
+	return expanded.String()
+}
+
+// matchesCgroup tells whether one of a container's Cgroups describes the given cgroup.
+func matchesCgroup(pattern, cgroup string) bool {
+	if path.IsAbs(pattern) {
+		return pattern == cgroup
+	}
+	above, ok := strings.CutSuffix(cgroup, pattern)
+	return ok && strings.HasSuffix(above, "/")
+}
+
+// podUID returns the UID in the name of a pod's cgroup, which is "podUID", or
+// "kubepods-burstable-podUID.slice" with underscores for the UID's dashes.
+func podUID(cgroup string) (string, bool) {
+	if !strings.Contains(cgroup, "kubepods") {
+		return "", false
+	}
+	name := path.Base(cgroup)
+	if stem, ok := strings.CutSuffix(name, ".slice"); ok {
+		name = strings.ReplaceAll(stem[strings.LastIndexByte(stem, '-')+1:], "_", "-")
+	}
+	uid, ok := strings.CutPrefix(name, "pod")
+	return uid, ok && uid != ""
+}
+
+// hasContainerID tells whether a name holds the 64 hex digits that runtimes use as ids.
+func hasContainerID(name string) bool {
+	const idLength = 64
+	run := 0
+	for _, c := range []byte(name) {
+		if '0' <= c && c <= '9' || 'a' <= c && c <= 'f' {
+			run++
+		} else {
+			run = 0
+		}
+		if run == idLength {
+			return true
+		}
+	}
+	return false
+}

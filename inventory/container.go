@@ -1,0 +1,130 @@
+// Package inventory knows who is running. Sources follow their runtimes in the
+// background and feed an [Inventory], which hands out immutable views of the
+// node's containers, indexed by cgroup path.
+package inventory
+
+import "time"
+
+// Runtime names a kind of [Source]. It is the value of the label "runtime".
+type Runtime string
+
+// The runtimes that the exporter has a source for.
+const (
+	Containerd Runtime = "containerd"
+	Docker     Runtime = "docker"
+	// Kubernetes is the API server. Its records run nothing: each adds a
+	// [PodStatus] to a runtime's container, or stands in for one not yet created.
+	Kubernetes Runtime = "kubernetes"
+)
+
+// State is where a container is in its life.
+type State string
+
+// The states of a container. A paused one is Running.
+const (
+	Unknown    State = ""           // a record with no task and no exit that was seen
+	Created    State = "created"    // it should run, and never has
+	Running    State = "running"    // its main process lives
+	Restarting State = "restarting" // it ended, and its runtime will start it again
+	Exited     State = "exited"     // it ended
+)
+
+// Health is the verdict of a container's own health check.
+type Health string
+
+// The verdicts of a health check.
+const (
+	NoCheck   Health = ""
+	Starting  Health = "starting"
+	Healthy   Health = "healthy"
+	Unhealthy Health = "unhealthy"
+)
+
+// Container is what a runtime says of one container. Once given to a [Sink] it is
+// shared, and neither it nor its maps and slices may change: send a changed copy.
+type Container struct {
+	Runtime Runtime
+	// Namespace is containerd's namespace, within which ID is unique. Docker has none.
+	Namespace string
+	ID        string
+	Name      string
+	Image     string
+	Labels    map[string]string
+	// Env holds only the variables that the user allowed.
+	Env map[string]string
+
+	// Cgroups lists where its cgroup may be, the likeliest first: an absolute path,
+	// or the last elements of one. See [CgroupPaths].
+	Cgroups []string
+	// PID is its main process in the host's PID namespace, while it runs.
+	PID int
+	// CPUShares is what its spec asks for, or 0.
+	CPUShares uint64
+	Volumes   []Volume
+
+	State     State
+	CreatedAt time.Time
+	// StartedAt is zero where the runtime does not record it.
+	StartedAt time.Time
+	// Exit is the last exit, and stays when the container runs again.
+	Exit *Exit
+	// Restarts is the runtime's count; under Kubernetes, the number of this attempt.
+	Restarts int
+	// OOMAt is when the runtime last told that a process in it ran out of memory.
+	OOMAt  time.Time
+	Health Health
+	// ImageChanged tells that Image now names another image than the one that runs.
+	ImageChanged bool
+
+	// RemovedAt is set by the inventory, on a container that its runtime has forgotten.
+	RemovedAt time.Time
+	// Pod is set on the records of [Kubernetes] alone.
+	Pod *PodStatus
+}
+
+// Volume is a volume, bind mount or tmpfs that a container may write to.
+type Volume struct {
+	// Source is the path on the host. A tmpfs has none.
+	Source string
+	// Destination is the path inside the container.
+	Destination string
+}
+
+// Exit is how a container's main process ended.
+type Exit struct {
+	Code int
+	// At tells one exit from the next, so it is the same in every record of one exit.
+	At time.Time
+	// Requested tells that someone asked for the stop.
+	Requested bool
+	// OOMKilled is the runtime's own verdict. Runtimes miss some kills, and also
+	// give this verdict when only a child was killed, at any earlier time.
+	OOMKilled bool
+	// Message is the runtime's error, if the container could not be started.
+	Message string
+}
+
+// The exit codes of a process that a signal ended.
+const (
+	exitInterrupted = 128 + 2
+	exitKilled      = 128 + 9
+	exitTerminated  = 128 + 15
+)
+
+// Killed tells whether SIGKILL ended the process, as it does one that is out of memory.
+func (e *Exit) Killed() bool { return e.Code == exitKilled }
+
+// ByStopSignal tells whether the process ended by a signal that people stop containers
+// with. It is the best guess at Requested where a runtime keeps no record of requests.
+func (e *Exit) ByStopSignal() bool {
+	return e.Code == exitInterrupted || e.Code == exitKilled || e.Code == exitTerminated
+}
+
+// Key identifies a container on a node.
+type Key struct {
+	Runtime       Runtime
+	Namespace, ID string
+}
+
+// Key returns the container's identity.
+func (c *Container) Key() Key { return Key{c.Runtime, c.Namespace, c.ID} }

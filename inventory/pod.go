@@ -1,0 +1,80 @@
+package inventory
+
+// The labels by which the kubelet ties a container to its pod.
+const (
+	LabelPodName       = "io.kubernetes.pod.name"
+	LabelPodNamespace  = "io.kubernetes.pod.namespace"
+	LabelPodUID        = "io.kubernetes.pod.uid"
+	LabelContainerName = "io.kubernetes.container.name"
+)
+
+// LabelRestartCount is the label that holds a Docker container's restarts, once it has any.
+const LabelRestartCount = "restartcount"
+
+// Pod identifies a Kubernetes pod. UID is the one that the node knows it by, which
+// for a static pod is not its mirror's.
+type Pod struct {
+	Namespace, Name, UID string
+}
+
+// PodStatus is what the API server knows of a container, and no runtime does.
+type PodStatus struct {
+	// Unschedulable is set on the one record of a pod that no node has room for.
+	Unschedulable *Reason
+	// Waiting is why the kubelet does not run the container.
+	Waiting *Reason
+	// NotReady tells that the container runs and is held not ready.
+	NotReady bool
+	// Deleting tells that the pod's removal was asked for.
+	Deleting bool
+	// WantedImage is the image in the pod's spec, if that is not the one that runs.
+	WantedImage string
+	// Requests holds the counted resources that the container asks for, by full name.
+	Requests map[string]int64
+}
+
+// Reason is a cause as Kubernetes gives it: one word, and free text.
+type Reason struct {
+	Word, Message string
+}
+
+// Resource is a counted resource of the node, such as example.com/dongle.
+type Resource struct {
+	Name                  string
+	Capacity, Allocatable int64
+}
+
+// Holding is how much of a counted resource one pod or container holds.
+type Holding struct {
+	Resource, Holder string
+	Quantity         int64
+}
+
+// KubernetesPod returns the pod that the container's labels name, if they do.
+func (c *Container) KubernetesPod() (Pod, bool) {
+	pod := Pod{c.Labels[LabelPodNamespace], c.Labels[LabelPodName], c.Labels[LabelPodUID]}
+	return pod, pod.Name != ""
+}
+
+// IsSandbox tells whether the container only holds a pod's namespaces.
+func (c *Container) IsSandbox() bool {
+	if _, ok := c.KubernetesPod(); !ok || c.Runtime == Kubernetes {
+		return false
+	}
+	name := c.Labels[LabelContainerName]
+	return name == "" || name == "POD" // The latter under Docker.
+}
+
+// LastingName is the name that outlives a restart: "namespace/pod/container" under
+// Kubernetes, where each attempt is a new container, and Name elsewhere.
+func (c *Container) LastingName() string {
+	pod, ok := c.KubernetesPod()
+	if !ok {
+		return c.Name
+	}
+	name := pod.Namespace + "/" + pod.Name
+	if container := c.Labels[LabelContainerName]; container != "" {
+		name += "/" + container
+	}
+	return name
+}

@@ -1,0 +1,55 @@
+package inventory
+
+import "context"
+
+// Source follows one runtime.
+type Source interface {
+	// Follow makes one connection. It subscribes to events, gives the sink a full
+	// listing, and then reports each change until ctx ends or the connection fails.
+	// It returns why it stopped, in words that name the remedy where there is one,
+	// and is then called again. An error that wraps fs.ErrPermission or
+	// context.DeadlineExceeded is counted under that cause.
+	Follow(ctx context.Context, sink Sink) error
+}
+
+// Pinger is a [Source] that can be asked whether its runtime still answers, since a
+// frozen runtime leaves its event stream open. Ping is called beside Follow, after
+// the listing. When it fails, the context of Follow is cancelled.
+type Pinger interface {
+	Ping(ctx context.Context) error
+}
+
+// Sink takes what one [Source] learns. Its methods are safe for concurrent use.
+type Sink interface {
+	// Replace gives the full listing, and marks the runtime as up.
+	Replace(all []*Container)
+	// Put adds or replaces one container. Each exit gets a Put of its own, however
+	// soon the container is restarted or removed.
+	Put(c *Container)
+	// Remove tells that the runtime has forgotten a container.
+	Remove(key Key)
+	// SetResources replaces the counted resources that this source knows the node to have.
+	SetResources(all []Resource)
+	// SetHoldings replaces what this source knows to be held of them.
+	SetHoldings(all []Holding)
+}
+
+// Cause is a kind of failure to follow a runtime.
+type Cause string
+
+// The causes that failures are counted under.
+const (
+	Unavailable Cause = "unavailable"
+	Timeout     Cause = "timeout"
+	Permission  Cause = "permission"
+)
+
+// Endpoint is the state of the connection to one [Source].
+type Endpoint struct {
+	Runtime Runtime
+	Address string
+	Up      bool
+	// Err is why it is not up. It is nil during the first attempt.
+	Err      error
+	Failures map[Cause]uint64
+}
