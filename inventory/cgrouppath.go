@@ -55,8 +55,9 @@ func matchesCgroup(pattern, cgroup string) bool {
 	if path.IsAbs(pattern) {
 		return pattern == cgroup
 	}
-	above, ok := strings.CutSuffix(cgroup, pattern)
-	return ok && strings.HasSuffix(above, "/")
+	// A container that runs containers may repeat its own path below itself.
+	above, ok := strings.CutSuffix(cgroup, "/"+pattern)
+	return ok && !strings.Contains(above+"/", "/"+pattern+"/")
 }
 
 // podUID returns the UID in the name of a pod's cgroup, which is "podUID", or

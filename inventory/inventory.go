@@ -1,0 +1,123 @@
+package inventory
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// Afterlife is how long a container is remembered after it ended.
+	Afterlife = 5 * time.Minute
+	// MaxEnded is how many ended containers are shown; the oldest go first.
+	MaxEnded = 1000
+)
+
+// dockerNamespace is where Docker keeps its containers in containerd.
+const dockerNamespace = "moby"
+
+// Inventory holds what all sources have said. It is safe for concurrent use.
+type Inventory struct {
+	logger    *slog.Logger
+	following sync.WaitGroup
+
+	mu       sync.Mutex
+	feeds    []*feed
+	removed  map[Key]*Container
+	watchers []func(before, after *Container)
+	view     *View // nil once something has changed
+}
+
+// New returns an inventory with no sources.
+func New(logger *slog.Logger) *Inventory {
+	return &Inventory{logger: logger, removed: map[Key]*Container{}}
+}
+
+// Watch has changed called for each later change to a runtime's container, before any
+// view shows it. One of the two is nil when a container comes or goes. The source waits
+// for the call, so it must be quick.
+func (inv *Inventory) Watch(changed func(before, after *Container)) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.watchers = append(inv.watchers, changed)
+}
+
+// View returns the present state, without waiting for any runtime. It is the same
+// pointer for as long as nothing changes.
+func (inv *Inventory) View() *View {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	if inv.forgetRemoved(time.Now()) || inv.view == nil {
+		inv.view = inv.buildView()
+	}
+	return inv.view
+}
+
+// update changes the state under the lock.
+func (inv *Inventory) update(change func()) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	change()
+	inv.view = nil
+}
+
+// notify tells the watchers of a change, unless no view would show that record.
+func (inv *Inventory) notify(before, after *Container) {
+	subject := after
+	if subject == nil {
+		subject = before
+	}
+	inv.mu.Lock()
+	watchers, hidden := inv.watchers, subject.Runtime == Kubernetes || inv.leftToDocker(subject)
+	inv.mu.Unlock()
+	if hidden {
+		return
+	}
+	for _, changed := range watchers {
+		changed(before, after)
+	}
+}
+
+// leftToDocker tells whether c is containerd's record of a container that Docker will
+// name. Showing it meanwhile would store a twin under its id.
+func (inv *Inventory) leftToDocker(c *Container) bool {
+	if c.Runtime != Containerd {
+		return false
+	}
+	asDocker := Key{Runtime: Docker, ID: c.ID}
+	for _, f := range inv.feeds {
+		if f.endpoint.Runtime != Docker {
+			continue
+		}
+		if f.containers[asDocker] != nil || c.Namespace == dockerNamespace && f.endpoint.Err == nil {
+			return true
+		}
+	}
+	return inv.removed[asDocker] != nil
+}
+
+// keepRemoved remembers how a container ended, once its runtime no longer does.
+func (inv *Inventory) keepRemoved(c *Container, now time.Time) {
+	if c.Exit == nil || c.State == Running || inv.leftToDocker(c) {
+		return
+	}
+	kept := *c
+	kept.State, kept.RemovedAt = Exited, now
+	inv.removed[c.Key()] = &kept
+	inv.forgetRemoved(now)
+}
+
+// forgetRemoved holds the removed containers to their bounds, and tells whether any went.
+func (inv *Inventory) forgetRemoved(now time.Time) bool {
+	before := len(inv.removed)
+	maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool { return now.Sub(c.Exit.At) > Afterlife })
+	for len(inv.removed) > MaxEnded {
+		oldest := slices.MinFunc(slices.Collect(maps.Values(inv.removed)), byExitTime)
+		delete(inv.removed, oldest.Key())
+	}
+	return len(inv.removed) < before
+}
+
+func byExitTime(a, b *Container) int { return a.Exit.At.Compare(b.Exit.At) }

@@ -1,0 +1,136 @@
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+)
+
+// View is the inventory at one moment. It never changes, and neither may what it returns.
+type View struct {
+	endpoints  []Endpoint
+	containers []*Container
+	workloads  []Workload
+	resources  []Resource
+	holdings   []Holding
+
+	byKey map[Key]*Container
+	// byLeaf finds containers by the last element of their cgroup's path.
+	byLeaf map[string][]*Container
+	pods   map[string]Pod
+	// parents holds the cgroups that containerd makes for its namespaces.
+	parents map[string]bool
+}
+
+func (inv *Inventory) buildView() *View {
+	v := &View{
+		byKey:   maps.Clone(inv.removed),
+		byLeaf:  map[string][]*Container{},
+		pods:    map[string]Pod{},
+		parents: map[string]bool{},
+	}
+	for _, f := range inv.feeds {
+		v.endpoints = append(v.endpoints, f.endpoint)
+		// A name stays true while its runtime is down. A pod's status does not.
+		if f.endpoint.Runtime == Kubernetes && !f.endpoint.Up {
+			continue
+		}
+		v.resources = append(v.resources, f.resources...)
+		v.holdings = append(v.holdings, f.holdings...)
+		for key, c := range f.containers {
+			if !inv.leftToDocker(c) {
+				v.byKey[key] = c
+			}
+		}
+	}
+
+	records := slices.SortedFunc(maps.Values(v.byKey), newestFirst)
+	for _, c := range records {
+		v.index(c)
+	}
+	v.workloads = workloadsOf(records)
+	return v
+}
+
+func (v *View) index(c *Container) {
+	if pod, ok := c.KubernetesPod(); ok {
+		v.pods[pod.UID] = pod
+	}
+	if c.Runtime == Kubernetes {
+		return
+	}
+	if c.RemovedAt.IsZero() {
+		v.containers = append(v.containers, c)
+	}
+	if c.Runtime == Containerd {
+		v.parents["/"+c.Namespace] = true
+	}
+	for _, pattern := range c.Cgroups {
+		leaf := path.Base(pattern)
+		if !slices.Contains(v.byLeaf[leaf], c) {
+			v.byLeaf[leaf] = append(v.byLeaf[leaf], c)
+		}
+	}
+}
+
+// newestFirst is a total order, so that equal inventories give equal views.
+func newestFirst(a, b *Container) int {
+	return cmp.Or(
+		b.CreatedAt.Compare(a.CreatedAt),
+		cmp.Compare(a.Runtime, b.Runtime),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.ID, b.ID),
+	)
+}
+
+// Endpoints returns the state of each source.
+func (v *View) Endpoints() []Endpoint { return v.endpoints }
+
+// Containers returns the containers that the runtimes have, each once, the newest first.
+func (v *View) Containers() []*Container { return v.containers }
+
+// Workloads returns the containers whose health is of interest.
+func (v *View) Workloads() []Workload { return v.workloads }
+
+// Resources returns the counted resources of the node.
+func (v *View) Resources() []Resource { return v.resources }
+
+// Holdings returns what is held of the counted resources.
+func (v *View) Holdings() []Holding { return v.holdings }
+
+// ByCgroup returns the container whose own cgroup has that path, or nil. Of several,
+// it prefers one that runs, and then the newest.
+func (v *View) ByCgroup(cgroup string) *Container {
+	var found *Container
+	for _, c := range v.byLeaf[path.Base(cgroup)] {
+		if !slices.ContainsFunc(c.Cgroups, func(pattern string) bool { return matchesCgroup(pattern, cgroup) }) {
+			continue
+		}
+		if c.State == Running {
+			return c
+		}
+		if found == nil {
+			found = c
+		}
+	}
+	return found
+}
+
+// PodByCgroup returns the pod whose own cgroup has that path.
+func (v *View) PodByCgroup(cgroup string) (Pod, bool) {
+	uid, ok := podUID(cgroup)
+	if !ok {
+		return Pod{}, false
+	}
+	pod, ok := v.pods[uid]
+	return pod, ok
+}
+
+// Expects tells whether a runtime is likely to name a new cgroup soon: one is up, and
+// the path looks like that of a container or a pod.
+func (v *View) Expects(cgroup string) bool {
+	up := slices.ContainsFunc(v.endpoints, func(e Endpoint) bool { return e.Up && e.Runtime != Kubernetes })
+	_, isPod := podUID(cgroup)
+	return up && (isPod || hasContainerID(path.Base(cgroup)) || v.parents[path.Dir(cgroup)])
+}
