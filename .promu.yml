@@ -1,0 +1,30 @@
+# The build of release.mk, for those who use promu. A test holds the two together.
+go:
+  version: "1.26"
+  cgo: false
+repository:
+  path: container_exporter
+build:
+  binaries:
+    - name: container_exporter
+  flags: -trimpath -buildvcs=false
+  ldflags: |
+    -s -w
+    -X github.com/prometheus/common/version.Version={{.Version}}
+    -X github.com/prometheus/common/version.Revision={{.Revision}}
+    -X github.com/prometheus/common/version.Branch={{.Branch}}
+    -X github.com/prometheus/common/version.BuildDate={{date "20060102-15:04:05"}}
+tarball:
+  files:
+    - README.md
+    - docs
+    - deploy/systemd
+    - deploy/prometheus/prometheus.yml
+    - deploy/prometheus/kubernetes.yml
+    - deploy/prometheus/rules.yml
+    - deploy/grafana/dashboard.json
+crossbuild:
+  platforms:
+    - linux/amd64
+    - linux/arm64
+    - linux/armv7

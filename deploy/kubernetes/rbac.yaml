@@ -1,0 +1,34 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: container-exporter
+  namespace: container-exporter
+  labels:
+    app.kubernetes.io/name: container-exporter
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: container-exporter
+  labels:
+    app.kubernetes.io/name: container-exporter
+rules:
+  # Pods tell conditions and requests; the node tells its counted resources.
+  - apiGroups: [""]
+    resources: [pods, nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: container-exporter
+  labels:
+    app.kubernetes.io/name: container-exporter
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: container-exporter
+subjects:
+  - kind: ServiceAccount
+    name: container-exporter
+    namespace: container-exporter

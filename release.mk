@@ -1,0 +1,71 @@
+# How the binary is built, and what is released: tarballs, packages, the image, and
+# `make install`. The Makefile includes this file. .promu.yml describes the same build.
+
+VERSION := $(strip $(file <VERSION))
+PLATFORMS := linux/amd64 linux/arm64 linux/armv7
+TARBALL_FILES := README.md docs deploy/systemd deploy/prometheus/prometheus.yml \
+	deploy/prometheus/kubernetes.yml deploy/prometheus/rules.yml deploy/grafana/dashboard.json
+IMAGE := container_exporter
+BUILD_DIR := .build
+DIST_DIR := dist
+NFPM := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
+
+# The date is the commit's, so that one commit always builds the same binary.
+git = $(shell TZ=UTC git $(1) 2>/dev/null)
+stamp = -X github.com/prometheus/common/version.$(1)=$(2)
+BUILD_FLAGS := -trimpath -buildvcs=false
+LDFLAGS = -s -w \
+	$(call stamp,Version,$(VERSION)) \
+	$(call stamp,Revision,$(call git,rev-parse HEAD)) \
+	$(call stamp,Branch,$(call git,rev-parse --abbrev-ref HEAD)) \
+	$(call stamp,BuildDate,$(call git,log -1 --format=%cd --date=format-local:%Y%m%d-%H:%M:%S))
+GO_BUILD = CGO_ENABLED=0 go build $(BUILD_FLAGS) -ldflags "$(LDFLAGS)"
+
+ARCHES := $(notdir $(PLATFORMS))
+installed_binary = $(DESTDIR)$(PREFIX)/bin/container_exporter
+installed_unit = $(DESTDIR)$(PREFIX)/lib/systemd/system/container_exporter.service
+installed_flags = $(DESTDIR)$(SYSCONFDIR)/default/container_exporter
+
+.PHONY: dist packages image install uninstall FORCE
+
+dist: $(ARCHES:%=$(DIST_DIR)/container_exporter-$(VERSION).linux-%.tar.gz) ## Make a tarball for each platform, in dist/
+
+packages: $(ARCHES:%=packages-%) ## Make a .deb and an .rpm for each platform, in dist/
+
+image: ## Build the Docker image, tagged container_exporter
+	GOOS=linux $(GO_BUILD) -o $(BUILD_DIR)/image/container_exporter .
+	docker build --tag $(IMAGE) --tag $(IMAGE):$(VERSION) --build-arg VERSION=$(VERSION) \
+		--file deploy/docker/Dockerfile $(BUILD_DIR)/image
+
+install: container_exporter ## Install the binary and its systemd unit under PREFIX (/usr/local)
+	install -D -m 755 container_exporter "$(installed_binary)"
+	install -D -m 644 deploy/systemd/container_exporter.service "$(installed_unit)"
+	sed -i -e 's|/usr/bin/container_exporter|$(PREFIX)/bin/container_exporter|' \
+		-e 's|/etc/default/|$(SYSCONFDIR)/default/|g' "$(installed_unit)"
+	test -e "$(installed_flags)" || install -D -m 644 deploy/systemd/container_exporter.default "$(installed_flags)"
+
+uninstall: ## Remove what install put there, but for the file of flags
+	rm -f "$(installed_binary)" "$(installed_unit)"
+
+# Built only if it is out of date, so that `sudo make install` needs no Go after `make build`.
+container_exporter: VERSION go.mod go.sum $(shell find . -mindepth 1 -name '.*' -prune -o -name '*.go' -print)
+	$(GO_BUILD) -o $@ .
+
+.PRECIOUS: $(BUILD_DIR)/linux-%/container_exporter
+$(BUILD_DIR)/linux-%/container_exporter: FORCE
+	GOOS=linux GOARCH=$(*:armv7=arm) GOARM=7 $(GO_BUILD) -o $@ .
+
+$(DIST_DIR)/container_exporter-$(VERSION).linux-%.tar.gz: $(BUILD_DIR)/linux-%/container_exporter
+	mkdir -p $(@D)
+	tar --create --gzip --file $@ --owner=0 --group=0 --transform 's|^|$(@F:.tar.gz=)/|' \
+		$(TARBALL_FILES) --directory $(<D) $(<F)
+
+packages-%: $(BUILD_DIR)/linux-%/container_exporter
+	mkdir -p $(DIST_DIR)
+	for format in deb rpm; do \
+		BINARY=$< ARCH=$(*:armv7=arm7) VERSION=$(VERSION) \
+			$(NFPM) package --config deploy/packages/nfpm.yml --packager $$format --target $(DIST_DIR) || exit; \
+	done
