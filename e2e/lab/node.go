@@ -1,0 +1,222 @@
+package lab
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Place is a kind of node. Places are joined with |.
+type Place uint8
+
+// The kinds of node.
+const (
+	Sandbox Place = 1 << iota // namespaces on this kernel, with its cgroup layout
+	Guest                     // an emulated machine with cgroup v2 and systemd
+)
+
+func (p Place) String() string {
+	if p == Guest {
+		return "guest"
+	}
+	return "sandbox"
+}
+
+// Node says where a test runs, and what runs there before it starts.
+type Node struct {
+	// On is Sandbox unless set.
+	On Place
+	// Kubelet starts containerd and a kubelet, as lab/kube-node does. Pods and Cluster imply it.
+	Kubelet bool
+	// Pods is the number of static pods, app-N in the namespace team-N.
+	Pods int
+	// Cluster starts a control plane, in a sandbox only, and sets KUBECONFIG.
+	Cluster bool
+	// Needs lists further programs that the test cannot do without.
+	Needs []string
+}
+
+// Inside tells whether this process runs on a node.
+func Inside() bool { return os.Getenv(envPlace) != "" }
+
+// InGuest tells whether this process runs in the guest.
+func InGuest() bool { return os.Getenv(envPlace) == Guest.String() }
+
+// Run runs body on each of the node's places, as a subtest named after the place.
+func Run(t *testing.T, node Node, body func(t *testing.T)) {
+	t.Helper()
+	if node.On == 0 {
+		node.On = Sandbox
+	}
+	for _, place := range []Place{Sandbox, Guest} {
+		if node.On&place == 0 {
+			continue
+		}
+		if Inside() {
+			t.Run(place.String(), body)
+		} else {
+			t.Run(place.String(), func(t *testing.T) { node.enter(t, place) })
+		}
+	}
+}
+
+// enter runs the current test again on the node, and takes over its verdict.
+func (n Node) enter(t *testing.T, place Place) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Unavailable(t, "needs root: run lab/setup and then make test, as root")
+	}
+	Need(t, n.programs(place)...)
+	Binary(t)
+
+	command := append(n.wrappers(), testCommand(t)...)
+	report := &relay{to: t.Output(), test: t.Name()}
+	var err error
+	if place == Guest {
+		err = theGuest.run(command, report)
+	} else {
+		err = runInSandbox(command, report)
+	}
+	report.flush()
+	switch {
+	case err != nil:
+		t.Fatalf("in the %s: %v", place, err)
+	case report.verdict == "SKIP":
+		t.Skipf("skipped in the %s", place)
+	case report.verdict != "PASS":
+		t.Fatalf("the test did not run in the %s", place)
+	}
+}
+
+func (n Node) hasKubelet() bool { return n.Kubelet || n.Cluster || n.Pods > 0 }
+
+func (n Node) wrappers() []string {
+	var command []string
+	if n.Cluster {
+		command = append(command, "kube-control-plane")
+	}
+	if n.hasKubelet() {
+		command = append(command, "kube-node", strconv.Itoa(n.Pods))
+	}
+	return command
+}
+
+func (n Node) programs(place Place) []string {
+	programs := append([]string{"unshare", "ip", "containerd", "ctr", "runc", "busybox"}, n.Needs...)
+	if place == Guest {
+		programs = append(programs, "qemu-system-x86_64", "debootstrap")
+	}
+	if n.hasKubelet() {
+		programs = append(programs, "kubelet", "iptables", "curl")
+	}
+	if n.Cluster {
+		programs = append(programs, "etcd", "kube-apiserver", "kubectl", "openssl")
+	}
+	return programs
+}
+
+// Need skips the test unless all the programs are installed.
+func Need(tb testing.TB, programs ...string) {
+	tb.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Unavailable(tb, "needs "+program+": run lab/setup as root")
+		}
+	}
+}
+
+// Unavailable skips a test that this machine cannot run, but fails it in CI, where
+// a skip would go unseen. The reason names what is missing and how to get it.
+func Unavailable(tb testing.TB, reason string) {
+	tb.Helper()
+	if os.Getenv("CI") == "true" {
+		tb.Fatal(reason)
+	}
+	tb.Skip(reason)
+}
+
+// testCommand runs this one test, and those of its subtests that the user picked.
+func testCommand(t *testing.T) []string {
+	t.Helper()
+	levels := strings.Split(t.Name(), "/")
+	for i, name := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
+	}
+	if picked := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(picked) > len(levels) {
+		levels = append(levels, picked[len(levels):]...)
+	}
+	command := []string{
+		testBinary(), "-test.v", "-test.run=" + strings.Join(levels, "/"),
+		"-test.skip=" + flag.Lookup("test.skip").Value.String(),
+	}
+	if deadline, ok := t.Deadline(); ok {
+		// The node's side times out first, as its stack is the one that tells.
+		command = append(command, "-test.timeout="+(time.Until(deadline)*9/10).String())
+	}
+	return command
+}
+
+func runInSandbox(command []string, out io.Writer) error {
+	cmd := exec.Command("sandbox", command...)
+	cmd.Env = append(os.Environ(), envPlace+"="+Sandbox.String())
+	cmd.Stdout, cmd.Stderr = out, out
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	return cmd.Run()
+}
+
+// relay passes on the output of a test on a node, less what the host's side says too.
+type relay struct {
+	to      io.Writer
+	test    string
+	pending []byte
+	verdict string
+}
+
+var (
+	verdictLine  = regexp.MustCompile(`^\s*--- (PASS|FAIL|SKIP): (\S+)`)
+	progressLine = regexp.MustCompile(`^(=== [A-Z]+ +(\S*)|PASS|FAIL)$`)
+)
+
+func (r *relay) Write(p []byte) (int, error) {
+	r.pending = append(r.pending, p...)
+	for {
+		line, rest, whole := bytes.Cut(r.pending, []byte("\n"))
+		if !whole {
+			return len(p), nil
+		}
+		r.pass(string(line))
+		r.pending = rest
+	}
+}
+
+func (r *relay) flush() {
+	if len(r.pending) > 0 {
+		r.pass(string(r.pending))
+	}
+}
+
+func (r *relay) pass(line string) {
+	var about string
+	if match := verdictLine.FindStringSubmatch(line); match != nil {
+		if about = match[2]; about == r.test {
+			r.verdict = match[1]
+		}
+	} else if match := progressLine.FindStringSubmatch(line); match != nil {
+		about = match[2]
+	} else {
+		fmt.Fprintln(r.to, strings.TrimPrefix(line, "    "))
+		return
+	}
+	if strings.HasPrefix(about, r.test+"/") {
+		fmt.Fprintln(r.to, strings.Replace(strings.TrimSpace(line), r.test+"/", "", 1))
+	}
+}
