@@ -1,0 +1,171 @@
+package cgroupfs
+
+import "math"
+
+// Value is a figure that may be unknown, as its zero value is.
+type Value struct{ plusOne uint64 }
+
+// Known returns the value n.
+func Known(n uint64) Value { return Value{min(n, math.MaxUint64-1) + 1} }
+
+// Get returns the figure, and whether it is known.
+func (v Value) Get() (uint64, bool) {
+	if v.plusOne == 0 {
+		return 0, false
+	}
+	return v.plusOne - 1, true
+}
+
+// IsKnown tells whether there is a figure.
+func (v Value) IsKnown() bool { return v.plusOne != 0 }
+
+func (v Value) times(factor uint64) Value {
+	if n, ok := v.Get(); ok {
+		return Known(n * factor)
+	}
+	return v
+}
+
+// Parts selects which of a cgroup's [Stats] to read, and so which files are opened.
+type Parts uint16
+
+// The parts of [Stats].
+const (
+	CPULimits Parts = 1 << iota
+	CPUUsage
+	PerCPUUsage
+	CPUThrottling // Read where there is a quota, so it needs CPULimits.
+	MemoryLimits
+	MemoryUsage
+	OOMKills
+	PressureStalls
+	DiskIO
+	Threads
+	Processes
+)
+
+// Stats holds one cgroup's figures, alike for v1 and v2. Times are in nanoseconds and
+// sizes in bytes. What was not asked for, or could not be read, is unknown.
+type Stats struct {
+	CPU    CPUStats
+	Memory MemoryStats
+
+	CPUStalls, MemoryStalls, IOStalls Stalls
+
+	IO []DeviceIO
+
+	// Threads counts the cgroup and those below it. ThreadLimit is 0 where there is none.
+	Threads, ThreadLimit Value
+	// Processes counts the cgroup's own, and PIDs lists them. Both are right only in the
+	// host's PID namespace: outside it, v1 leaves processes out and v2 gives their ids as 0.
+	Processes Value
+	PIDs      []int
+}
+
+// CPUStats holds a cgroup's use of CPU, and its limits.
+type CPUStats struct {
+	Usage, User, System Value
+	// PerCPU is Usage by the number of the CPU. Only v1 has it.
+	PerCPU []uint64
+
+	Periods, ThrottledPeriods, Throttled, BurstPeriods, Burst Value
+
+	// Quota and Period are in microseconds. Quota is unknown where there is none.
+	Quota, Period Value
+
+	shares, weight Value
+}
+
+// MemoryStats holds a cgroup's use of memory, and its limits.
+type MemoryStats struct {
+	Usage, Peak, Swap, Kernel                      Value
+	Anon, Cache, MappedFile                        Value
+	ActiveFile, InactiveFile, Dirty, Writeback     Value
+	Faults, MajorFaults, OwnFaults, OwnMajorFaults Value
+	Scanned, Stolen, RefaultedAnon, RefaultedFile  Value
+	LimitHits, HighEvents, MaxEvents, OOMKills     Value
+
+	// Each limit is 0 where there is none. On v1, SwapLimit is for memory and swap together.
+	Limit, SwapLimit, Reservation Value
+}
+
+// Stalls holds how long some, and all, of a cgroup's tasks have waited for a resource.
+type Stalls struct{ Some, Full Value }
+
+// Operation is a kind of block I/O. Only v1 has those after Write.
+type Operation uint8
+
+// The operations. Each transfer counts as Read, Write or Discard, as Sync or Async, and in Total.
+const (
+	Read Operation = iota
+	Write
+	Discard
+	Sync
+	Async
+	Total
+)
+
+var operationNames = [...]string{"Read", "Write", "Discard", "Sync", "Async", "Total"}
+
+// String returns the name that v1 has for the operation.
+func (o Operation) String() string { return operationNames[o] }
+
+// Device is the number of a block device.
+type Device struct{ Major, Minor uint32 }
+
+// DeviceIO holds a cgroup's I/O on one device, by [Operation].
+type DeviceIO struct {
+	Device          Device
+	Bytes, Requests [len(operationNames)]Value
+}
+
+// Reset makes every figure unknown, and keeps the slices' space.
+func (s *Stats) Reset() {
+	*s = Stats{CPU: CPUStats{PerCPU: s.CPU.PerCPU[:0]}, IO: s.IO[:0], PIDs: s.PIDs[:0]}
+}
+
+// WorkingSet is the usage less the file pages that the kernel would reclaim first.
+func (m *MemoryStats) WorkingSet() Value {
+	usage, hasUsage := m.Usage.Get()
+	inactive, hasInactive := m.InactiveFile.Get()
+	if !hasUsage || !hasInactive {
+		return Value{}
+	}
+	return Known(usage - min(usage, inactive))
+}
+
+// The ranges of v1's shares and v2's weight.
+const (
+	minShares, maxShares = 2, 1 << 18
+	minWeight, maxWeight = 1, 10000
+)
+
+// Shares returns the CPU shares. v2 has a weight instead, which runtimes have derived
+// from shares by two lossy formulas. So the shares that a container asked for (or 0)
+// stand if either formula gives the present weight; else the weight is converted back.
+func (c *CPUStats) Shares(asked uint64) Value {
+	weight, ok := c.weight.Get()
+	if !ok {
+		return c.shares
+	}
+	if weight < minWeight { // An idle cgroup.
+		return Known(0)
+	}
+	if within := min(max(asked, minShares), maxShares); asked != 0 &&
+		(linearWeight(within) == weight || quadraticWeight(within) == weight) {
+		return Known(asked)
+	}
+	return Known(minShares + (weight-minWeight)*(maxShares-minShares)/(maxWeight-minWeight))
+}
+
+// linearWeight is the older formula, by which 1024 shares weigh 39.
+func linearWeight(shares uint64) uint64 {
+	return minWeight + (shares-minShares)*(maxWeight-minWeight)/(maxShares-minShares)
+}
+
+// quadraticWeight is the newer formula, by which 1024 shares weigh 100.
+func quadraticWeight(shares uint64) uint64 {
+	l := math.Log2(float64(shares))
+	const slack = 1e-9 // Keeps a rounding error from lifting an exact weight to the next.
+	return uint64(math.Ceil(math.Pow(10, (l-1)*(l+126)/612) - slack))
+}

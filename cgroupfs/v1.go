@@ -1,0 +1,158 @@
+package cgroupfs
+
+import (
+	"bytes"
+
+	"container_exporter/internal/kernelfile"
+)
+
+// v1Files lists the files of cgroup v1, in the order of reading.
+var v1Files = []file{
+	{CPU, "cpu.cfs_quota_us", CPULimits, parseV1Quota, always},
+	{CPU, "cpu.cfs_period_us", CPULimits, number(func(s *Stats) *Value { return &s.CPU.Period }), always},
+	{CPU, "cpu.shares", CPULimits, number(func(s *Stats) *Value { return &s.CPU.shares }), always},
+	{CPU, "cpu.stat", CPUThrottling, keyed(v1CPUKey), hasQuota},
+
+	{CPUAcct, "cpuacct.usage_percpu", PerCPUUsage, parsePerCPU, always},
+	{CPUAcct, "cpuacct.usage", CPUUsage, number(func(s *Stats) *Value { return &s.CPU.Usage }), lacksUsage},
+	{CPUAcct, "cpuacct.stat", CPUUsage, keyed(v1CPUAcctKey), always},
+
+	{Memory, "memory.limit_in_bytes", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Limit }), always},
+	{Memory, "memory.memsw.limit_in_bytes", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), always},
+	{Memory, "memory.soft_limit_in_bytes", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), always},
+	{Memory, "memory.usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
+	{Memory, "memory.stat", MemoryUsage, keyed(v1MemoryKey), always},
+	{Memory, "memory.max_usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
+	{Memory, "memory.kmem.usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Kernel }), always},
+	{Memory, "memory.failcnt", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.LimitHits }), always},
+	{Memory, v1OOMFile, OOMKills, keyed(oomKey), always},
+
+	{IO, "blkio.throttle.io_service_bytes_recursive", DiskIO, blkio(func(d *DeviceIO) []Value { return d.Bytes[:] }), always},
+	{IO, "blkio.throttle.io_serviced_recursive", DiskIO, blkio(func(d *DeviceIO) []Value { return d.Requests[:] }), hasDevices},
+
+	{PIDs, "pids.current", Threads, number(func(s *Stats) *Value { return &s.Threads }), always},
+	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
+
+	{CPUAcct, processesFile, Processes, parseProcesses, always},
+}
+
+const v1OOMFile = "memory.oom_control"
+
+func hasQuota(s *Stats) bool   { return s.CPU.Quota.IsKnown() }
+func lacksUsage(s *Stats) bool { return !s.CPU.Usage.IsKnown() }
+func hasDevices(s *Stats) bool { return len(s.IO) > 0 }
+
+func parseV1Quota(content []byte, s *Stats) bool {
+	return storeQuota(bytes.TrimSpace(content), "-1", s)
+}
+
+// parsePerCPU parses a line with the nanoseconds of each CPU, whose sum is the usage.
+func parsePerCPU(content []byte, s *Stats) bool {
+	var sum uint64
+	for word, rest := kernelfile.Field(content); len(word) > 0; word, rest = kernelfile.Field(rest) {
+		n, ok := kernelfile.Uint(word)
+		if !ok {
+			s.CPU.PerCPU = s.CPU.PerCPU[:0]
+			return false
+		}
+		s.CPU.PerCPU = append(s.CPU.PerCPU, n)
+		sum += n
+	}
+	if len(s.CPU.PerCPU) == 0 {
+		return false
+	}
+	s.CPU.Usage = Known(sum)
+	return true
+}
+
+func v1CPUKey(key []byte, s *Stats) (*Value, uint64) {
+	switch string(key) {
+	case "nr_periods":
+		return &s.CPU.Periods, 1
+	case "nr_throttled":
+		return &s.CPU.ThrottledPeriods, 1
+	case "throttled_time":
+		return &s.CPU.Throttled, 1
+	case "nr_bursts":
+		return &s.CPU.BurstPeriods, 1
+	case "burst_time":
+		return &s.CPU.Burst, 1
+	}
+	return nil, 0
+}
+
+func v1CPUAcctKey(key []byte, s *Stats) (*Value, uint64) {
+	const tick = 10_000_000 // USER_HZ is 100 on every platform that Go runs on.
+	switch string(key) {
+	case "user":
+		return &s.CPU.User, tick
+	case "system":
+		return &s.CPU.System, tick
+	}
+	return nil, 0
+}
+
+// v1MemoryKey takes the "total_" keys, which count the cgroups below too, as v2 does.
+func v1MemoryKey(key []byte, s *Stats) (*Value, uint64) {
+	m := &s.Memory
+	switch string(key) {
+	case "total_rss":
+		return &m.Anon, 1
+	case "total_cache":
+		return &m.Cache, 1
+	case "total_mapped_file":
+		return &m.MappedFile, 1
+	case "total_swap":
+		return &m.Swap, 1
+	case "total_active_file":
+		return &m.ActiveFile, 1
+	case "total_inactive_file":
+		return &m.InactiveFile, 1
+	case "total_dirty":
+		return &m.Dirty, 1
+	case "total_writeback":
+		return &m.Writeback, 1
+	case "total_workingset_refault_anon":
+		return &m.RefaultedAnon, 1
+	case "total_workingset_refault_file":
+		return &m.RefaultedFile, 1
+	case "total_pgfault":
+		return &m.Faults, 1
+	case "total_pgmajfault":
+		return &m.MajorFaults, 1
+	case "pgfault":
+		return &m.OwnFaults, 1
+	case "pgmajfault":
+		return &m.OwnMajorFaults, 1
+	}
+	return nil, 0
+}
+
+// blkio parses a line for each device and operation, and skips the grand total:
+//
+//	254:0 Read 98304
+//	254:0 Write 0
+//	Total 98304
+func blkio(counters func(*DeviceIO) []Value) parser {
+	return func(content []byte, s *Stats) bool {
+		wellFormed := true
+		for len(content) > 0 {
+			var line []byte
+			line, content = kernelfile.Line(content)
+			first, line := kernelfile.Field(line)
+			device, ok := parseDevice(first)
+			if !ok {
+				wellFormed = wellFormed && (string(first) == "Total" || len(first) == 0)
+				continue
+			}
+			name, line := kernelfile.Field(line)
+			digits, _ := kernelfile.Field(line)
+			for operation, known := range operationNames {
+				if string(name) == known {
+					wellFormed = store(&counters(s.ioOn(device))[operation], digits) && wellFormed
+				}
+			}
+		}
+		return wellFormed
+	}
+}

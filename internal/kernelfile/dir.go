@@ -1,0 +1,89 @@
+package kernelfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Info is what Stat tells of a file.
+type Info struct {
+	Device, Inode uint64
+	Links         uint64
+	// DiskBytes is the space that the file takes.
+	DiskBytes uint64
+	IsDir     bool
+	Modified  time.Time
+}
+
+// lacksStatx is set on kernels before 4.11, and under seccomp profiles as old.
+var lacksStatx atomic.Bool
+
+// Stat describes a file below dir. It does not follow a symbolic link.
+func (dir FD) Stat(name Name) (Info, error) {
+	const sector = 512
+	if !lacksStatx.Load() {
+		var s unix.Statx_t
+		_, _, errno := unix.Syscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(unsafe.StringData(string(name)))),
+			unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&s)), 0)
+		if errno == 0 {
+			return Info{
+				Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino, Links: uint64(s.Nlink),
+				DiskBytes: s.Blocks * sector, IsDir: s.Mode&unix.S_IFMT == unix.S_IFDIR,
+				Modified: time.Unix(s.Mtime.Sec, int64(s.Mtime.Nsec)),
+			}, nil
+		}
+		if errno != unix.ENOSYS && errno != unix.EPERM {
+			return Info{}, errno
+		}
+	}
+	var s unix.Stat_t
+	if err := unix.Fstatat(int(dir), name.String(), &s, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return Info{}, err
+	}
+	lacksStatx.Store(true)
+	return Info{
+		Device: uint64(s.Dev), Inode: s.Ino, Links: uint64(s.Nlink), //nolint:unconvert // The types differ by platform.
+		DiskBytes: uint64(s.Blocks) * sector, IsDir: s.Mode&unix.S_IFMT == unix.S_IFDIR,
+		Modified: time.Unix(s.Mtim.Unix()),
+	}, nil
+}
+
+// Entry is one name in a directory. Its Name points into the [Buffer] that listed it.
+type Entry struct {
+	Name Name
+	// MaybeDir is false if the entry is known to be no directory.
+	MaybeDir bool
+}
+
+// List calls visit for each entry of an open directory. The buffer is busy meanwhile,
+// and an entry is valid only during its call.
+func (b *Buffer) List(dir FD, visit func(Entry)) error {
+	// struct linux_dirent64 { u64 inode; s64 offset; u16 length; u8 type; char name[]; }
+	const lengthAt, typeAt, nameAt = 16, 18, 19
+	if b.space == nil {
+		b.space = make([]byte, firstSize)
+	}
+	for {
+		n, err := unix.Getdents(int(dir), b.space)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil || n == 0 {
+			return err
+		}
+		for records := b.space[:n]; len(records) > 0; {
+			record := records[:binary.NativeEndian.Uint16(records[lengthAt:])]
+			records = records[len(record):]
+			name := Name(unsafe.String(&record[nameAt], bytes.IndexByte(record[nameAt:], 0)+1))
+			if name != ".\x00" && name != "..\x00" {
+				visit(Entry{name, record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN})
+			}
+		}
+	}
+}

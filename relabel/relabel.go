@@ -1,0 +1,76 @@
+// Package relabel decides the labels of a cgroup's series. A label mode is a pure
+// function and one call to [Registry.Register].
+package relabel
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Subject is what is known of the thing to label.
+type Subject struct {
+	// Cgroup is the cgroup's path. It is empty for a container that never had one, and
+	// for a series that must outlive it.
+	Cgroup string
+	// Name, Image, Labels and Env are a container's. They are empty for other cgroups.
+	Name, Image string
+	// Labels and Env hold only what the user allows to be exported.
+	Labels, Env map[string]string
+	// Namespace and Pod are set for a pod's own cgroup and for its containers, and
+	// Container for those but the sandbox.
+	Namespace, Pod, Container string
+}
+
+// Label is a name and a value. Both may be any text: the caller of a [Func] makes names
+// valid, and of several that then have one name it keeps the first.
+type Label struct{ Name, Value string }
+
+// Func returns a subject's labels. It is called once for each subject, not for each
+// scrape, and must give the same result for the same subject.
+type Func func(Subject) []Label
+
+// Mode is a way to label, which users choose by its name.
+type Mode struct {
+	Name   string
+	Labels Func
+	// Serves picks the cgroups to serve besides the root and the containers. Nil picks all.
+	Serves func(cgroup string) bool
+}
+
+// Registry holds the modes that users can choose from.
+type Registry struct{ modes map[string]Mode }
+
+// NewRegistry returns a registry with the modes [Raw] and [Kubelet].
+func NewRegistry() *Registry {
+	return &Registry{modes: map[string]Mode{
+		Raw:     {Name: Raw, Labels: rawLabels},
+		Kubelet: {Name: Kubelet, Labels: kubeletLabels, Serves: kubeletServes},
+	}}
+}
+
+// Register adds a mode, whose name must be new.
+func (r *Registry) Register(mode Mode) error {
+	if mode.Name == "" || mode.Labels == nil {
+		return errors.New("a label mode needs a name and a label function")
+	}
+	if _, taken := r.modes[mode.Name]; taken {
+		return fmt.Errorf("there already is a label mode %q", mode.Name)
+	}
+	r.modes[mode.Name] = mode
+	return nil
+}
+
+// Lookup returns the mode of that name.
+func (r *Registry) Lookup(name string) (Mode, error) {
+	mode, ok := r.modes[name]
+	if !ok {
+		return Mode{}, fmt.Errorf("unknown label mode %q; the known ones are %s", name, strings.Join(r.Names(), ", "))
+	}
+	return mode, nil
+}
+
+// Names returns the names of all modes, sorted.
+func (r *Registry) Names() []string { return slices.Sorted(maps.Keys(r.modes)) }
