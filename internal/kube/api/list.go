@@ -1,0 +1,135 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+const pageSize = 500
+
+// Object is a kind of object that can be listed and watched.
+type Object interface {
+	Pod | Node
+	Meta() Metadata
+}
+
+// Metadata is what every object has.
+type Metadata struct {
+	Namespace       string            `json:"namespace"`
+	Name            string            `json:"name"`
+	UID             string            `json:"uid"`
+	ResourceVersion string            `json:"resourceVersion"`
+	Labels          map[string]string `json:"labels"`
+	DeletedAt       time.Time         `json:"deletionTimestamp"`
+	// Annotations leaves out all others, one of which may repeat the whole spec.
+	Annotations struct {
+		StaticPodUID string `json:"kubernetes.io/config.mirror"`
+	} `json:"annotations"`
+}
+
+// Selection is a set of objects, across all namespaces.
+type Selection[T Object] struct {
+	resource, fields string
+}
+
+// Freshness is how recent a listing must be.
+type Freshness string
+
+const (
+	// Cached lets the API server answer from memory, and a watch make up the difference.
+	// Otherwise each node's listing could have it read every pod of the cluster from etcd.
+	Cached Freshness = "0"
+	// Latest reflects every write before it.
+	Latest Freshness = ""
+)
+
+type listMetadata struct {
+	ResourceVersion string `json:"resourceVersion"`
+	Continue        string `json:"continue"`
+}
+
+// List returns the objects, and the version to watch them from.
+func (s Selection[T]) List(ctx context.Context, client *Client, freshness Freshness) (all []T, version string, err error) {
+	r := s.request("list", bodyTimeout)
+	r.query.Set("limit", strconv.Itoa(pageSize))
+	if freshness != Latest {
+		r.query.Set("resourceVersion", string(freshness))
+	}
+	for {
+		body, err := client.send(ctx, r)
+		if err != nil {
+			return nil, "", err
+		}
+		page, err := decodePage(body.Decoder, func(item T) { all = append(all, item) })
+		body.close()
+		if err != nil {
+			return nil, "", r.unreadable(err)
+		}
+		if page.Continue == "" {
+			return all, page.ResourceVersion, nil
+		}
+		r.query.Del("resourceVersion")
+		r.query.Set("continue", page.Continue)
+	}
+}
+
+func (s Selection[T]) request(verb string, timeout time.Duration) request {
+	return request{
+		verb: verb, resource: s.resource, timeout: timeout,
+		method: http.MethodGet, path: "/api/v1/" + s.resource, query: url.Values{"fieldSelector": {s.fields}},
+	}
+}
+
+// decodePage buffers one item at a time, since a cached listing ignores the page size.
+func decodePage[T Object](decoder *json.Decoder, take func(T)) (listMetadata, error) {
+	var page listMetadata
+	if _, err := decoder.Token(); err != nil {
+		return page, err
+	}
+	for decoder.More() {
+		field, err := decoder.Token()
+		if err != nil {
+			return page, err
+		}
+		switch field {
+		case "metadata":
+			err = decoder.Decode(&page)
+		case "items":
+			err = decodeItems(decoder, take)
+		default:
+			err = decoder.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return page, err
+		}
+	}
+	if _, err := decoder.Token(); err != nil {
+		return page, err
+	}
+	if page.ResourceVersion == "" {
+		return page, errors.New("it is not a Kubernetes list: check the server's address")
+	}
+	return page, nil
+}
+
+func decodeItems[T Object](decoder *json.Decoder, take func(T)) error {
+	opening, err := decoder.Token()
+	if err != nil || opening == nil {
+		return err
+	}
+	for decoder.More() {
+		var item T
+		if err := decoder.Decode(&item); err != nil {
+			return fmt.Errorf("an item: %w", err)
+		}
+		take(item)
+	}
+	_, err = decoder.Token()
+	return err
+}

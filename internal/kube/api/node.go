@@ -1,0 +1,84 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"container_exporter/inventory"
+)
+
+// JSONPatch is the media type of the patches that [Client.PatchNodeStatus] sends.
+const JSONPatch = "application/json-patch+json"
+
+// NodeName is a well-formed name of a node, and so is safe in a path and a selector.
+type NodeName string
+
+// ParseNodeName takes a name as typed. Like the kubelet, it lowers a host name's capitals.
+func ParseNodeName(typed string) (NodeName, error) {
+	name := strings.ToLower(strings.TrimSpace(typed))
+	if name == "" {
+		return "", errors.New("--node-name is missing: give a name that kubectl get nodes shows")
+	}
+	if len(content.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("--node-name %q is not a node's name: give one that kubectl get nodes shows", typed)
+	}
+	return NodeName(name), nil
+}
+
+// StatusPath returns the path of the node's status on the API server.
+func (n NodeName) StatusPath() string { return "/api/v1/nodes/" + string(n) + "/status" }
+
+// Node is what the exporter reads of a node.
+type Node struct {
+	Metadata Metadata `json:"metadata"`
+	Status   struct {
+		Capacity    Counts `json:"capacity"`
+		Allocatable Counts `json:"allocatable"`
+	} `json:"status"`
+}
+
+// NodeNamed selects one node, or none.
+func NodeNamed(name NodeName) Selection[Node] {
+	return Selection[Node]{"nodes", "metadata.name=" + string(name)}
+}
+
+// Meta returns the node's metadata.
+func (n Node) Meta() Metadata { return n.Metadata }
+
+// Resources returns the node's counted resources, by name. One that is only
+// allocatable is among them, because that is all that the scheduler looks at.
+func (n Node) Resources() []inventory.Resource {
+	capacity, allocatable := n.Status.Capacity, n.Status.Allocatable
+	names := slices.AppendSeq(slices.Collect(maps.Keys(capacity)), maps.Keys(allocatable))
+	slices.Sort(names)
+	var resources []inventory.Resource
+	for _, name := range slices.Compact(names) {
+		resources = append(resources, inventory.Resource{Name: name, Capacity: capacity.Of(name), Allocatable: allocatable.Of(name)})
+	}
+	return resources
+}
+
+// PatchNodeStatus applies a JSON patch, whole or not at all. It is the only call that writes.
+func (c *Client) PatchNodeStatus(ctx context.Context, name NodeName, patch []byte) error {
+	r := request{
+		verb: "patch", resource: "nodes/status", timeout: bodyTimeout,
+		method: http.MethodPatch, path: name.StatusPath(), patch: patch,
+	}
+	body, err := c.send(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer body.close()
+	var patched Node
+	if err := body.Decode(&patched); err != nil {
+		return r.unreadable(err)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package api
+
+import (
+	"maps"
+	"slices"
+
+	"container_exporter/inventory"
+)
+
+// Pod is what the exporter reads of a pod.
+type Pod struct {
+	Metadata Metadata `json:"metadata"`
+	Spec     struct {
+		InitContainers []Container `json:"initContainers"`
+		Containers     []Container `json:"containers"`
+		Overhead       Counts      `json:"overhead"`
+	} `json:"spec"`
+	Status struct {
+		Phase          string            `json:"phase"`
+		Conditions     []PodCondition    `json:"conditions"`
+		InitContainers []ContainerStatus `json:"initContainerStatuses"`
+		Containers     []ContainerStatus `json:"containerStatuses"`
+	} `json:"status"`
+}
+
+// Container is a container in a pod's spec.
+type Container struct {
+	Name          string `json:"name"`
+	Image         string `json:"image"`
+	RestartPolicy string `json:"restartPolicy"`
+	Resources     struct {
+		Requests Counts `json:"requests"`
+	} `json:"resources"`
+}
+
+// ContainerStatus is what the kubelet last said of a container.
+type ContainerStatus struct {
+	Name string `json:"name"`
+	// ID differs for each attempt.
+	ID string `json:"containerID"`
+	// Image is any one of the names that the runtime knows the image by.
+	Image string `json:"image"`
+	Ready bool   `json:"ready"`
+	State struct {
+		Waiting    *Explanation `json:"waiting"`
+		Running    *struct{}    `json:"running"`
+		Terminated *struct {
+			ExitCode int `json:"exitCode"`
+		} `json:"terminated"`
+	} `json:"state"`
+}
+
+// PodCondition is one aspect of a pod's state.
+type PodCondition struct {
+	Explanation
+
+	Type   string `json:"type"`
+	Status string `json:"status"`
+}
+
+// Explanation is why something is as it is.
+type Explanation struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// PodsOn selects the pods that are bound to a node.
+func PodsOn(node NodeName) Selection[Pod] {
+	return Selection[Pod]{"pods", "spec.nodeName=" + string(node)}
+}
+
+// UnscheduledPods selects the pods that wait for a node.
+func UnscheduledPods() Selection[Pod] {
+	return Selection[Pod]{"pods", "spec.nodeName=,status.phase=Pending"}
+}
+
+// Meta returns the pod's metadata.
+func (p Pod) Meta() Metadata { return p.Metadata }
+
+// FullName returns "namespace/pod".
+func (p Pod) FullName() string { return p.Metadata.Namespace + "/" + p.Metadata.Name }
+
+// Finished tells that none of the pod's containers will run again.
+func (p Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+// IsSidecar tells whether an init container runs for as long as its pod.
+func (c Container) IsSidecar() bool { return c.RestartPolicy == "Always" }
+
+// Holdings returns what the scheduler counts against the pod's node, by resource name:
+// the most that the pod needs at any stage of its life, until it has finished.
+func (p Pod) Holdings() []inventory.Holding {
+	if p.Finished() {
+		return nil
+	}
+	peak, lasting := Counts{}, Counts{}
+	for _, c := range p.Spec.InitContainers {
+		if c.IsSidecar() {
+			lasting.add(c.Resources.Requests)
+			continue
+		}
+		stage := maps.Clone(lasting)
+		stage.add(c.Resources.Requests)
+		peak.raiseTo(stage)
+	}
+	for _, c := range p.Spec.Containers {
+		lasting.add(c.Resources.Requests)
+	}
+	peak.raiseTo(lasting)
+	peak.add(p.Spec.Overhead)
+
+	var holdings []inventory.Holding
+	for _, name := range slices.Sorted(maps.Keys(peak.Whole())) {
+		holdings = append(holdings, inventory.Holding{Resource: name, Holder: p.FullName(), Quantity: peak.Of(name)})
+	}
+	return holdings
+}

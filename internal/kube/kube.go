@@ -1,0 +1,63 @@
+// Package kube follows the API server, for what no runtime knows: why a container
+// waits, which pods find no node, and who holds the node's counted resources.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"container_exporter/internal/kube/api"
+	"container_exporter/inventory"
+)
+
+// Config says which API server to follow, and what of it.
+type Config struct {
+	Kubeconfig string
+	InCluster  bool
+	// NodeName is the node whose pods are watched, if any.
+	NodeName string
+	// UnscheduledPods watches the whole cluster's pods that have no node.
+	UnscheduledPods bool
+	// Resources watches the node itself too.
+	Resources bool
+	Logger    *slog.Logger
+}
+
+// Follow feeds the inventory in the background until ctx ends. It fails only for a
+// fault in the config: an API server that is down or refuses is tried again. Without
+// Kubeconfig or InCluster it follows nothing.
+func Follow(ctx context.Context, inv *inventory.Inventory, config Config) error {
+	if config.Kubeconfig == "" && !config.InCluster {
+		if config.UnscheduledPods {
+			return errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
+		}
+		return nil
+	}
+	var node api.NodeName
+	if config.NodeName != "" || !config.UnscheduledPods {
+		var err error
+		if node, err = api.ParseNodeName(config.NodeName); err != nil {
+			return err
+		}
+	}
+	client, err := api.NewClient(api.Credentials{Kubeconfig: config.Kubeconfig, InCluster: config.InCluster}, config.Logger)
+	if err != nil {
+		return err
+	}
+
+	follow := func(what string, source inventory.Source) {
+		inv.Follow(ctx, inventory.Kubernetes, fmt.Sprintf("%s (%s)", client.Server(), what), source)
+	}
+	if node != "" {
+		follow("pods of "+string(node), newSource(client, api.PodsOn(node), newNodePods()))
+	}
+	if node != "" && config.Resources {
+		follow("node "+string(node), newSource(client, api.NodeNamed(node), &nodeResources{name: node, logger: config.Logger}))
+	}
+	if config.UnscheduledPods {
+		follow("unscheduled pods", newSource(client, api.UnscheduledPods(), unscheduledPods{}))
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package kube
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/distribution/reference"
+
+	"container_exporter/internal/kube/api"
+	"container_exporter/inventory"
+)
+
+// newRecord names a pod's container as the kubelet would, or the pod itself if the
+// container has no name.
+func newRecord(pod api.Pod, container api.Container) *inventory.Container {
+	meta := pod.Metadata
+	staticUID := meta.Annotations.StaticPodUID
+	uid := cmp.Or(staticUID, meta.UID)
+
+	labels := map[string]string{}
+	maps.Copy(labels, meta.Labels)
+	labels[inventory.LabelPodNamespace] = meta.Namespace
+	labels[inventory.LabelPodName] = meta.Name
+	labels[inventory.LabelPodUID] = uid
+	labels[inventory.LabelContainerName] = container.Name
+	if container.Name == "" {
+		delete(labels, inventory.LabelContainerName)
+	}
+	return &inventory.Container{
+		Runtime: inventory.Kubernetes,
+		ID:      path.Join(meta.UID, container.Name),
+		Name:    path.Join(pod.FullName(), container.Name),
+		Image:   container.Image,
+		Labels:  labels,
+		// A static pod runs on when its mirror is deleted.
+		Pod: &inventory.PodStatus{Deleting: !meta.DeletedAt.IsZero() && staticUID == ""},
+	}
+}
+
+// member is a container of a pod that has a node.
+type member struct {
+	spec   api.Container
+	status api.ContainerStatus // Zero until the kubelet reports.
+	// runsOnce is true of an init container that is no sidecar.
+	runsOnce bool
+}
+
+func membersOf(pod api.Pod) []member {
+	statuses := map[string]api.ContainerStatus{}
+	for _, status := range slices.Concat(pod.Status.InitContainers, pod.Status.Containers) {
+		statuses[status.Name] = status
+	}
+	var members []member
+	for _, c := range pod.Spec.InitContainers {
+		members = append(members, member{spec: c, status: statuses[c.Name], runsOnce: !c.IsSidecar()})
+	}
+	for _, c := range pod.Spec.Containers {
+		members = append(members, member{spec: c, status: statuses[c.Name]})
+	}
+	return members
+}
+
+// record describes the member, given the image that its attempt was started from.
+func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
+	record := newRecord(pod, m.spec)
+	// A finished pod's containers keep the state they last had, and will never leave it.
+	if pod.Finished() {
+		return record
+	}
+	state := m.status.State
+	if done := m.runsOnce && state.Terminated != nil && state.Terminated.ExitCode == 0; !done {
+		record.Pod.Requests = m.spec.Resources.Requests.Whole()
+	}
+	if record.Pod.Deleting {
+		return record
+	}
+	record.Pod.Waiting = reasonOf(state.Waiting)
+	if state.Running != nil {
+		// An init container is "ready" only when it has ended.
+		record.Pod.NotReady = !m.status.Ready && !m.runsOnce
+		if !sameImage(m.spec.Image, startedFrom) && !sameImage(m.spec.Image, m.status.Image) {
+			record.Pod.WantedImage = m.spec.Image
+		}
+	}
+	return record
+}
+
+// sameImage compares two names with their default registry and tag filled in.
+func sameImage(a, b string) bool {
+	if a == b {
+		return true
+	}
+	fullA, errA := reference.ParseDockerRef(a)
+	fullB, errB := reference.ParseDockerRef(b)
+	return errA == nil && errB == nil && fullA.String() == fullB.String()
+}
+
+func reasonOf(why *api.Explanation) *inventory.Reason {
+	if why == nil || why.Reason == "" {
+		return nil
+	}
+	return &inventory.Reason{Word: why.Reason, Message: why.Message}
+}

@@ -1,0 +1,48 @@
+package resource
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"container_exporter/internal/kube/api"
+)
+
+const (
+	// quotaPrefix goes before a resource's name in a quota, where the result must be valid too.
+	quotaPrefix = "requests."
+	// maxNameLength bounds what follows the domain.
+	maxNameLength = 63
+)
+
+// fullName checks a name as typed, and gives one without a domain the old prefix.
+func fullName(typed string) (string, error) {
+	name := strings.TrimSpace(typed)
+	if isNative(name) {
+		return "", fmt.Errorf("%q is a native resource, which the kubelet reports: choose a name such as example.com/dongle", name)
+	}
+	longest := maxNameLength
+	if !strings.Contains(name, "/") {
+		longest -= len(path.Base(api.OpaquePrefix))
+		name = api.OpaquePrefix + name
+	}
+	switch {
+	case len(content.IsLabelKey(quotaPrefix+name)) > 0:
+		return "", fmt.Errorf("%q is not a resource name: write NAME or DOMAIN/NAME, with the domain in lower case and "+
+			"a name of up to %d letters, digits, '-', '_' and '.' that begins and ends with a letter or digit", typed, longest)
+	case !api.IsCounted(name):
+		return "", fmt.Errorf("%q is in Kubernetes' own domain: choose another, such as example.com", typed)
+	case strings.HasPrefix(name, quotaPrefix):
+		return "", fmt.Errorf("%q begins with %q, which is reserved for quotas: leave that out", typed, quotaPrefix)
+	}
+	return name, nil
+}
+
+func isNative(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains([]string{"cpu", "memory", "pods", "storage", "ephemeral-storage"}, name) ||
+		!strings.Contains(name, "/") && (strings.HasPrefix(name, "hugepages-") || strings.HasPrefix(name, "attachable-volumes-"))
+}
