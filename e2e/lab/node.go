@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -76,6 +78,12 @@ func (n Node) enter(t *testing.T, place Place) {
 		Unavailable(t, "needs root: run lab/setup and then make test, as root")
 	}
 	Need(t, n.programs(place)...)
+	if err := probeSandbox(); err != nil {
+		Unavailable(t, "needs to make namespaces and cgroups, as root in a container may not: "+err.Error())
+	}
+	if place == Guest && runtime.GOARCH != "amd64" {
+		Unavailable(t, "needs an amd64 machine, whose programs the guest can run")
+	}
 	Binary(t)
 
 	command := append(n.wrappers(), testCommand(t)...)
@@ -91,11 +99,16 @@ func (n Node) enter(t *testing.T, place Place) {
 	case err != nil:
 		t.Fatalf("in the %s: %v", place, err)
 	case report.verdict == "SKIP":
-		t.Skipf("skipped in the %s", place)
+		t.SkipNow()
 	case report.verdict != "PASS":
 		t.Fatalf("the test did not run in the %s", place)
 	}
 }
+
+var probeSandbox = sync.OnceValue(func() error {
+	_, err := Try("sandbox", "true")
+	return err
+})
 
 func (n Node) hasKubelet() bool { return n.Kubelet || n.Cluster || n.Pods > 0 }
 

@@ -1,0 +1,68 @@
+# Everyday tasks: `make help` lists them. Those that make a release are in release.mk.
+
+.DEFAULT_GOAL := build
+include release.mk
+
+MODULES := . $(patsubst %/go.mod,%,$(shell find */ -name go.mod))
+GOLANGCI_LINT_VERSION := v2.15.0
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/container-exporter-lab/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint
+SCRIPTS := .ci/run fixtures/capture $(wildcard lab/*)
+
+SOAK_DURATION ?= 20m
+SOAK_TIMING ?= 1
+FUZZ_TIME ?= 1m
+
+# One setting for every task, so that they share Go's build cache.
+export CGO_ENABLED := 0
+override GOFLAGS += $(BUILD_FLAGS)
+export GOFLAGS
+
+RUN_TESTS := go -C e2e run ./runtests
+# A test that was asked for by name must not pass by being skipped.
+RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
+peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
+
+.PHONY: build run test test-race lint parity soak fuzz bench help
+
+build: ## Build ./container_exporter, static and stamped with its version
+	$(GO_BUILD) -o container_exporter .
+
+run: build ## Build it and serve on :8080; ARGS takes flags
+	./container_exporter $(ARGS)
+
+test: ## Run every test that can run here, and list the others
+	@$(RUN_TESTS) $(abspath $(MODULES))
+
+test-race: ## Run the tests with the race detector, in the exporter's binary too (needs gcc)
+	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go build -race -o $(BUILD_DIR)/race/container_exporter .
+	@LAB_EXPORTER="$(CURDIR)/$(BUILD_DIR)/race/container_exporter" $(RUN_TESTS) .
+
+lint: $(GOLANGCI_LINT) ## Run gofmt, go vet and golangci-lint on every module, and shellcheck
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
+	for module in $(MODULES); do (cd $$module && go vet ./... && "$(GOLANGCI_LINT)" run) || exit; done
+	shellcheck $(SCRIPTS)
+
+$(TOOLS)/golangci-lint:
+	GOBIN="$(TOOLS)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+parity: ## Print what differs from the cAdvisor binary that PEER names
+	PEER="$(peer)" $(RUN_ONE) '^TestParity$$'
+
+soak: ## Churn containers and break containerd for SOAK_DURATION (20m)
+	SOAK_DURATION=$(SOAK_DURATION) SOAK_TIMING=$(SOAK_TIMING) $(RUN_ONE) '^TestSoak$$'
+
+fuzz: ## Run each fuzz target for FUZZ_TIME (1m)
+	@for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) $$package || exit; \
+		done; \
+	done
+
+bench: build ## Measure CPU, memory and scrape time beside the cAdvisor binary that PEER names
+	PEER="$(peer)" LAB_EXPORTER="$(CURDIR)/container_exporter" go -C e2e run ./bench $(ARGS)
+
+help: ## List the tasks
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// slowSeconds is the length from which a test that passed is shown, as a sign of progress.
+const slowSeconds = 3
+
+// test names a test, or with an empty Test a whole package.
+type test struct{ Package, Test string }
+
+// event is a line of go test -json.
+type event struct {
+	test
+	Action, Output string
+	Elapsed        float64
+}
+
+// tally prints failures as they come, and counts the verdicts of tests without subtests.
+type tally struct {
+	out     io.Writer
+	running map[test][]string // What each has printed.
+	parents map[test]bool
+	passed  int
+	failed  []string
+	skipped map[string][]string // By reason.
+}
+
+func newTally(out io.Writer) *tally {
+	return &tally{out: out, running: map[test][]string{}, parents: map[test]bool{}, skipped: map[string][]string{}}
+}
+
+func (t *tally) add(e event) {
+	switch e.Action {
+	case "build-output":
+		fmt.Fprint(t.out, e.Output)
+	case "output":
+		t.running[e.test] = append(t.running[e.test], e.Output)
+	case "run":
+		for i, c := range e.Test {
+			if c == '/' {
+				t.parents[test{e.Package, e.Test[:i]}] = true
+			}
+		}
+	case "pass", "fail", "skip":
+		if e.Test == "" {
+			t.endPackage(e)
+		} else {
+			t.endTest(e)
+		}
+		delete(t.running, e.test)
+	}
+}
+
+func (t *tally) endTest(e event) {
+	switch {
+	case e.Action == "fail":
+		fmt.Fprint(t.out, strings.Join(t.running[e.test], ""))
+		if !t.parents[e.test] {
+			t.failed = append(t.failed, e.Test)
+		}
+	case e.Action == "skip":
+		reason := lastMessage(t.running[e.test])
+		t.skipped[reason] = append(t.skipped[reason], e.Test)
+	case !t.parents[e.test]:
+		t.passed++
+		if e.Elapsed >= slowSeconds {
+			fmt.Fprintf(t.out, "ok   %s (%.0f s)\n", e.Test, e.Elapsed)
+		}
+	}
+}
+
+func (t *tally) endPackage(e event) {
+	switch e.Action {
+	case "pass":
+		fmt.Fprintf(t.out, "ok   %s (%.1f s)\n", e.Package, e.Elapsed)
+	case "fail":
+		// A timeout or a crash leaves its story with tests that never ended.
+		for unfinished, lines := range t.running {
+			if unfinished.Package == e.Package && unfinished.Test != "" {
+				fmt.Fprint(t.out, strings.Join(lines, ""))
+			}
+		}
+		fmt.Fprint(t.out, strings.Join(t.running[e.test], ""))
+		t.failed = append(t.failed, e.Package)
+	}
+}
+
+var messageLine = regexp.MustCompile(`^\s*\S+\.go:\d+: (.+)`)
+
+func lastMessage(lines []string) string {
+	for _, line := range slices.Backward(lines) {
+		if match := messageLine.FindStringSubmatch(line); match != nil {
+			return match[1]
+		}
+	}
+	return "no reason given"
+}
+
+func (t *tally) summarize() {
+	skipped := 0
+	for _, reason := range slices.Sorted(maps.Keys(t.skipped)) {
+		skipped += len(t.skipped[reason])
+		fmt.Fprintf(t.out, "\nSkipped, %s\n    %s\n", reason, strings.Join(t.skipped[reason], "\n    "))
+	}
+	if len(t.failed) > 0 {
+		fmt.Fprintf(t.out, "\nFailed:\n    %s\n", strings.Join(t.failed, "\n    "))
+	}
+	fmt.Fprintf(t.out, "\n%d passed, %d skipped.\n", t.passed, skipped)
+}

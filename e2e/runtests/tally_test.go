@@ -1,0 +1,48 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestReportOfARealRun(t *testing.T) {
+	module := t.TempDir()
+	for name, content := range map[string]string{
+		"go.mod": "module sample\n",
+		"sample_test.go": `package sample
+import "testing"
+func TestGood(t *testing.T) { t.Log("chatter") }
+func TestMixed(t *testing.T) {
+	t.Run("absent", func(t *testing.T) { t.Log("chatter"); t.Skip("needs root") })
+	t.Run("bad", func(t *testing.T) { t.Error("got 1, want 2") })
+}
+`,
+	} {
+		if err := os.WriteFile(filepath.Join(module, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	var out strings.Builder
+	results := newTally(&out)
+	if err := testModule(module, results); err == nil {
+		t.Error("a failed test gave no error")
+	}
+	results.summarize()
+
+	for _, want := range []string{
+		"got 1, want 2",
+		"Skipped, needs root\n    TestMixed/absent\n",
+		"Failed:\n    TestMixed/bad\n",
+		"1 passed, 1 skipped.",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the report lacks %q:\n%s", want, &out)
+		}
+	}
+	if strings.Contains(out.String(), "chatter") {
+		t.Errorf("the report has the output of tests that did not fail:\n%s", &out)
+	}
+}
