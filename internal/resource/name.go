@@ -24,13 +24,13 @@ func fullName(typed string) (string, error) {
 	if isNative(name) {
 		return "", fmt.Errorf("%q is a native resource, which the kubelet reports: choose a name such as example.com/dongle", name)
 	}
-	longest := maxNameLength
+	wellFormed, longest := len(content.IsLabelKey(name)) == 0, maxNameLength
 	if !strings.Contains(name, "/") {
 		longest -= len(path.Base(api.OpaquePrefix))
 		name = api.OpaquePrefix + name
 	}
 	switch {
-	case len(content.IsLabelKey(quotaPrefix+name)) > 0:
+	case !wellFormed || len(content.IsLabelKey(quotaPrefix+name)) > 0:
 		return "", fmt.Errorf("%q is not a resource name: write NAME or DOMAIN/NAME, with the domain in lower case and "+
 			"a name of up to %d letters, digits, '-', '_' and '.' that begins and ends with a letter or digit", typed, longest)
 	case !api.IsCounted(name):

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/common/version"
 	"k8s.io/client-go/rest"
@@ -36,10 +37,13 @@ type Client struct {
 	server *url.URL
 }
 
-// NewClient reads the credentials, and sends nothing yet. From then on client-go,
-// whose log is global, writes to logger and not to the standard error.
+// redirectLog guards client-go's log, which is global and may not change while in use.
+var redirectLog sync.Once
+
+// NewClient reads the credentials, and sends nothing yet. From the first call on,
+// client-go writes to its logger and not to the standard error.
 func NewClient(credentials Credentials, logger *slog.Logger) (*Client, error) {
-	klog.SetSlogLogger(logger)
+	redirectLog.Do(func() { klog.SetSlogLogger(logger) })
 	config, err := credentials.load()
 	if err != nil {
 		return nil, err
