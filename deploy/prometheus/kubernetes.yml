@@ -1,0 +1,48 @@
+# For a Prometheus inside the cluster, without the Operator. It must be allowed to list
+# and watch pods. Stop scraping the kubelet's own /metrics/cadvisor, or sums double.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - rules.yml
+
+# The targets get no pod, namespace or container label: those belong to each series.
+scrape_configs:
+  - job_name: container-exporter
+    metrics_path: /metrics/cadvisor
+    kubernetes_sd_configs: &pods
+      - role: pod
+        selectors:
+          - role: pod
+            label: app.kubernetes.io/name=container-exporter
+            field: status.phase=Running
+    relabel_configs:
+      - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]
+        regex: node
+        action: keep
+      # Kubernetes' usual dashboards and recording rules select on these three.
+      - target_label: job
+        replacement: kubelet
+      - source_labels: [__metrics_path__]
+        target_label: metrics_path
+      - source_labels: [__meta_kubernetes_pod_node_name]
+        target_label: node
+      # Unlike the pod's address, this outlasts a rollout, and so do the series.
+      - source_labels: [__meta_kubernetes_pod_node_name]
+        target_label: instance
+
+  # Finds nothing unless the component unscheduled-pods is deployed.
+  - job_name: container-exporter-unscheduled-pods
+    kubernetes_sd_configs: *pods
+    relabel_configs:
+      - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]
+        regex: unscheduled-pods
+        action: keep
+      - target_label: instance
+        replacement: unscheduled-pods
+    # The DaemonSet already describes the machine that this replica runs on.
+    metric_relabel_configs:
+      - source_labels: [__name__]
+        regex: machine_.*|cadvisor_version_info
+        action: drop

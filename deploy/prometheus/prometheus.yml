@@ -1,0 +1,13 @@
+# A whole configuration for nodes with fixed addresses:
+#   prometheus --config.file=deploy/prometheus/prometheus.yml
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - rules.yml
+
+scrape_configs:
+  - job_name: container_exporter
+    static_configs:
+      - targets: ["localhost:8080"]

@@ -1,0 +1,206 @@
+# Alerts for both label modes. name!="" selects containers, and not the cgroups above them.
+groups:
+  - name: container-exporter.usage
+    rules:
+      # Not increase(): a container that is killed at once is first seen with its count at 1.
+      # The earlier count is looked for over 10 minutes, so a gap in the scrapes is no kill.
+      - alert: ContainerOOMKilled
+        expr: |
+          container_oom_events_total{name!=""} > 0
+          unless
+          container_oom_events_total == last_over_time(container_oom_events_total{name!=""}[10m] offset 5m)
+        labels:
+          severity: warning
+        annotations:
+          summary: A process in a container was killed for memory.
+          subject: &container >-
+            {{ with $labels }}
+            {{- with or .namespace .container_label_io_kubernetes_pod_namespace }}{{ . }}/{{ end }}
+            {{- with or .pod .container_label_io_kubernetes_pod_name }}{{ . }}/{{ end }}
+            {{- or .container .container_label_io_kubernetes_container_name .name }} on {{ .instance }}
+            {{- end }}
+
+      - alert: ContainerMemoryNearLimit
+        expr: container_memory_working_set_bytes{name!=""} / (container_spec_memory_limit_bytes > 0) > 0.9
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A container's working set is {{ $value | humanizePercentage }} of its memory limit.
+          subject: *container
+
+      - alert: ContainerCPUThrottled
+        expr: |
+          rate(container_cpu_cfs_throttled_periods_total{name!=""}[5m])
+          / rate(container_cpu_cfs_periods_total{name!=""}[5m]) > 0.25
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A container reaches its CPU quota in {{ $value | humanizePercentage }} of its periods.
+          subject: *container
+
+      # container_last_seen stands still for 5 minutes after any end; no clocks are compared.
+      # Left out, in order: one whose name runs again; one that finished, was asked to stop
+      # or waits to restart; and under Kubernetes, sandboxes and attempts before the latest.
+      - alert: ContainerVanished
+        expr: |
+          container_last_seen{name!=""} == container_last_seen offset 2m
+          unless on (job, instance, name) changes(container_last_seen{name!=""}[2m]) > 0
+          unless on (job, instance, name) last_over_time(container_condition{reason=~"Completed|Stopped"}[2m])
+          unless on (job, instance, name) last_over_time(container_condition{condition="Waiting"}[2m])
+          unless (
+            container_last_seen{id=~".*kubepods.*"}
+            unless on (job, instance, name) container_condition{condition="Terminated"}
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: A container ended unasked, and has not come back.
+          subject: *container
+
+  - name: container-exporter.conditions
+    rules:
+      # The reason is no label here: a failing pull alternates between two, which would reset "for".
+      - alert: ContainerWaiting
+        expr: max without (reason) (container_condition{condition="Waiting"})
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A container should run and does not
+            {{- range printf "container_condition{condition='Waiting',instance=%q,name=%q}" $labels.instance $labels.name | query -}}
+            : {{ .Labels.reason }}{{ end }}.
+          subject: *container
+
+      # Kubernetes' longest back-off, 5 minutes, still makes three restarts in this window.
+      - alert: ContainerCrashLooping
+        expr: increase(container_restarts_total[20m]) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: A container keeps restarting.
+          subject: *container
+
+      # It takes over from ContainerVanished, and outlasts any back-off.
+      - alert: ContainerFailed
+        expr: container_condition{condition="Terminated", reason=~"Error|OOMKilled"}
+        for: 6m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A container failed and stays down: {{ $labels.reason }}."
+          subject: *container
+
+      - alert: ContainerUnhealthy
+        expr: container_condition{condition="Unhealthy"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A container is unhealthy: {{ $labels.reason }}."
+          subject: *container
+
+      # One alert for a disk, however many containers write to it.
+      - alert: ContainerDiskWatermarkLow
+        expr: group by (job, instance, node, device) (container_condition{condition="DiskWatermarkLow"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A file system that containers write to is past the low watermark.
+          subject: &device "{{ $labels.device }} on {{ $labels.instance }}"
+
+      - alert: ContainerDiskWatermarkHigh
+        expr: group by (job, instance, node, device) (container_condition{condition="DiskWatermarkHigh"})
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A file system that containers write to is past the high watermark.
+          subject: *device
+
+      - alert: ContainerUpgradePending
+        expr: container_condition{condition="UpgradePending"}
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "A container runs another image than the one that is wanted: {{ $labels.reason }}."
+          subject: *container
+
+      # One alert for a pod, however many containers it has.
+      - alert: PodUnschedulable
+        expr: |
+          max without (name, image, container, container_label_io_kubernetes_container_name) (
+            container_condition{condition="Unschedulable"}
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The scheduler finds no node for a pod: {{ $labels.reason }}."
+          subject: >-
+            {{ or $labels.namespace $labels.container_label_io_kubernetes_pod_namespace }}/
+            {{- or $labels.pod $labels.container_label_io_kubernetes_pod_name }}
+
+  - name: container-exporter.resources
+    rules:
+      - alert: CountedResourceExhausted
+        expr: machine_resource_requested == (machine_resource_allocatable > 0)
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: All {{ $value }} of a counted resource are held.
+          subject: &resource "{{ $labels.resource }} on {{ $labels.instance }}"
+
+      - alert: CountedResourceOvercommitted
+        expr: machine_resource_requested - machine_resource_allocatable > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Containers hold {{ $value }} more of a counted resource than the node has.
+          subject: *resource
+
+  - name: container-exporter.exporter
+    rules:
+      - alert: ContainerRuntimeDown
+        expr: container_exporter_runtime_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A runtime does not answer, so new containers have no names and no conditions.
+          subject: "{{ $labels.runtime }} on {{ $labels.instance }}"
+
+      # A target is told by what it served, as the job's name is yours to choose.
+      - alert: ContainerExporterDown
+        expr: up == 0 and on (job, instance) last_over_time(container_exporter_build_info[1d])
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: An exporter cannot be scraped, so its node's other alerts are silent.
+          subject: "{{ $labels.instance }}"
+
+      - alert: ContainerScrapeIncomplete
+        expr: container_scrape_error == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter's scrapes lack some series. Its log names the cause.
+          subject: "{{ $labels.instance }}"
+
+      # A path that holds a container's whole id is on one node alone.
+      - alert: ContainerMetricsDuplicated
+        expr: count(count by (id) (container_memory_working_set_bytes{name!="", id=~".*[0-9a-f]{64}.*"}) > 1)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Containers are scraped twice, so sums double. Stop scraping the kubelet's /metrics/cadvisor, or cAdvisor.
+          subject: "{{ $value }} of them"

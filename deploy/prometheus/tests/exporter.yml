@@ -1,0 +1,57 @@
+rule_files: [../rules.yml]
+tests:
+  - name: a runtime is down for longer than a restart
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_runtime_up{instance="n1", runtime="docker"}', values: 1x4 0x5}
+      - {series: 'container_exporter_runtime_up{instance="n1", runtime="containerd"}', values: 1x4 0 0 1x3}
+    alert_rule_test:
+      - {alertname: ContainerRuntimeDown, eval_time: 6m}
+      - alertname: ContainerRuntimeDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, runtime: docker}
+            exp_annotations: {summary: "A runtime does not answer, so new containers have no names and no conditions.", subject: docker on n1}
+
+  - name: the exporter is down, and a kubelet in the same job is not its business
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kubelet", instance="n1"}', values: 1x4 0x60}
+      - {series: 'container_exporter_build_info{job="kubelet", instance="n1"}', values: 1x4 stale}
+      - {series: 'up{job="kubelet", instance="n1:10250"}', values: 0x65}
+    alert_rule_test:
+      - {alertname: ContainerExporterDown, eval_time: 9m}
+      - alertname: ContainerExporterDown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kubelet, instance: n1}
+            exp_annotations: {summary: "An exporter cannot be scraped, so its node's other alerts are silent.", subject: n1}
+
+  - name: scrapes stay incomplete
+    interval: 1m
+    input_series:
+      - {series: 'container_scrape_error{instance="n1"}', values: 1x15 0}
+      - {series: 'container_scrape_error{instance="n2"}', values: 0x14 1 0}
+    alert_rule_test:
+      - alertname: ContainerScrapeIncomplete
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations: {summary: An exporter's scrapes lack some series. Its log names the cause., subject: n1}
+      - {alertname: ContainerScrapeIncomplete, eval_time: 16m}
+
+  - name: the kubelet is scraped too, but like paths on two nodes are two containers
+    interval: 1m
+    input_series:
+      - {series: 'container_memory_working_set_bytes{instance="n1", name="a", id="/kubepods/pod1/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}', values: 1x20}
+      - {series: 'container_memory_working_set_bytes{instance="n1:10250", name="a", id="/kubepods/pod1/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}', values: 1x14 stale}
+      - {series: 'container_memory_working_set_bytes{instance="n2", name="b", id="/kubepods/pod2/bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"}', values: 1x20}
+      - {series: 'container_memory_working_set_bytes{instance="n1", name="web", id="/default/web"}', values: 1x20}
+      - {series: 'container_memory_working_set_bytes{instance="n2", name="web", id="/default/web"}', values: 1x20}
+    alert_rule_test:
+      - alertname: ContainerMetricsDuplicated
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Containers are scraped twice, so sums double. Stop scraping the kubelet's /metrics/cadvisor, or cAdvisor.", subject: 1 of them}
+      - {alertname: ContainerMetricsDuplicated, eval_time: 15m}

@@ -1,0 +1,89 @@
+package deploy
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the PrometheusRule")
+
+const (
+	rulesFile          = "prometheus/rules.yml"
+	prometheusRuleFile = "kubernetes/components/prometheus-operator/prometheusrule.yaml"
+	prometheusRuleHead = `# Generated from deploy/prometheus/rules.yml by "go test ./deploy -update". DO NOT EDIT.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: container-exporter
+  namespace: container-exporter
+  labels:
+    app.kubernetes.io/name: container-exporter
+spec:
+`
+)
+
+func TestPrometheusRuleIsNotStale(t *testing.T) {
+	want := prometheusRuleHead + regexp.MustCompile(`(?m)^.`).ReplaceAllString(read(t, rulesFile), "  $0")
+	if *update {
+		if err := os.WriteFile(prometheusRuleFile, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if read(t, prometheusRuleFile) != want {
+		t.Errorf("%s is stale: run go test ./deploy -update", prometheusRuleFile)
+	}
+}
+
+func TestEachAlertIsDocumentedAndTestedBothWays(t *testing.T) {
+	firing, quiet := testedAlerts(t)
+	manual := read(t, "../docs/alerts.md")
+	var rules struct {
+		Groups []struct{ Rules []struct{ Alert string } }
+	}
+	decode(t, rulesFile, &rules)
+	for _, group := range rules.Groups {
+		for _, rule := range group.Rules {
+			if !firing[rule.Alert] || !quiet[rule.Alert] {
+				t.Errorf("%s needs a case in prometheus/tests in which it fires, and one in which it does not", rule.Alert)
+			}
+			if !strings.Contains(manual, "`"+rule.Alert+"`") {
+				t.Errorf("docs/alerts.md lacks %s", rule.Alert)
+			}
+		}
+	}
+}
+
+// testedAlerts tells which alerts some case of promtool's expects to fire, and which to be quiet.
+func testedAlerts(t *testing.T) (firing, quiet map[string]bool) {
+	t.Helper()
+	files, err := filepath.Glob("prometheus/tests/*.yml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	firing, quiet = map[string]bool{}, map[string]bool{}
+	for _, file := range files {
+		var suite struct {
+			Tests []struct {
+				Cases []struct {
+					Alert    string     `json:"alertname"`
+					Expected []struct{} `json:"exp_alerts"`
+				} `json:"alert_rule_test"`
+			}
+		}
+		decode(t, file, &suite)
+		for _, test := range suite.Tests {
+			for _, c := range test.Cases {
+				if len(c.Expected) > 0 {
+					firing[c.Alert] = true
+				} else {
+					quiet[c.Alert] = true
+				}
+			}
+		}
+	}
+	return firing, quiet
+}
