@@ -1,0 +1,135 @@
+package main
+
+import (
+	"github.com/grafana/grafana-foundation-sdk/go/cog"
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	"github.com/grafana/grafana-foundation-sdk/go/units"
+)
+
+type panels = []cog.Builder[dashboard.Panel]
+
+func build() (dashboard.Dashboard, error) {
+	//nolint:staticcheck // Its successor's schema cannot be read by Grafana before 12.
+	builder := dashboard.NewDashboardBuilder("Containers").Uid("container-exporter").
+		Description("What container_exporter serves, in either label mode.").
+		Tags([]string{"container_exporter"}).Time("now-1h", "now").Refresh("30s").
+		Tooltip(dashboard.DashboardCursorSyncCrosshair).
+		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
+		WithVariable(choice("instance", "Node", "container_exporter_build_info").AllValue(".+")).
+		WithVariable(choice("namespace", "Namespace", "container_last_seen{"+node+"}").AllValue(".*").
+			Description("Kubernetes' namespace, in kubelet mode."))
+	for _, row := range []struct {
+		title  string
+		panels panels
+	}{
+		{"Health", health()},
+		{"CPU and memory", cpuAndMemory()},
+		{"Network and disks", networkAndDisks()},
+		{"Counted resources", countedResources()},
+		{"Nodes", nodes()},
+	} {
+		builder.WithRow(dashboard.NewRowBuilder(row.title))
+		for _, panel := range row.panels {
+			builder.WithPanel(panel)
+		}
+	}
+	built, err := builder.Build()
+	number(built.Panels)
+	return built, err
+}
+
+// number gives each panel the id by which links point to it.
+func number(items []dashboard.PanelOrRowPanel) {
+	var id uint32
+	for _, item := range items {
+		if id++; item.RowPanel != nil {
+			item.RowPanel.Id = id
+		} else {
+			item.Panel.Id = new(id)
+		}
+	}
+}
+
+// choice lets the user pick among the values of a label, with all picked at first.
+func choice(label, title, selector string) *dashboard.QueryVariableBuilder {
+	return dashboard.NewQueryVariableBuilder(label).Label(title).Datasource(datasource()).
+		Query(dashboard.StringOrMap{String: new("label_values(" + selector + ", " + label + ")")}).
+		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc).
+		Multi(true).IncludeAll(true).
+		Current(dashboard.VariableOption{
+			Text:  dashboard.StringOrArrayOfString{String: new("All")},
+			Value: dashboard.StringOrArrayOfString{String: new("$__all")},
+		})
+}
+
+func health() panels {
+	const (
+		running = `container_start_time_seconds{` + containers + `, container_label_io_cri_containerd_kind!="sandbox"}` +
+			` unless container_start_time_seconds{pod!="", container=""}`
+		unwell = `container_condition{` + containers + `, condition!="UpgradePending", reason!~"Completed|Stopped"}`
+	)
+	return panels{
+		figure("Running containers", units.NoUnit, "count("+running+")"),
+		faults("Unwell containers", "group by (instance, name) ("+unwell+")"),
+		faults("Containers with OOM kills", gauge("container_oom_events_total")+" > 0"),
+		faults("Runtimes down", "container_exporter_runtime_up{"+node+"} == 0"),
+		figure("CPU, in cores", units.Short, "sum("+rate("container_cpu_usage_seconds_total")+")"),
+		figure("Memory", units.BytesIEC, "sum("+gauge("container_memory_working_set_bytes")+")"),
+		list("Conditions", "", "group by (instance, name, condition, reason, device) ("+named(gauge("container_condition"))+")"),
+		graph("Restarts in the last hour", units.NoUnit, byContainer,
+			top("sum", "round(increase("+gauge("container_restarts_total")+"[1h])) > 0")).Span(half).NoValue("none"),
+	}
+}
+
+func cpuAndMemory() panels {
+	workingSet := gauge("container_memory_working_set_bytes")
+	return panels{
+		graph("CPU, in cores", units.Short, byContainer, top("sum", rate("container_cpu_usage_seconds_total"))),
+		graph("Periods throttled", units.PercentUnit, byContainer,
+			top("max", rate("container_cpu_cfs_throttled_periods_total")+" / ("+rate("container_cpu_cfs_periods_total")+" > 0)")),
+		graph("Time spent waiting for a CPU", units.PercentUnit, byContainer,
+			top("max", rate("container_pressure_cpu_waiting_seconds_total"))).
+			Description("Needs pressure stall information, which cgroup v1 lacks."),
+		graph("Memory working set", units.BytesIEC, byContainer, top("sum", workingSet)),
+		graph("Memory against its limit", units.PercentUnit, byContainer,
+			top("max", workingSet+" / ("+gauge("container_spec_memory_limit_bytes")+" > 0)")),
+		graph("OOM kills so far", units.NoUnit, byContainer, top("sum", gauge("container_oom_events_total")+" > 0")).NoValue("none"),
+	}
+}
+
+func networkAndDisks() panels {
+	used := gauge("container_volume_used_bytes")
+	return panels{
+		graph("Received", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_network_receive_bytes_total"))),
+		graph("Read", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_fs_reads_bytes_total"))),
+		graph("Writable layer", units.BytesIEC, byContainer, top("sum", gauge("container_fs_usage_bytes"))),
+		graph("Sent", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_network_transmit_bytes_total"))),
+		graph("Written", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_fs_writes_bytes_total"))),
+		graph("Fullest volume", units.PercentUnit, byContainer,
+			top("max", used+" / ("+used+" + "+gauge("container_volume_available_bytes")+" > 0)")),
+	}
+}
+
+func countedResources() panels {
+	const legend = "{{resource}} ({{instance}})"
+	return panels{
+		graph("Held and allocatable", units.NoUnit, legend+" held", "machine_resource_requested{"+node+"}").
+			WithTarget(query("machine_resource_allocatable{" + node + "}").RefId("B").Range().LegendFormat(legend + " allocatable")).
+			Span(half).NoValue("none"),
+		list("Holders", "holds", "sum by (instance, resource, name) ("+named(gauge("container_resource_requests"))+")"),
+	}
+}
+
+func nodes() panels {
+	const legend = "{{instance}}"
+	share := func(used, total string) string {
+		return "sum by (instance) (" + used + ") / max by (instance) (" + total + "{" + node + "})"
+	}
+	return panels{
+		graph("CPU in use", units.PercentUnit, legend,
+			share("rate(container_cpu_usage_seconds_total{"+root+"}[$__rate_interval])", "machine_cpu_cores")),
+		graph("Memory in use", units.PercentUnit, legend, share("container_memory_working_set_bytes{"+root+"}", "machine_memory_bytes")),
+		graph("File systems in use", units.PercentUnit, "{{device}} ({{instance}})",
+			"container_fs_usage_bytes{"+root+"} / (container_fs_limit_bytes{"+root+"} > 0)"),
+	}
+}
