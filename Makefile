@@ -7,7 +7,7 @@ MODULES := . $(patsubst %/go.mod,%,$(shell find */ -name go.mod))
 GOLANGCI_LINT_VERSION := v2.15.0
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/container-exporter-lab/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint
-SCRIPTS := .ci/run fixtures/capture $(wildcard lab/*)
+SCRIPTS := .ci/run fixtures/capture $(wildcard lab/* deploy/packages/*.sh)
 
 SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
@@ -17,6 +17,10 @@ FUZZ_TIME ?= 1m
 export CGO_ENABLED := 0
 override GOFLAGS += $(BUILD_FLAGS)
 export GOFLAGS
+
+# Property tests try the same cases in every run, unless given another seed.
+export RAPID_SEED ?= 1
+export RAPID_NOFAILFILE := true
 
 RUN_TESTS := go -C e2e run ./runtests
 # A test that was asked for by name must not pass by being skipped.

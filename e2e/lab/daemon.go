@@ -16,8 +16,8 @@ const (
 	DockerSocket     = "/run/docker.sock"
 )
 
-// Daemon is a container runtime that a test can break and mend. Its containers
-// outlive it, until the node ends.
+// Daemon is a runtime or an API server that a test can break and mend. A runtime's
+// containers outlive it, until the node ends.
 type Daemon struct {
 	owner   testing.TB // The daemon lasts as long as this test, whichever subtest restarts it.
 	command []string
@@ -50,6 +50,14 @@ func StartDocker(tb testing.TB, flags ...string) *Daemon {
 	d.command = append([]string{"dockerd", "--containerd", ContainerdSocket, "--iptables=false", "--oom-score-adjust=0"}, flags...)
 	d.Start(tb)
 	Command(tb, "docker", "load", "--input", ImageArchive(tb))
+	return d
+}
+
+// APIServer returns the API server of a cluster.
+func APIServer(tb testing.TB) *Daemon {
+	tb.Helper()
+	d := &Daemon{owner: tb, probe: []string{"kubectl", "get", "--raw=/readyz"}}
+	d.adopt(tb, "kube-apiserver")
 	return d
 }
 

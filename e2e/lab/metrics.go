@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -36,6 +37,8 @@ type Series struct {
 	Type   dto.MetricType
 	Labels Labels
 	Value  float64
+	// Time is zero unless the sample carries a timestamp.
+	Time time.Time
 }
 
 // Key is what Prometheus tells series apart by.
@@ -75,14 +78,18 @@ func flatten(name string, kind dto.MetricType, m *dto.Metric) Metrics {
 	for _, pair := range m.GetLabel() {
 		labels[pair.GetName()] = pair.GetValue()
 	}
+	var at time.Time
+	if m.TimestampMs != nil {
+		at = time.UnixMilli(m.GetTimestampMs())
+	}
 	// A getter gives 0 for the types that the metric is not.
 	if kind == dto.MetricType_SUMMARY || kind == dto.MetricType_HISTOGRAM {
 		return Metrics{
-			{name + "_count", kind, labels, float64(m.GetSummary().GetSampleCount() + m.GetHistogram().GetSampleCount())},
-			{name + "_sum", kind, labels, m.GetSummary().GetSampleSum() + m.GetHistogram().GetSampleSum()},
+			{name + "_count", kind, labels, float64(m.GetSummary().GetSampleCount() + m.GetHistogram().GetSampleCount()), at},
+			{name + "_sum", kind, labels, m.GetSummary().GetSampleSum() + m.GetHistogram().GetSampleSum(), at},
 		}
 	}
-	return Metrics{{name, kind, labels, m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetUntyped().GetValue()}}
+	return Metrics{{name, kind, labels, m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetUntyped().GetValue(), at}}
 }
 
 // Where returns the series that keep accepts.

@@ -39,6 +39,8 @@ type Node struct {
 	On Place
 	// Kubelet starts containerd and a kubelet, as lab/kube-node does. Pods and Cluster imply it.
 	Kubelet bool
+	// KubeletFlags are further flags for the kubelet, with spaces between them.
+	KubeletFlags string
 	// Pods is the number of static pods, app-N in the namespace team-N.
 	Pods int
 	// Cluster starts a control plane, in a sandbox only, and sets KUBECONFIG.
@@ -113,7 +115,7 @@ var probeSandbox = sync.OnceValue(func() error {
 func (n Node) hasKubelet() bool { return n.Kubelet || n.Cluster || n.Pods > 0 }
 
 func (n Node) wrappers() []string {
-	var command []string
+	command := []string{"env", "KUBELET_ARGS=" + n.KubeletFlags}
 	if n.Cluster {
 		command = append(command, "kube-control-plane")
 	}
