@@ -1,0 +1,37 @@
+package web
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+)
+
+// textFormat is the one format served, whatever a client asks for: every Prometheus
+// accepts it, and the node writes it directly.
+const textFormat = "text/plain; version=0.0.4; charset=utf-8"
+
+func metricsHandler(node Node, own prometheus.Gatherer, logger *slog.Logger) responder {
+	var complain sync.Once
+	return func(w http.ResponseWriter, req *http.Request) error {
+		w.Header().Set("Content-Type", textFormat)
+		return compressed(w, req, func(body io.Writer) error {
+			if err := node.WriteText(body); err != nil {
+				return err
+			}
+			families, err := own.Gather() // It returns what it could gather, even so.
+			if err != nil {
+				complain.Do(func() { logger.Warn("Some of the exporter's own metrics are missing", "err", err) })
+			}
+			for _, family := range families {
+				if _, err := expfmt.MetricFamilyToText(body, family); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+}

@@ -1,0 +1,47 @@
+package web
+
+import (
+	"log/slog"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// cause is why a client was turned away. It is the value of the label "cause".
+type cause string
+
+const (
+	tooManyRequests    cause = "too_many_requests"
+	slowClient         cause = "slow_client"
+	tooManyConnections cause = "too_many_connections"
+)
+
+// refusals counts the clients that were turned away, and logs the first of each cause.
+type refusals struct {
+	total   *prometheus.CounterVec
+	logOnce map[cause]func()
+}
+
+func newRefusals(logger *slog.Logger) *refusals {
+	r := &refusals{
+		total: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "container_exporter_scrapes_refused_total",
+			Help: "Requests and connections that were refused or cut off because a limit was reached.",
+		}, []string{"cause"}),
+		logOnce: map[cause]func(){},
+	}
+	for cause, message := range map[cause]string{
+		tooManyRequests:    "Refused a request because too many are in flight; --web.max-requests sets the limit",
+		slowClient:         "Cut off a client that had stopped reading, to make room for another",
+		tooManyConnections: "Closed an unused connection because too many are open",
+	} {
+		r.total.WithLabelValues(string(cause))
+		r.logOnce[cause] = sync.OnceFunc(func() { logger.Warn(message, "cause", cause) })
+	}
+	return r
+}
+
+func (r *refusals) count(cause cause) {
+	r.total.WithLabelValues(string(cause)).Inc()
+	r.logOnce[cause]()
+}

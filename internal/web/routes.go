@@ -1,0 +1,102 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"container_exporter/internal/page"
+)
+
+// The routes that no flag moves, but for the prefix.
+const (
+	HealthPath  = "/healthz"
+	StatusPath  = "/status"
+	KubeletPath = "/metrics/cadvisor"
+)
+
+// router matches whole paths. A ServeMux would take the user's paths for patterns.
+type router struct {
+	routes                map[string]http.Handler
+	pagePath, metricsPath string
+}
+
+func newRouter(config Config, node Node, own prometheus.Gatherer, gate *gate, logger *slog.Logger) *router {
+	under := func(route string) string { return path.Join("/", config.RoutePrefix, route) }
+	r := &router{pagePath: config.RoutePrefix + "/", metricsPath: under(config.TelemetryPath)}
+
+	// The links are relative, so that they hold behind a proxy that moves the page.
+	links := page.Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
+	showPage := gate.admit(func(w http.ResponseWriter, req *http.Request) error {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", page.ContentSecurityPolicy())
+		return compressed(w, req, func(body io.Writer) error {
+			return page.Render(body, node.Report(req.Context()), links)
+		})
+	})
+	status := gate.admit(func(w http.ResponseWriter, req *http.Request) error {
+		w.Header().Set("Content-Type", "application/json")
+		return compressed(w, req, func(body io.Writer) error {
+			return json.NewEncoder(body).Encode(node.Report(req.Context()))
+		})
+	})
+	metrics := gate.admit(metricsHandler(node, own, logger))
+
+	// Of two equal paths the later holds: metrics may take the place of the page.
+	r.routes = map[string]http.Handler{
+		"/":                r.atPagePath(showPage),
+		under("/"):         r.atPagePath(showPage),
+		under(HealthPath):  http.HandlerFunc(healthz),
+		under(StatusPath):  status,
+		under(KubeletPath): metrics,
+	}
+	r.routes[r.metricsPath] = metrics
+	return r
+}
+
+func (r *router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	handler, ok := r.routes[path.Clean(req.URL.Path)]
+	switch {
+	case !ok:
+		http.Error(w, r.notFound(req.URL.Path), http.StatusNotFound)
+	case req.Method != http.MethodGet && req.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		http.Error(w, "Only GET and HEAD are served.", http.StatusMethodNotAllowed)
+	default:
+		handler.ServeHTTP(w, req)
+	}
+}
+
+func (r *router) notFound(requested string) string {
+	message := fmt.Sprintf("Not found. The metrics are at %s, and the page is at %s.", r.metricsPath, r.pagePath)
+	if strings.HasPrefix(requested, r.pagePath+"api/") {
+		message += " cAdvisor's API is not offered."
+	}
+	return message
+}
+
+// atPagePath sends a browser to the one path from which the page's links are right.
+func (r *router) atPagePath(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path != r.pagePath {
+			http.Redirect(w, req, r.pagePath, http.StatusFound)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
+}
+
+// healthz says only that the server answers. Restarting the exporter would not mend a
+// runtime that is down, and would lose the names that it still knows.
+func healthz(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(w, "ok")
+}

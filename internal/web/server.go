@@ -1,0 +1,133 @@
+// Package web is the exporter's HTTP server: its routes, the limits that it holds
+// clients to, and its life from the first listener to a clean stop.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/prometheus/client_golang/prometheus"
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+
+	"container_exporter/internal/report"
+)
+
+const (
+	maxHeaderBytes = 32 << 10
+	sendTimeout    = 10 * time.Second // for a client to send its request
+	readTimeout    = time.Minute      // for a client to read the answer
+	idleTimeout    = 5 * time.Minute  // longer than a scrape interval, so connections are reused
+	stopTimeout    = 2 * time.Second  // for the requests in flight at a stop
+)
+
+// Config says where and how to serve.
+type Config struct {
+	Addresses     []string
+	SystemdSocket bool
+	// File is exporter-toolkit's web configuration, for TLS and basic auth.
+	File string
+	// TelemetryPath begins with a slash. So does RoutePrefix, unless it is empty.
+	TelemetryPath, RoutePrefix string
+	// MaxRequests bounds the requests in flight that read the node. 0 is no bound.
+	MaxRequests int
+}
+
+// Node is what is served.
+type Node interface {
+	// WriteText streams the node's metrics in the text format, version 0.0.4.
+	WriteText(w io.Writer) error
+	Report(ctx context.Context) report.Node
+}
+
+// Serve serves the node, and after it the registry's metrics, until ctx ends.
+// It tells systemd that the service is ready once it listens.
+func Serve(ctx context.Context, config Config, node Node, registry *prometheus.Registry, logger *slog.Logger) error {
+	if err := CheckFile(config.File); err != nil {
+		return err
+	}
+	server := newServer(config, node, registry, logger)
+
+	// The toolkit binds every address and loads its file before it serves any, and
+	// net/http asks for a base context as it begins to serve.
+	ready := sync.OnceFunc(func() { notify(daemon.SdNotifyReady, logger) })
+	server.BaseContext = func(net.Listener) context.Context {
+		ready()
+		return context.Background()
+	}
+	failed := make(chan error, 1)
+	go func() {
+		failed <- toolkit.ListenAndServe(server, &toolkit.FlagConfig{
+			WebListenAddresses: &config.Addresses,
+			WebSystemdSocket:   &config.SystemdSocket,
+			WebConfigFile:      &config.File,
+		}, logger)
+	}()
+
+	select {
+	case err := <-failed:
+		return explainListening(err)
+	case <-ctx.Done():
+	}
+	notify(daemon.SdNotifyStopping, logger)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+func newServer(config Config, node Node, registry *prometheus.Registry, logger *slog.Logger) *http.Server {
+	refusals := newRefusals(logger)
+	registry.MustRegister(refusals.total)
+	return &http.Server{
+		Handler:        newRouter(config, node, registry, newGate(config.MaxRequests, refusals), logger),
+		ConnContext:    withConnection,
+		ConnState:      newConnections(connectionLimit(), refusals).track,
+		ErrorLog:       slog.NewLogLogger(quietProbes{logger.Handler()}, slog.LevelWarn),
+		MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout:    sendTimeout,
+		WriteTimeout:   readTimeout,
+		IdleTimeout:    idleTimeout,
+		HTTP2:          &http.HTTP2Config{WriteByteTimeout: readTimeout},
+	}
+}
+
+func notify(state string, logger *slog.Logger) {
+	if _, err := daemon.SdNotify(false, state); err != nil {
+		logger.Warn("Cannot notify systemd", "state", state, "err", err)
+	}
+}
+
+func explainListening(err error) error {
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w: stop what listens there, or choose another port with --web.listen-address", err)
+	case errors.Is(err, syscall.EACCES):
+		return fmt.Errorf("%w: a port below 1024 needs CAP_NET_BIND_SERVICE; choose a higher one with --web.listen-address", err)
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		return fmt.Errorf("%w: give --web.listen-address an address of this machine, or a port alone as in :8080", err)
+	}
+	return fmt.Errorf("cannot serve: %w", err)
+}
+
+// quietProbes drops net/http's complaint about a client without a certificate, which
+// is what every health check is when the server demands one.
+type quietProbes struct{ slog.Handler }
+
+func (q quietProbes) Handle(ctx context.Context, record slog.Record) error {
+	if strings.HasSuffix(record.Message, "client didn't provide a certificate") && !q.Enabled(ctx, slog.LevelDebug) {
+		return nil
+	}
+	return q.Handler.Handle(ctx, record)
+}
