@@ -1,0 +1,107 @@
+package containerd
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	imagesapi "github.com/containerd/containerd/api/services/images/v1"
+	snapshotsapi "github.com/containerd/containerd/api/services/snapshots/v1"
+)
+
+// imageName is a tag within its namespace.
+type imageName struct {
+	namespace, tag string
+}
+
+// refreshImage works out, for each container made from a tag, whether the tag has moved.
+// It returns false if that must be tried again.
+func (s *session) refreshImage(ctx context.Context, name imageName) bool {
+	users := s.usersOf(name)
+	if len(users) == 0 {
+		return true
+	}
+	ctx = inNamespace(ctx, name.namespace)
+	reply, err := imagesapi.NewImagesClient(s.client.conn).Get(ctx, &imagesapi.GetImageRequest{Name: name.tag})
+	if err != nil && !isNotFound(err) {
+		return false
+	}
+	image := reply.GetImage()
+	target := image.GetTarget().GetDigest()
+	variants := sync.OnceValues(func() ([]variant, error) { return s.client.variants(ctx, target, 0) })
+
+	done := true
+	for e, was := range users {
+		verdict := undecided // A tag that is gone points to no other image.
+		if image != nil {
+			if verdict, err = s.compare(ctx, &was, image, variants); err != nil {
+				done = false
+				continue
+			}
+		}
+		s.update(was.Key(), e, func() bool {
+			if e.tag == name.tag {
+				e.imageChanged = verdict == different
+				if verdict == same {
+					e.imageDigest = target
+				}
+			}
+			return true
+		})
+	}
+	return done
+}
+
+// usersOf returns the entries made from a tag, each with a copy to read without the lock.
+func (s *session) usersOf(name imageName) map[*entry]entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	users := map[*entry]entry{}
+	for _, e := range s.entries {
+		if e.tag == name.tag && e.namespace == name.namespace {
+			users[e] = *e
+		}
+	}
+	return users
+}
+
+// likeness is how an image compares with the one that a container was made from.
+type likeness int
+
+const (
+	undecided likeness = iota
+	same
+	different
+)
+
+// compare uses the best evidence there is, since a record names only the tag.
+func (s *session) compare(ctx context.Context, e *entry, image *imagesapi.Image, variants func() ([]variant, error)) (likeness, error) {
+	untouchedSinceCreation := !image.GetUpdatedAt().AsTime().After(e.createdAt)
+	var matches func(variant) bool
+	switch {
+	case e.imageDigest == image.GetTarget().GetDigest(), e.imageDigest == "" && untouchedSinceCreation:
+		return same, nil
+	case e.configDigest != "":
+		matches = func(v variant) bool { return v.configDigest == e.configDigest }
+	case e.imageDigest != "":
+		return different, nil
+	case e.snapshotKey == "" || e.remapped: // A remapped snapshot's parent is not the image's.
+		return undecided, nil
+	default:
+		reply, err := snapshotsapi.NewSnapshotsClient(s.client.conn).Stat(ctx,
+			&snapshotsapi.StatSnapshotRequest{Snapshotter: e.snapshotter, Key: e.snapshotKey})
+		if err != nil {
+			return undecided, unlessNotFound(err)
+		}
+		matches = func(v variant) bool { return v.chainID == reply.GetInfo().GetParent() }
+	}
+	all, err := variants()
+	switch {
+	case err != nil || len(all) == 0:
+		return undecided, err
+	case slices.ContainsFunc(all, matches):
+		return same, nil
+	default:
+		return different, nil
+	}
+}

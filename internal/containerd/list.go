@@ -1,0 +1,103 @@
+package containerd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/containerd/containerd/api/types/task"
+
+	"container_exporter/inventory"
+)
+
+// patience is how long the listing waits for details of which none comes.
+const patience = time.Second
+
+// listed is one container of a listing.
+type listed struct {
+	record
+	task *task.Process
+	// taskKnown is false if the tasks could not be listed.
+	taskKnown bool
+}
+
+// list gives the sink every container.
+func (s *session) list(ctx context.Context) error {
+	namespaces, err := s.client.namespaces(ctx)
+	if err != nil {
+		return fmt.Errorf("listing namespaces: %w", err)
+	}
+	for _, wanted := range s.Namespaces {
+		if !slices.Contains(namespaces, wanted) {
+			s.Logger.Warn("containerd has no such namespace yet", "namespace", wanted, "namespaces", namespaces)
+		}
+	}
+	all := map[inventory.Key]listed{}
+	for _, namespace := range namespaces {
+		if !s.follows(namespace) {
+			continue
+		}
+		tasks, tasksErr := s.client.tasks(ctx, namespace)
+		err := s.client.records(ctx, namespace, func(encoded []byte) {
+			r := s.decode(namespace, encoded)
+			all[r.Key()] = listed{r, tasks[r.id], tasksErr == nil}
+		})
+		if err != nil {
+			return fmt.Errorf("listing the containers of namespace %s: %w", namespace, err)
+		}
+	}
+	s.adopt(all)
+	s.containers.Settle(patience)
+	s.images.Settle(patience)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() == nil {
+		s.publisher.Listed()
+	}
+	return nil
+}
+
+func (s *session) decode(namespace string, encoded []byte) record {
+	r, err := decodeRecord(namespace, encoded, s.Env)
+	if err != nil {
+		s.Logger.Debug("Cannot read all of a container's record", "namespace", namespace, "id", r.id, "err", err)
+	}
+	return r
+}
+
+// adopt makes the entries agree with a listing.
+func (s *session) adopt(all map[inventory.Key]listed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, e := range s.entries {
+		l, ok := all[key]
+		switch {
+		case s.overtaken[key]:
+			s.publish(e) // It keeps its name while it is read anew.
+		case !ok || !e.describedBy(l.record):
+			s.drop(key)
+		}
+	}
+	for key, l := range all {
+		if s.overtaken[key] {
+			continue
+		}
+		e := s.entries[key]
+		if e == nil {
+			e = &entry{}
+			s.entries[key] = e
+		}
+		e.deleted = false
+		s.setRecord(e, l.record)
+		if !l.taskKnown || !e.setTask(l.task) {
+			s.markStale(e, partTask)
+		}
+		if e.hasCRIStatus() {
+			s.markStale(e, partCRI)
+		}
+		s.publish(e)
+	}
+	s.overtaken = nil
+}
