@@ -1,0 +1,100 @@
+package docker
+
+import (
+	"context"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"container_exporter/inventory"
+)
+
+const (
+	// lateEvents is how long the last events of a container that is gone are waited for.
+	lateEvents = time.Second
+	// startWindow is how long a new container is watched for a start that fails, of
+	// which no event tells.
+	startWindow = time.Minute
+)
+
+// refreshContainer inspects a container. It returns false if it must be inspected again.
+func (s *session) refreshContainer(ctx context.Context, id string) bool {
+	s.mu.Lock()
+	e := s.entries[id]
+	if e == nil {
+		s.mu.Unlock()
+		return true
+	}
+	deaths := e.deaths
+	s.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	reply, err := s.client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.entries[id] != e:
+		return true
+	case errdefs.IsNotFound(err):
+		return s.missing(e)
+	case err != nil || reply.Container.Config == nil || reply.Container.State == nil:
+		s.Logger.Debug("Cannot inspect a container", "id", id, "err", err)
+		return false
+	}
+	first := !e.inspected
+	e.describe(&reply.Container, s.Env, s.systemd)
+	if e.deaths == deaths { // Else the answer is from before an exit that is known.
+		e.setState(reply.Container.State, time.Now())
+	}
+	s.publish(e)
+	if first {
+		s.images.Mark(e.Image)
+	}
+	return e.State != inventory.Created || time.Since(e.CreatedAt) > startWindow
+}
+
+// missing drops a container that Docker no longer has, once its events have had time to come.
+func (s *session) missing(e *entry) (dropped bool) {
+	if e.missingSince.IsZero() {
+		e.missingSince = time.Now()
+	}
+	if e.Name != "" && time.Since(e.missingSince) < lateEvents {
+		return false
+	}
+	s.drop(e.ID)
+	return true
+}
+
+// markImages has every name in use looked up again: not all events say which one moved.
+func (s *session) markImages() {
+	marked := map[string]bool{}
+	for _, e := range s.entries {
+		if e.inspected && !marked[e.Image] {
+			marked[e.Image] = true
+			s.images.Mark(e.Image)
+		}
+	}
+}
+
+// refreshImage works out, for each container made from a name, whether the name has
+// moved. It returns false if that must be tried again.
+func (s *session) refreshImage(ctx context.Context, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	image, err := s.client.ImageInspect(ctx, name)
+	if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsInvalidArgument(err) && !errdefs.IsPermissionDenied(err) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.entries {
+		if e.inspected && e.Image == name {
+			e.ImageChanged = err == nil && image.ID != e.imageID
+			s.publish(e)
+		}
+	}
+	return true
+}
