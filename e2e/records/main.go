@@ -1,0 +1,46 @@
+// Command records prints this node's containers as the exporter's containerd source
+// reports them, in JSON. It makes the containers.json of a fixture.
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"container_exporter/internal/containerd"
+	"container_exporter/internal/sockets"
+	"container_exporter/inventory"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "records:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	logger := slog.Default()
+	socket := sockets.Socket{Runtime: inventory.Containerd, Address: "/run/containerd/containerd.sock"}
+	node := inventory.New(logger)
+	node.Follow(ctx, socket.Runtime, socket.Address,
+		containerd.New(socket, containerd.Config{Env: inventory.EnvPrefixes{"*"}, Logger: logger}))
+	node.Settle(ctx)
+
+	containers := slices.SortedFunc(slices.Values(node.View().Containers()), func(a, b *inventory.Container) int {
+		return cmp.Compare(a.LastingName(), b.LastingName())
+	})
+	if len(containers) == 0 {
+		return fmt.Errorf("no containers at %s", socket.Address)
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(containers)
+}
