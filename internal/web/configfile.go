@@ -14,21 +14,21 @@ import (
 	"container_exporter/internal/textfile"
 )
 
-// CheckFile tells what is wrong with a web configuration, in words that name the
+// checkFile tells what is wrong with a web configuration, in words that name the
 // remedy. The toolkit reads the file itself, on every request, so what it cannot
 // read can only be explained and not mended. An empty path is no file.
-func CheckFile(path string) error {
+func checkFile(path string) error {
 	if path == "" {
 		return nil
 	}
-	if err := checkFile(path); err != nil {
+	if err := findFault(path); err != nil {
 		// The YAML library puts each of its complaints on a line of its own.
 		return fmt.Errorf("--web.config.file %s: %s", path, strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return nil
 }
 
-func checkFile(path string) error {
+func findFault(path string) error {
 	config, err := readFile(path)
 	if err != nil {
 		return err
