@@ -93,7 +93,9 @@ func (f *feed) Remove(key Key) {
 
 func (f *feed) SetResources(all []Resource) { f.inv.update(func() { f.resources = all }) }
 
-func (f *feed) SetHoldings(all []Holding) { f.inv.update(func() { f.holdings = all }) }
+func (f *feed) SetHoldings(all []Holding) {
+	f.inv.update(func() { f.holdings = append([]Holding{}, all...) }) // Not nil, even if empty.
+}
 
 // fail marks the runtime as down. It logs the way down, and not each retry.
 func (f *feed) fail(err error) {

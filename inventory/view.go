@@ -13,7 +13,8 @@ type View struct {
 	containers []*Container
 	workloads  []Workload
 	resources  []Resource
-	holdings   []Holding
+	// holdings is nil while no source knows them.
+	holdings []Holding
 
 	byKey map[Key]*Container
 	// byLeaf finds containers by the last element of their cgroup's path.
@@ -37,7 +38,9 @@ func (inv *Inventory) buildView() *View {
 			continue
 		}
 		v.resources = append(v.resources, f.resources...)
-		v.holdings = append(v.holdings, f.holdings...)
+		if f.holdings != nil {
+			v.holdings = f.holdings
+		}
 		for key, c := range f.containers {
 			if !inv.leftToDocker(c) {
 				v.byKey[key] = c
@@ -96,8 +99,8 @@ func (v *View) Workloads() []Workload { return v.workloads }
 // Resources returns the counted resources of the node.
 func (v *View) Resources() []Resource { return v.resources }
 
-// Holdings returns what is held of the counted resources.
-func (v *View) Holdings() []Holding { return v.holdings }
+// Holdings returns what is held of the counted resources, and whether that is known.
+func (v *View) Holdings() ([]Holding, bool) { return v.holdings, v.holdings != nil }
 
 // ByCgroup returns the container whose own cgroup has that path, or nil. Of several,
 // it prefers one that runs, and then the newest.

@@ -36,12 +36,15 @@ type identity struct {
 	kind, source string
 }
 
+// Wants says which file systems to ask. The host's real ones are listed in any case.
+type Wants struct{ HostUsage, Layers, Volumes bool }
+
 // Monitor asks each file system once a round. It is safe for concurrent use.
 type Monitor struct {
-	paths        host.Paths
-	faults       *faults.Recorder
-	wantsVolumes bool
-	snapshot     atomic.Pointer[Snapshot]
+	paths    host.Paths
+	faults   *faults.Recorder
+	wants    Wants
+	snapshot atomic.Pointer[Snapshot]
 
 	measurer *slow.Worker
 	walker   walker // The measurer's own.
@@ -60,9 +63,9 @@ type Monitor struct {
 }
 
 // NewMonitor returns a monitor that has found nothing yet. Procfs must be the host's.
-func NewMonitor(paths host.Paths, wantsVolumes bool, recorder *faults.Recorder) *Monitor {
+func NewMonitor(paths host.Paths, wants Wants, recorder *faults.Recorder) *Monitor {
 	m := &Monitor{
-		paths: paths, faults: recorder, wantsVolumes: wantsVolumes, measurer: slow.NewWorker(),
+		paths: paths, faults: recorder, wants: wants, measurer: slow.NewWorker(),
 		hostTable: kernelfile.Closed, filesystems: map[identity]*Filesystem{},
 	}
 	m.snapshot.Store(&Snapshot{})
@@ -125,8 +128,10 @@ func (m *Monitor) survey(view *inventory.View) Snapshot {
 	for _, mount := range m.hostMounts {
 		if isReal(mount) {
 			f := m.filesystem(mount)
-			f.paths = append(f.paths, filepath.Join(m.paths.Rootfs, mount.Mountpoint))
 			next.Real = append(next.Real, f)
+			if m.wants.HostUsage {
+				f.paths = append(f.paths, filepath.Join(m.paths.Rootfs, mount.Mountpoint))
+			}
 		}
 	}
 	slices.SortStableFunc(next.Real, func(a, b *Filesystem) int { return strings.Compare(a.Device, b.Device) })
@@ -135,7 +140,7 @@ func (m *Monitor) survey(view *inventory.View) Snapshot {
 	m.view = view
 	known := m.Snapshot().Containers
 	for _, c := range view.Containers() {
-		if c.State != inventory.Running || c.PID == 0 {
+		if !m.wants.Layers || c.State != inventory.Running || c.PID == 0 {
 			continue
 		}
 		s := known[c.Key()]

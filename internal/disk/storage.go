@@ -50,7 +50,7 @@ func (m *Monitor) findStorage(c *inventory.Container) *Storage {
 	if layer, err := m.findLayer(table.at("/"), root); !failed(err) {
 		s.Layer = layer
 	}
-	if !m.wantsVolumes {
+	if !m.wants.Volumes {
 		return s
 	}
 	for _, volume := range c.Volumes {

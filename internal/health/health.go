@@ -181,7 +181,7 @@ func imageChanged(f Facts) Condition {
 }
 
 func specChanged(f Facts) Condition {
-	if f.Status == nil || f.Status.WantedImage == "" {
+	if f.Status == nil || f.Status.WantedImage == "" || !mayRun(f.Container) {
 		return Condition{}
 	}
 	return Condition{Type: UpgradePending, Reason: SpecChanged, Message: "its pod's spec now names " + f.Status.WantedImage}

@@ -1,0 +1,96 @@
+package collector
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/inventory"
+	"container_exporter/relabel"
+)
+
+// Config says what a [Collector] reads and serves. Cgroups, Inventory and Mode are required.
+type Config struct {
+	Cgroups   *cgroupfs.FS
+	Inventory *inventory.Inventory
+	Mode      relabel.Mode
+	// Groups are served besides the families that always are. A group that is off reads nothing.
+	Groups []Group
+	Logger *slog.Logger
+
+	// Rootfs, Procfs and Sysfs are the host's. Those left empty are found.
+	Rootfs, Procfs, Sysfs string
+	// MachineIDFiles and BootIDFiles replace the usual files. The first readable one counts.
+	MachineIDFiles, BootIDFiles []string
+
+	// ContainersOnly leaves out the cgroups that are neither a container, the root, nor under Prefixes.
+	ContainersOnly bool
+	OmitRoot       bool
+	// Prefixes adds the cgroups whose paths begin with one of them.
+	Prefixes []string
+	// KeepLabel picks the container labels that the mode sees, by key. Nil keeps all.
+	KeepLabel func(key string) bool
+
+	// MaxOpenFiles is how many cgroup files may stay open between scrapes.
+	MaxOpenFiles int
+	// LowWatermark and HighWatermark are the parts of a file system, up to 1, past which it
+	// is a condition. Left at 0, they are 0.85 and 0.9.
+	LowWatermark, HighWatermark float64
+	// Resources declares counted resources and their capacity. A running container holds
+	// as much of one as its label of the same name says.
+	Resources map[string]int64
+}
+
+func (c Config) completed() (Config, error) {
+	if c.Cgroups == nil || c.Inventory == nil || c.Mode.Labels == nil {
+		return c, errors.New("a collector needs a cgroup tree, an inventory and a label mode")
+	}
+	for _, group := range c.Groups {
+		if !slices.Contains(Groups(), group) {
+			return c, fmt.Errorf("unknown group %q; the known ones are %v", group, Groups())
+		}
+	}
+	c.LowWatermark, c.HighWatermark = cmp.Or(c.LowWatermark, 0.85), cmp.Or(c.HighWatermark, 0.9)
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	return c, nil
+}
+
+// Group is a set of metric families that is turned on and off as one.
+type Group string
+
+// The groups. All but the last two have cAdvisor's names.
+const (
+	CPU       Group = "cpu"
+	PerCPU    Group = "percpu"
+	Memory    Group = "memory"
+	OOMEvent  Group = "oom_event"
+	Pressure  Group = "pressure"
+	Network   Group = "network"
+	DiskIO    Group = "diskIO"
+	Disk      Group = "disk"
+	Process   Group = "process"
+	Health    Group = "health"
+	Resources Group = "resources"
+
+	// always has the families that cannot be turned off.
+	always Group = "always"
+)
+
+// Groups returns every group.
+func Groups() []Group {
+	return []Group{CPU, PerCPU, Memory, OOMEvent, Pressure, Network, DiskIO, Disk, Process, Health, Resources}
+}
+
+// DefaultGroups returns the groups of the program that a label mode stands in for.
+func DefaultGroups(mode string) []Group {
+	off := Process
+	if mode == relabel.Kubelet {
+		off = PerCPU
+	}
+	return slices.DeleteFunc(Groups(), func(g Group) bool { return g == off })
+}

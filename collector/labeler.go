@@ -1,0 +1,143 @@
+package collector
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"container_exporter/internal/expo"
+	"container_exporter/internal/faults"
+	"container_exporter/inventory"
+	"container_exporter/relabel"
+)
+
+// The limits on what a label mode returns.
+const (
+	// maxLabels is for a container's labels, and again for its variables.
+	maxLabels      = 256
+	maxValueLength = 4096
+)
+
+// subject is a thing that has series.
+type subject struct {
+	// container is nil for a cgroup that is none, and pod is set for a pod's own cgroup.
+	container *inventory.Container
+	pod       inventory.Pod
+	cgroup    string
+	// lasting asks for labels that are the same across a container's restarts.
+	lasting bool
+}
+
+// labeler has the label mode label each subject once, and makes the result valid.
+type labeler struct {
+	mode      relabel.Func
+	keepLabel func(key string) bool
+	faults    *faults.Recorder
+	// reserved holds the names that some family gives its own series.
+	reserved map[string]bool
+
+	rendered map[subject]*rendered
+}
+
+type rendered struct {
+	labels *expo.Labels
+	used   bool
+}
+
+func newLabeler(config Config, recorder *faults.Recorder) *labeler {
+	l := &labeler{
+		mode: config.Mode.Labels, keepLabel: config.KeepLabel, faults: recorder,
+		reserved: map[string]bool{}, rendered: map[subject]*rendered{},
+	}
+	for _, f := range familiesOf(Groups()) {
+		for _, name := range f.Labels {
+			l.reserved[name] = true
+		}
+	}
+	return l
+}
+
+func (l *labeler) labels(s subject) *expo.Labels {
+	r := l.rendered[s]
+	if r == nil {
+		labels, cut := l.render(s)
+		if cut != nil {
+			l.faults.Record(faults.LabelLimit, "Labels past a limit are cut short or left out", cut)
+		}
+		r = &rendered{labels: labels}
+		l.rendered[s] = r
+	}
+	r.used = true
+	return r.labels
+}
+
+// forgetUnused drops the labels that were not asked for since it was last called.
+func (l *labeler) forgetUnused() {
+	maps.DeleteFunc(l.rendered, func(_ subject, r *rendered) bool {
+		unused := !r.used
+		r.used = false
+		return unused
+	})
+}
+
+// series is an [oom.SeriesFunc]. Unlike labels, it may be called at any time.
+func (l *labeler) series(c *inventory.Container, cgroup string) (text string) {
+	defer func() { _ = recover() }() // The next scrape meets the same panic, and reports it.
+	labels, _ := l.render(subject{container: c, cgroup: cgroup})
+	return labels.String()
+}
+
+// render returns a subject's labels, and says what was cut from them, if anything.
+func (l *labeler) render(s subject) (labels *expo.Labels, cut error) {
+	described, cut := l.describe(s)
+	var valid []expo.Label
+	if s.cgroup != "" { // It comes first, so that it wins. It alone keeps cgroups' series apart.
+		valid = append(valid, expo.Label{Name: "id", Value: expo.Value(s.cgroup)})
+	}
+	for _, label := range l.mode(described) {
+		name, text := expo.Name(label.Name), expo.Value(label.Value)
+		if name == "id" {
+			continue
+		}
+		if l.reserved[name] {
+			name = "exported_" + name
+		}
+		if max(len(name), len(text)) > maxValueLength {
+			cut = fmt.Errorf("label %.64q of %q is longer than %d bytes", label.Name, described.Name, maxValueLength)
+		}
+		valid = append(valid, expo.Label{Name: expo.Cut(name, maxValueLength), Value: expo.Cut(text, maxValueLength)})
+	}
+	return expo.NewLabels(valid), cut
+}
+
+func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
+	c := s.container
+	if c == nil {
+		return relabel.Subject{Cgroup: s.cgroup, Namespace: s.pod.Namespace, Pod: s.pod.Name}, nil
+	}
+	described = relabel.Subject{
+		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: maps.Clone(c.Labels), Env: maps.Clone(c.Env),
+		Namespace: c.Labels[inventory.LabelPodNamespace], Pod: c.Labels[inventory.LabelPodName],
+		Container: c.Labels[inventory.LabelContainerName],
+	}
+	if l.keepLabel != nil {
+		maps.DeleteFunc(described.Labels, func(key, _ string) bool { return !l.keepLabel(key) })
+	}
+	if s.lasting {
+		described.Name = c.LastingName()
+		delete(described.Labels, inventory.LabelRestartCount)
+	}
+	if max(len(described.Labels), len(described.Env)) > maxLabels {
+		cut = fmt.Errorf("container %q has over %d labels or variables; choose some with --labels.allow and --env.allow", c.Name, maxLabels)
+		keepFirst(described.Labels)
+		keepFirst(described.Env)
+	}
+	return described, cut
+}
+
+// keepFirst keeps the maxLabels entries whose keys sort first.
+func keepFirst(entries map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(entries))[min(len(entries), maxLabels):] {
+		delete(entries, key)
+	}
+}

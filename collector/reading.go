@@ -1,0 +1,163 @@
+package collector
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/disk"
+	"container_exporter/internal/expo"
+	"container_exporter/internal/faults"
+	"container_exporter/internal/health"
+	"container_exporter/internal/host"
+	"container_exporter/internal/oom"
+	"container_exporter/internal/procs"
+	"container_exporter/inventory"
+
+	"github.com/prometheus/procfs/blockdevice"
+)
+
+// reading is all that one scrape knows. Once taken, it does not change while it has users.
+type reading struct {
+	taking sync.WaitGroup
+	users  int // Guarded by the collector's lock.
+
+	time time.Time
+	took time.Duration
+	view *inventory.View
+
+	// samples has the cgroups that are served, the root first if it is one of them.
+	samples   []sample
+	ended     []endedContainer
+	workloads []workload
+	resources []resource
+
+	// filesystems and disks are the root's, and empty if that is not served.
+	filesystems []filesystem
+	disks       []diskStats
+
+	machine                      host.Machine
+	machineLabels, versionLabels *expo.Labels
+
+	incomplete, machineIncomplete bool
+	cgroups, heldFiles            int
+	faults                        [len(faults.Causes)]uint64
+}
+
+// sample is what was read of one cgroup.
+type sample struct {
+	cgroupfs.Stats
+	labels *expo.Labels
+	node   *node // For the scanner alone, but for its path.
+	// container is nil for a cgroup that is none.
+	container        *inventory.Container
+	created, started time.Time
+
+	// devices has an entry for each of IO.
+	devices    []*device
+	interfaces []procs.Interface
+	layer      filesystem
+	layerSize  value
+
+	files, sockets value
+	fileLimit      int64
+	hasFileLimit   bool
+}
+
+// device has the label values of a block device.
+type device struct{ name, major, minor string }
+
+// filesystem is how full one file system is. usage is nil if that is unknown.
+type filesystem struct {
+	device string
+	usage  *disk.Usage
+}
+
+// diskStats has the kernel's counters for the device of a file system.
+type diskStats struct {
+	blockdevice.IOStats
+	device string
+}
+
+// endedContainer has the two series that outlive a container.
+type endedContainer struct {
+	oom.Remains
+	labels *expo.Labels
+}
+
+// workload is a container that runs, asks for a resource or has a condition.
+type workload struct {
+	inventory.Workload
+	cgroup string
+	labels *expo.Labels
+	// lastingLabels are the same across restarts. They are nil where it has no count of them.
+	lastingLabels *expo.Labels
+	conditions    []health.Condition
+	volumes       []volume
+	requests      []inventory.Holding
+}
+
+type volume struct {
+	filesystem
+	mountpoint string
+}
+
+// resource is a counted resource of the node, and who holds it.
+type resource struct {
+	inventory.Resource
+	requested    int64
+	hasRequested bool
+	holdings     []inventory.Holding
+}
+
+// reset empties the reading, and keeps its space.
+func (r *reading) reset(now time.Time, view *inventory.View) {
+	r.time, r.view = now, view
+	r.samples, r.ended, r.workloads = r.samples[:0], r.ended[:0], r.workloads[:0]
+	r.filesystems, r.disks, r.resources = r.filesystems[:0], r.disks[:0], nil
+	r.incomplete, r.machineIncomplete = false, false
+}
+
+// root returns the sample of id="/", or nil.
+func (r *reading) root() *sample {
+	if len(r.samples) == 0 || r.samples[0].node.path != "/" {
+		return nil
+	}
+	return &r.samples[0]
+}
+
+// nextSample returns the empty place after the last sample. It joins them with keepSample,
+// so that one which fails halfway leaves no trace.
+func (r *reading) nextSample() *sample {
+	r.samples = slices.Grow(r.samples, 1)
+	s := &r.samples[:len(r.samples)+1][len(r.samples)]
+	*s = sample{Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
+	return s
+}
+
+func (r *reading) keepSample() { r.samples = r.samples[:len(r.samples)+1] }
+
+// nextWorkload and keepWorkload do the same for workloads.
+func (r *reading) nextWorkload() *workload {
+	r.workloads = slices.Grow(r.workloads, 1)
+	w := &r.workloads[:len(r.workloads)+1][len(r.workloads)]
+	*w = workload{volumes: w.volumes[:0]}
+	return w
+}
+
+func (r *reading) keepWorkload() { r.workloads = r.workloads[:len(r.workloads)+1] }
+
+func known(n *uint64) value {
+	if n == nil {
+		return value{}
+	}
+	return cgroupfs.Known(*n)
+}
+
+func knownIf(n uint64, isKnown bool) value {
+	if !isKnown {
+		return value{}
+	}
+	return cgroupfs.Known(n)
+}
