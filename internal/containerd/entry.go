@@ -101,6 +101,9 @@ func (l *life) taskStarted(pid uint32) {
 func (l *life) countStart(pid uint32) {
 	const remembered = 4
 	if pid != 0 && !slices.Contains(l.started, pid) {
+		if l.exitOwed { // The last task ended unseen.
+			l.ranOutOfMemory = false
+		}
 		l.starts++
 		l.started = append(l.started[max(len(l.started)-remembered+1, 0):], pid)
 	}

@@ -142,7 +142,8 @@ func fields(message []byte) iter.Seq2[protowire.Number, []byte] {
 				return
 			}
 			if kind == protowire.BytesType {
-				value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):])
+				_, _, tagSize := protowire.ConsumeTag(message)
+				value, _ := protowire.ConsumeBytes(message[tagSize:])
 				if !yield(number, value) {
 					return
 				}
@@ -152,11 +153,11 @@ func fields(message []byte) iter.Seq2[protowire.Number, []byte] {
 	}
 }
 
-func field(message []byte, wanted protowire.Number) []byte {
+func field(message []byte, wanted protowire.Number) (last []byte) {
 	for number, value := range fields(message) {
 		if number == wanted {
-			return value
+			last = value
 		}
 	}
-	return nil
+	return last
 }

@@ -82,6 +82,9 @@ func (s *Source) Follow(ctx context.Context, sink inventory.Sink) error {
 		return err
 	}
 	s.client.Store(session.client)
+	for _, e := range s.entries {
+		e.run = run{} // It may have started again unseen.
+	}
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
