@@ -127,3 +127,23 @@ func TestBadValues(t *testing.T) {
 		}
 	}
 }
+
+// FuzzTranslate gives any values to any two flags.
+func FuzzTranslate(f *testing.F) {
+	f.Add(uint8(0), "9338", uint8(1), "[::1]")
+	f.Add(uint8(15), "cpu, tcp,", uint8(16), "dsik")
+	flags := Flags()
+	f.Fuzz(func(t *testing.T, first uint8, firstValue string, second uint8, secondValue string) {
+		given := Given{flags[int(first)%len(flags)].Name: firstValue, flags[int(second)%len(flags)].Name: secondValue}
+		got, err := Translate(given, offered)
+		if err != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(given)), func(name string) bool { return strings.Contains(err.Error(), "-"+name) }) {
+			t.Errorf("%q: the error names no flag: %v", given, err)
+		}
+		for _, arg := range got.Args {
+			name, _, _ := strings.Cut(arg, "=")
+			if !strings.HasPrefix(name, "--") || strings.ContainsAny(name, ", \t\n\"") {
+				t.Errorf("%q: a value became part of a flag's name: %q", given, arg)
+			}
+		}
+	})
+}

@@ -1,0 +1,50 @@
+package doctor
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"container_exporter/inventory"
+)
+
+// listing is a source whose containers never change.
+type listing []*inventory.Container
+
+func (l listing) Follow(ctx context.Context, sink inventory.Sink) error {
+	sink.Replace(l)
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestContainersAndCgroupsAreMatched(t *testing.T) {
+	id := strings.Repeat("ab", 32)
+	web := "/system.slice/docker-" + id + ".scope"
+	inv := inventory.New(slog.New(slog.DiscardHandler))
+	inv.Follow(t.Context(), inventory.Docker, "", listing{
+		{Runtime: inventory.Docker, ID: id, Name: "web", State: inventory.Running, Cgroups: []string{web}},
+		{Runtime: inventory.Docker, ID: "old", Name: "old", State: inventory.Exited, Cgroups: []string{"/old"}},
+	})
+	inv.Settle(t.Context())
+
+	for name, c := range map[string]struct {
+		before, after []string
+		problem       string
+	}{
+		"all is well":                    {[]string{"/", web}, []string{"/", web}, ""},
+		"a container has just ended":     {[]string{web}, nil, ""},
+		"a container is just starting":   {[]string{web}, []string{web, "/docker/" + id}, ""},
+		"a container runs its own":       {[]string{web, web + "/docker/" + id}, []string{web, web + "/docker/" + id}, ""},
+		"helpers have a container's id":  {[]string{web, "/libpod-conmon-" + id + ".scope"}, []string{web, "/libpod-conmon-" + id + ".scope"}, ""},
+		"a container's cgroup is absent": {[]string{"/"}, []string{"/"}, "no cgroup was found for 1 running container: web"},
+		"a cgroup has no name":           {[]string{web, "/k8s.io/" + id}, []string{web, "/k8s.io/" + id}, "no runtime has a name for 1 container cgroup: /k8s.io/"},
+		"Podman runs a container":        {[]string{web, "/libpod-" + id + ".scope"}, []string{web, "/libpod-" + id + ".scope"}, "Podman runs them"},
+	} {
+		var f findings
+		f.checkContainers(inv.View(), c.before, c.after)
+		if (f.problems == 0) != (c.problem == "") || !strings.Contains(f.text.String(), c.problem) {
+			t.Errorf("%s: want the problem %q, got\n%s", name, c.problem, f.text.String())
+		}
+	}
+}

@@ -1,0 +1,70 @@
+// Package doctor answers "why are my containers missing or nameless?". It looks at the
+// node as the exporter does, and says what it found and what to do about each problem.
+package doctor
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"time"
+
+	"container_exporter/internal/config"
+	"container_exporter/internal/host"
+	"container_exporter/internal/running"
+	"container_exporter/internal/runtimes"
+	"container_exporter/inventory"
+)
+
+// answerTimeout is how long the runtimes have to list their containers.
+const answerTimeout = 10 * time.Second
+
+// Run prints the findings, and tells whether none of them is a problem.
+func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool, err error) {
+	var f findings
+	pid := os.Getpid()
+	if !settings.Gave(config.NodeFlags...) {
+		if exporter, err := running.Find(); err == nil && exporter.SharesRoot() {
+			settings, pid = exporter.Config, exporter.PID()
+			f.section("Exporter")
+			f.ok("process %d is running, and its flags are used here", pid)
+		}
+	}
+	paths := host.Find(settings.Paths)
+
+	f.section("Cgroups")
+	cgroups := f.checkCgroups(paths)
+	before := f.listCgroups(cgroups)
+	f.section("Processes")
+	f.checkProcesses(paths)
+	f.checkCapabilities(pid)
+
+	view, err := askRuntimes(ctx, settings, paths.Rootfs)
+	if err != nil {
+		return false, err
+	}
+	f.section("Runtimes")
+	f.checkRuntimes(view, settings, paths.Rootfs)
+	if cgroups != nil {
+		// Listing on both sides of the asking keeps a container that came or went meanwhile from looking lost.
+		after, _ := cgroups.List()
+		f.section("Containers")
+		f.checkContainers(view, before, after)
+	}
+	return f.problems == 0, f.print(out)
+}
+
+func askRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {
+	silent := slog.New(slog.DiscardHandler)
+	inv := inventory.New(silent)
+	following, stop := context.WithCancel(ctx)
+	defer inv.Wait()
+	defer stop()
+	if err := runtimes.Follow(following, inv, settings, rootfs, silent); err != nil {
+		return nil, err
+	}
+	settling, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	inv.Settle(settling)
+	return inv.View(), ctx.Err()
+}
