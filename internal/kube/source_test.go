@@ -141,8 +141,8 @@ func TestFailuresEndFollowWithTheCause(t *testing.T) {
 func TestPausesGrowToABound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s source[api.Pod]
-		for _, most := range []time.Duration{0, 500, 1000, 2000, 4000, 8000, 16000, 16000} {
-			most *= time.Millisecond
+		for _, milliseconds := range []int{0, 500, 1000, 2000, 4000, 8000, 16000, 16000} {
+			most := time.Duration(milliseconds) * time.Millisecond
 			began := time.Now() // The bubble's clock, which only the pause moves.
 			if err := s.backOff(t.Context()); err != nil || time.Since(began) < most/2 || time.Since(began) > most {
 				t.Errorf("paused %v, want %v to %v: %v", time.Since(began), most/2, most, err)

@@ -79,7 +79,7 @@ func (c *Client) send(ctx context.Context, r request) (*answer, error) {
 	})
 	defer silence.Stop()
 
-	response, err := c.roundTrip(ctx, r)
+	response, err := c.roundTrip(ctx, r) //nolint:bodyclose // The answer closes it.
 	if err != nil {
 		defer end()
 		return nil, fmt.Errorf("cannot reach the API server at %s: %w", c.Server(), cmp.Or(context.Cause(ctx), err))
