@@ -1,4 +1,5 @@
-# These give the same labels as deploy/prometheus/kubernetes.yml.
+# These give the same labels as deploy/prometheus/kubernetes.yml. The default action is
+# spelt out, or each apply would differ from what the API server keeps.
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -21,13 +22,17 @@ spec:
         # Kubernetes' usual dashboards and recording rules select on these three.
         - targetLabel: job
           replacement: kubelet
+          action: replace
         - sourceLabels: [__metrics_path__]
           targetLabel: metrics_path
+          action: replace
         - sourceLabels: [__meta_kubernetes_pod_node_name]
           targetLabel: node
+          action: replace
         # Unlike the pod's address, this outlasts a rollout, and so do the series.
         - sourceLabels: [__meta_kubernetes_pod_node_name]
           targetLabel: instance
+          action: replace
 ---
 # Finds nothing unless the component unscheduled-pods is deployed.
 apiVersion: monitoring.coreos.com/v1
@@ -48,6 +53,7 @@ spec:
           action: labeldrop
         - targetLabel: instance
           replacement: unscheduled-pods
+          action: replace
       # The DaemonSet already describes the machine that this replica runs on.
       metricRelabelings:
         - sourceLabels: [__name__]
