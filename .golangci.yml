@@ -1,6 +1,7 @@
 version: "2"
 
 run:
+  build-tags: [bench]
   relative-path-mode: cfg
   allow-parallel-runners: true
 

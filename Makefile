@@ -12,6 +12,7 @@ SCRIPTS := .ci/run fixtures/capture $(wildcard lab/* deploy/packages/*.sh)
 SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
 FUZZ_TIME ?= 1m
+BENCH ?= Cost|Scale|OpenFiles
 
 # One setting for every task, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -65,8 +66,9 @@ fuzz: ## Run each fuzz target for FUZZ_TIME (1m)
 		done; \
 	done
 
-bench: build ## Measure CPU, memory and scrape time beside the cAdvisor binary that PEER names
-	PEER="$(peer)" LAB_EXPORTER="$(CURDIR)/container_exporter" go -C e2e run ./bench $(ARGS)
+bench: build ## Measure CPU, memory and scrape time beside the cAdvisor that PEER names, or else the kubelet
+	PEER="$(abspath $(PEER))" LAB_EXPORTER="$(CURDIR)/container_exporter" CI=true \
+		go -C e2e test -count=1 -timeout=0 -v -tags bench -run '^Test($(BENCH))$$' ./bench
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -1,0 +1,102 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"container_exporter/e2e/lab"
+
+	"golang.org/x/sys/unix"
+)
+
+// TestScale grows a tree of empty cgroups under an exporter that holds no files.
+func TestScale(t *testing.T) {
+	lab.Run(t, lab.Node{}, func(t *testing.T) {
+		sizes := []int{335, 3350, 10_000}
+		results := &table{rows: []string{"cgroups\tCPU per scrape\tper cgroup\tscrape\tresident\tseries"}}
+		costs := map[int]cost{}
+		for _, size := range sizes {
+			growTree(t, size)
+			exporter := start(t, "container_exporter", lab.Binary(t), "--cgroups.max-open-files=0")
+			c := scrapeOften(t, exporter)
+			series, _ := exporter.contents(t)
+			results.add("%d\t%.1f ms\t%.0f µs\t%.1f ms\t%.1f MiB\t%d", size, ms(c.cpu), 1000*ms(c.cpu)/float64(size), ms(c.scrape), c.resident, series)
+			costs[size] = c
+			exporter.process.Kill()
+		}
+		results.print(t)
+
+		small, large := costs[sizes[0]], costs[sizes[1]]
+		growth := float64(sizes[1]) / float64(sizes[0])
+		targets := newTargets()
+		targets.target("CPU per cgroup, 3,350 / 335", ms(large.cpu)/ms(small.cpu)/growth, 1.2, asFactor)
+		targets.target("resident memory, 3,350 / 335", large.resident/small.resident, growth, asFactor)
+		targets.target("a scrape of 10,000", costs[sizes[2]].scrape.Seconds(), 3, asSeconds)
+		targets.print(t)
+	})
+}
+
+// TestOpenFiles shows whether a process with very many files slows the scrapes that have them counted.
+func TestOpenFiles(t *testing.T) {
+	lab.Run(t, lab.Node{}, func(t *testing.T) {
+		const files = 10_000
+		growTree(t, 335)
+		results := &table{rows: []string{"files open in one process\tmedian scrape\tcounted"}}
+		for _, open := range []int{0, files} {
+			holder := exec.Command("sleep", "600")
+			for range open {
+				holder.ExtraFiles = append(holder.ExtraFiles, os.Stdin)
+			}
+			var limit unix.Rlimit // Setting it keeps Go from lowering it for children.
+			check(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+			check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
+			lab.StartCmd(t, holder)
+			exporter := start(t, "container_exporter", lab.Binary(t), "--label-mode=kubelet", "--cgroups.prefix=/")
+			c := scrapeOften(t, exporter)
+			metrics, err := lab.Parse(exporter.text(t))
+			check(t, err)
+			results.add("%d\t%.1f ms\t%.0f", open, ms(c.scrape), metrics.Select("container_file_descriptors", lab.Labels{"id": "/init.scope"}).Sum())
+			exporter.process.Kill()
+		}
+		results.print(t)
+	})
+}
+
+// growTree makes that many cgroups in every hierarchy, laid out as pods of two containers are.
+func growTree(t *testing.T, size int) {
+	t.Helper()
+	roots, err := filepath.Glob("/sys/fs/cgroup/*/init.scope")
+	check(t, err)
+	if isV2() {
+		roots = []string{"/sys/fs/cgroup/init.scope"}
+	}
+	for _, root := range roots {
+		for i := range size {
+			path := fmt.Sprintf("pod-%036d", i/3)
+			if i%3 > 0 {
+				path += fmt.Sprintf("/container-%054d", i)
+			}
+			check(t, os.MkdirAll(filepath.Join(filepath.Dir(root), "scale", path), 0o755))
+		}
+	}
+}
+
+// scrapeOften scrapes once a second, and returns the cost of one scrape.
+func scrapeOften(t *testing.T, s *subject) cost {
+	t.Helper()
+	const scrapes = 10
+	lab.Eventually(t, s.tryScrape)
+	s.medianScrape()
+	before := s.cpu(t)
+	for range scrapes {
+		time.Sleep(time.Second)
+		s.scrape(t)
+	}
+	return cost{cpu: (s.cpu(t) - before) / scrapes, scrape: s.medianScrape(), resident: s.residentMiB(t)}
+}

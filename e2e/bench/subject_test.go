@@ -1,0 +1,193 @@
+//go:build bench
+
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"container_exporter/e2e/lab"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+// subject is a process that serves metrics.
+type subject struct {
+	name string
+	pid  int
+	url  string
+	// memoryCgroup is the directory of a cgroup that it has to itself, if we started it.
+	memoryCgroup string
+	process      *lab.Process
+
+	scrapes  []time.Duration
+	lastBody []byte
+	lastAt   time.Time
+}
+
+// start runs a program that takes cAdvisor's flags, and does not wait for it to listen.
+func start(t *testing.T, name, program string, flags ...string) *subject {
+	t.Helper()
+	address := lab.FreeAddress(t)
+	ip, port, _ := net.SplitHostPort(address)
+	root := "/sys/fs/cgroup/memory"
+	if isV2() {
+		root = "/sys/fs/cgroup"
+	}
+	s := &subject{name: name, url: "http://" + address + "/metrics", memoryCgroup: filepath.Join(root, "bench-"+port)}
+	check(t, os.Mkdir(s.memoryCgroup, 0o755))
+	t.Cleanup(func() { _ = os.Remove(s.memoryCgroup) })
+	script := []string{"-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, s.memoryCgroup, program, "-listen_ip", ip, "-port", port}
+	s.process = lab.StartCmd(t, exec.Command("sh", append(script, flags...)...))
+	s.pid = s.process.PID()
+	return s
+}
+
+// running finds a daemon of the node, all of whose processes are the lab's.
+func running(t *testing.T, name, command, url string) *subject {
+	t.Helper()
+	all, err := procfs.AllProcs()
+	check(t, err)
+	for _, p := range all {
+		if comm, _ := p.Comm(); comm == command {
+			return &subject{name: name, pid: p.PID, url: url}
+		}
+	}
+	t.Fatalf("no %s runs", command)
+	return nil
+}
+
+func isV2() bool {
+	_, err := os.Stat("/sys/fs/cgroup/cgroup.controllers")
+	return err == nil
+}
+
+// tryScrape scrapes as Prometheus does: with gzip, on a connection that is kept.
+func (s *subject) tryScrape() error {
+	request, err := http.NewRequest(http.MethodGet, s.url, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Accept-Encoding", "gzip")
+	began := time.Now()
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body := bytes.NewBuffer(s.lastBody[:0])
+	if _, err := io.Copy(body, response.Body); err != nil || response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s: %w", s.name, response.Status, err)
+	}
+	s.scrapes, s.lastBody, s.lastAt = append(s.scrapes, time.Since(began)), body.Bytes(), time.Now()
+	return nil
+}
+
+func (s *subject) scrape(t *testing.T) {
+	t.Helper()
+	check(t, s.tryScrape())
+}
+
+// medianScrape covers the scrapes since it was last called.
+func (s *subject) medianScrape() time.Duration {
+	slices.Sort(s.scrapes)
+	median := s.scrapes[len(s.scrapes)/2]
+	s.scrapes = nil
+	return median
+}
+
+// text returns the last scrape.
+func (s *subject) text(t *testing.T) io.Reader {
+	t.Helper()
+	text, err := gzip.NewReader(bytes.NewReader(s.lastBody))
+	if err != nil {
+		return bytes.NewReader(s.lastBody)
+	}
+	return text
+}
+
+// contents counts the series of the last scrape, and finds the age of its oldest sample of a container.
+func (s *subject) contents(t *testing.T) (series int, oldest time.Duration) {
+	t.Helper()
+	lines := bufio.NewScanner(s.text(t))
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
+		line := lines.Text()
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		series++
+		if fields := strings.Fields(line[strings.LastIndexByte(line, '}')+1:]); len(fields) == 2 && strings.HasPrefix(line, "container_") {
+			if stamp, err := strconv.ParseInt(fields[1], 10, 64); err == nil && strings.Contains(line, "}") {
+				oldest = max(oldest, s.lastAt.Sub(time.UnixMilli(stamp)))
+			}
+		}
+	}
+	check(t, lines.Err())
+	return series, oldest
+}
+
+// cpu returns all the CPU time that the process has used, from its own clock.
+func (s *subject) cpu(t *testing.T) time.Duration {
+	t.Helper()
+	const schedulerClock = 2 // As clock_getcpuclockid(3) makes the id.
+	return readClock(t, int32(^s.pid<<3|schedulerClock))
+}
+
+func readClock(t *testing.T, clock int32) time.Duration {
+	t.Helper()
+	var now unix.Timespec
+	check(t, unix.ClockGettime(clock, &now))
+	return time.Duration(now.Nano())
+}
+
+func (s *subject) residentMiB(t *testing.T) float64 {
+	t.Helper()
+	p, err := procfs.NewProc(s.pid)
+	check(t, err)
+	status, err := p.NewStatus()
+	check(t, err)
+	return float64(status.VmRSS) / (1 << 20)
+}
+
+// kernelMiB returns the kernel memory that is charged to it, or 0 if we did not start it.
+func (s *subject) kernelMiB(t *testing.T) float64 {
+	t.Helper()
+	if s.memoryCgroup == "" {
+		return 0
+	}
+	file, before := "memory.kmem.usage_in_bytes", ""
+	if isV2() {
+		file, before = "memory.stat", "\nkernel "
+	}
+	content, err := os.ReadFile(filepath.Join(s.memoryCgroup, file))
+	check(t, err)
+	_, figure, _ := strings.Cut(string(content), before)
+	var size float64
+	_, err = fmt.Sscan(figure, &size)
+	check(t, err)
+	return size / (1 << 20)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
