@@ -26,8 +26,8 @@ type entry struct {
 	listed, inspected bool
 	// missingSince is when an inspect first found the container gone.
 	missingSince time.Time
-	// deaths counts die events, so that an inspect which one has overtaken can be told.
-	deaths int
+	// changes counts starts and exits, so that an inspect which one has overtaken can be told.
+	changes int
 	// exitInspectedAt is when an inspect told of Exit, if no event had.
 	exitInspectedAt time.Time
 }

@@ -70,7 +70,8 @@ func (s *session) containerEvent(event events.Message) {
 			e.announce(attributes, at)
 		}
 	case events.ActionStart:
-		e.run = run{}
+		e.started(at)
+		s.publish(e)
 	case events.ActionKill:
 		signal, _ := strconv.Atoi(attributes["signal"])
 		e.signalled(syscall.Signal(signal), at)

@@ -51,6 +51,16 @@ func (e *entry) amendExit(change func(*inventory.Exit)) {
 	e.Exit = &exit
 }
 
+// started takes a start event, so that an OOM kill is laid to the right run even before
+// an inspect has told its pid.
+func (e *entry) started(at time.Time) {
+	e.run = run{}
+	e.changes++
+	if at.After(e.exitInspectedAt) { // Else an inspect has already told of this run's end.
+		e.State = inventory.Running
+	}
+}
+
 // stopped takes a stop event, which comes just before or after the die event.
 func (e *entry) stopped() {
 	e.stopAsked = true
@@ -69,7 +79,7 @@ func (e *entry) outOfMemory(at time.Time) {
 // died takes a die event. Docker stamps it a little after the time that an inspect gives
 // for the same exit, and before an inspect can show that exit.
 func (e *entry) died(code int, at time.Time) {
-	e.deaths++
+	e.changes++
 	if e.Exit != nil && at.Before(e.Exit.At) {
 		return // An inspect has told of a later one.
 	}

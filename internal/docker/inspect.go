@@ -26,7 +26,7 @@ func (s *session) refreshContainer(ctx context.Context, id string) bool {
 		s.mu.Unlock()
 		return true
 	}
-	deaths := e.deaths
+	changes := e.changes
 	s.mu.Unlock()
 
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
@@ -46,7 +46,7 @@ func (s *session) refreshContainer(ctx context.Context, id string) bool {
 	}
 	first := !e.inspected
 	e.describe(&reply.Container, s.Env, s.systemd)
-	if e.deaths == deaths { // Else the answer is from before an exit that is known.
+	if e.changes == changes { // Else the answer is older than the last event.
 		e.setState(reply.Container.State, time.Now())
 	}
 	s.publish(e)
