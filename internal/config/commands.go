@@ -9,7 +9,7 @@ var (
 	// AddressFlags say where an exporter answers.
 	AddressFlags = []string{"web.listen-address", "web.config.file", "web.route-prefix"}
 	// NodeFlags say where an exporter looks for cgroups and runtimes.
-	NodeFlags = []string{"path.", "containerd.", "docker."}
+	NodeFlags = []string{"path.", "containerd.", "docker.", "kube", "node-name"}
 
 	apiServerFlags = []string{"kubeconfig", "kube.in-cluster", "node-name"}
 )

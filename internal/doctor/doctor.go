@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"container_exporter/internal/host"
 	"container_exporter/internal/running"
 	"container_exporter/internal/runtimes"
+	"container_exporter/internal/status"
 	"container_exporter/inventory"
 )
 
@@ -26,8 +28,9 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 	if !settings.Gave(config.NodeFlags...) {
 		if exporter, err := running.Find(); err == nil && exporter.SharesRoot() {
 			settings, pid = exporter.Config, exporter.PID()
+			settings.Kube.Kubeconfig = exporter.Resolve(settings.Kube.Kubeconfig)
 			f.section("Exporter")
-			f.ok("process %d is running, and its flags are used here", pid)
+			f.checkExporter(ctx, exporter)
 		}
 	}
 	paths := host.Find(settings.Paths)
@@ -52,6 +55,24 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 		f.checkContainers(view, before, after)
 	}
 	return f.problems == 0, f.print(out)
+}
+
+// checkExporter asks the exporter itself about its runtimes if it runs as another
+// user, who may be denied a socket that is open to this one.
+func (f *findings) checkExporter(ctx context.Context, exporter *running.Exporter) {
+	f.ok("process %d is running, and its flags are used here", exporter.PID())
+	if exporter.User() == os.Geteuid() {
+		return
+	}
+	node, err := status.Fetch(ctx, &config.Config{})
+	if err != nil {
+		f.note(fmt.Sprintf("it runs as another user, uid %d, and cannot be asked what that user may open", exporter.User()), "run doctor as that user")
+	}
+	for _, runtime := range node.Runtimes {
+		if runtime.Error != "" {
+			f.problem(fmt.Sprintf("it cannot reach %s: %s", runtime.Name, runtime.Error), "")
+		}
+	}
 }
 
 func askRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {

@@ -41,7 +41,7 @@ func Find() (*Exporter, error) {
 	us := identify(self)
 	var near, far []*Exporter
 	for _, process := range processes {
-		if process.PID == self.PID || !us.isKin(process) {
+		if process.PID == self.PID || !us.isKin(identify(process)) {
 			continue
 		}
 		switch exporter := examine(process); {
@@ -82,23 +82,10 @@ func identify(process procfs.Proc) identity {
 	return identity{strings.TrimSuffix(executable, " (deleted)"), name}
 }
 
-// isKin tells whether a process runs this program. Its name is enough, since another
-// user's executable is hidden from us, but only for root's and our own processes:
-// anyone can take a name, and a password may be sent where its flags say.
-func (us identity) isKin(process procfs.Proc) bool {
-	them := identify(process)
-	if them.executable != "" && them.executable == us.executable {
-		return true
-	}
-	if them.name != us.name {
-		return false
-	}
-	info, err := os.Stat(procPath(process))
-	if err != nil {
-		return false
-	}
-	owner := int(info.Sys().(*syscall.Stat_t).Uid)
-	return owner == 0 || owner == os.Geteuid()
+// isKin tells whether two processes run the same program. The name is enough, since
+// another user's executable is hidden from us.
+func (us identity) isKin(them identity) bool {
+	return them.name == us.name || them.executable != "" && them.executable == us.executable
 }
 
 // examine returns nil for a process that does not serve, or does so on another network.
@@ -127,6 +114,15 @@ func procPath(process procfs.Proc, elements ...string) string {
 
 // PID is the exporter's process id.
 func (e *Exporter) PID() int { return e.process.PID }
+
+// User is the id of the user that the exporter runs as, or -1 if it has ended.
+func (e *Exporter) User() int {
+	var stat syscall.Stat_t
+	if syscall.Stat(procPath(e.process), &stat) != nil {
+		return -1
+	}
+	return int(stat.Uid)
+}
 
 // SharesRoot tells whether the exporter has our root directory, as it has unless one
 // of us is in a container and the other is not.

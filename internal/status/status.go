@@ -23,7 +23,7 @@ const timeout = 15 * time.Second
 
 // Run asks the exporter, prints its answer, and tells whether every container is well.
 func Run(ctx context.Context, settings *config.Config, out io.Writer) (well bool, err error) {
-	node, err := fetch(ctx, settings)
+	node, err := Fetch(ctx, settings)
 	if err != nil {
 		return false, err
 	}
@@ -35,7 +35,8 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (well bool
 	return !slices.ContainsFunc(node.Containers, humanize.IsUnwell), err
 }
 
-func fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
+// Fetch asks the exporter for its report.
+func Fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var node report.Node

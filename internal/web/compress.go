@@ -38,7 +38,7 @@ func compressed(w http.ResponseWriter, req *http.Request, write func(body io.Wri
 		return write(w)
 	}
 
-	c := compressors.Get().(*compressor)
+	c, _ := compressors.Get().(*compressor)
 	defer func() {
 		c.buffer.Reset(nil)
 		compressors.Put(c)

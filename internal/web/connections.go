@@ -73,7 +73,8 @@ func withConnection(ctx context.Context, connection net.Conn) context.Context {
 }
 
 func connectionOf(req *http.Request) net.Conn {
-	return req.Context().Value(connectionKey{}).(net.Conn)
+	connection, _ := req.Context().Value(connectionKey{}).(net.Conn)
+	return connection
 }
 
 // drop closes a connection without a word to its client, which may not be listening,

@@ -78,7 +78,7 @@ func TestClientThatNeverReadsGivesWay(t *testing.T) {
 			})
 			server.EnableHTTP2 = protocol == "HTTP/2.0"
 			server.StartTLS()
-			transport := server.Client().Transport.(*http.Transport)
+			transport, _ := server.Client().Transport.(*http.Transport)
 			transport.DisableCompression = true
 
 			unread, err := (&http.Client{Transport: transport.Clone()}).Get(server.URL + "/metrics")

@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"container_exporter/e2e/lab"
+)
+
+func TestDoctor(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
+		doctor := []string{"doctor"}
+		inContainer := func(t *testing.T, flags ...string) *exec.Cmd {
+			args := append([]string{"run", "--rm", "--network=none", "--cgroupns=private", mountedExporter(t)}, flags...)
+			return exec.Command("docker", append(args, lab.Image, "container_exporter", "doctor")...)
+		}
+
+		t.Run("no socket", func(t *testing.T) {
+			expectExit(t, 1, doctor, "no socket of containerd or Docker", "--containerd.address", "1 problem found")
+			expectExit(t, 1, []string{"doctor", "-containerd=/run/typo.sock"}, "/run/typo.sock", "1 problem found")
+		})
+
+		lab.StartDocker(t)
+		lab.DockerRun(t, "web", nil)
+		lab.Ctr{Namespace: "batch"}.Run(t, "job", nil)
+
+		t.Run("a sound node", func(t *testing.T) {
+			t.Log("\n" + expectExit(t, 0, doctor, "controllers: cpu, cpuacct, memory", "containerd.sock answers", "docker.sock answers",
+				"namespace batch has 1 container", "2 containers matched", "No problem found"))
+		})
+
+		t.Run("no permission on the socket", func(t *testing.T) {
+			expectCmdExit(t, 1, exporterAsNobody(t, "doctor"),
+				"(uid 65534) may not open "+lab.ContainerdSocket, "as root", "no runtime has a name for", "CAP_DAC_READ_SEARCH")
+
+			address := lab.FreeAddress(t)
+			lab.StartExporterCmd(t, address, exporterAsNobody(t, "--web.listen-address", address))
+			expectExit(t, 1, doctor, "it cannot reach docker", "(uid 65534) may not open "+lab.ContainerdSocket, "CAP_DAC_READ_SEARCH")
+		})
+
+		t.Run("a private cgroup namespace with no host mount", func(t *testing.T) {
+			expectCmdExit(t, 1, inContainer(t, "--volume=/var/run:/var/run"),
+				"private cgroup namespace", "-v /sys:/sys:ro", "is not the host's /proc", "2 problems found")
+		})
+
+		t.Run("cAdvisor's usual mounts", func(t *testing.T) {
+			expectCmdExit(t, 0, inContainer(t, "--volume=/var/run:/var/run", "--volume=/sys:/sys:ro", "--volume=/:/rootfs:ro"),
+				"3 containers matched", "the host's /proc is at /rootfs/proc", "--pid=host")
+		})
+
+		if lab.InGuest() {
+			return // The rest is the same on every kernel, or needs v1.
+		}
+
+		t.Run("the memory controller off", func(t *testing.T) {
+			if _, err := os.Stat("/sys/fs/cgroup/memory"); err != nil {
+				t.Skip("on cgroup v2, a controller is taken away only at boot")
+			}
+			expectCmdExit(t, 1, exec.Command("unshare", "--mount", "sh", "-c", `umount /sys/fs/cgroup/memory && exec "$0" doctor`, lab.Binary(t)),
+				"the memory controller is off", "cgroup_enable=memory", "1 problem found")
+		})
+
+		t.Run("the running exporter's flags hide a runtime", func(t *testing.T) {
+			lab.StartExporter(t, "--no-docker.enabled", "--containerd.namespace=bacth")
+			expectExit(t, 1, doctor, "its flags are used here", "bacth adds no container", "no runtime has a name for 1 container cgroup: /docker/")
+		})
+
+		t.Run("a runtime that is not supported", func(t *testing.T) {
+			cgroup := "crio-" + strings.Repeat("c0", 32) + ".scope"
+			lab.Command(t, "sh", "-c", `mkdir /run/crio; cd /sys/fs/cgroup; cd memory; mkdir "$0"`, cgroup)
+			socket, err := net.Listen("unix", "/run/crio/crio.sock")
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer socket.Close()
+			expectExit(t, 1, doctor, "CRI-O at /run/crio/crio.sock is not supported", cgroup, "CRI-O runs them")
+		})
+	})
+}
