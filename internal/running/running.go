@@ -22,7 +22,7 @@ var ErrNone = errors.New("no exporter is running here")
 
 // Exporter is a process that serves.
 type Exporter struct {
-	Config *config.Config
+	Config  *config.Config
 	process procfs.Proc
 }
 

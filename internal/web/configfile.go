@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,22 +18,25 @@ import (
 // checkFile tells what is wrong with a web configuration, in words that name the
 // remedy. The toolkit reads the file itself, on every request, so what it cannot
 // read can only be explained and not mended. An empty path is no file.
-func checkFile(path string) error {
+func checkFile(path string, logger *slog.Logger) error {
 	if path == "" {
 		return nil
 	}
-	if err := findFault(path); err != nil {
+	config, err := readFile(path)
+	if err == nil {
+		err = findFault(path, config)
+	}
+	if err != nil {
 		// The YAML library puts each of its complaints on a line of its own.
 		return fmt.Errorf("--web.config.file %s: %s", path, strings.Join(strings.Fields(err.Error()), " "))
+	}
+	if !config.TLSConfig.IsEnabled() && len(config.Users) == 0 {
+		logger.Warn("The web configuration has neither TLS nor a user, so every route is open", "file", path)
 	}
 	return nil
 }
 
-func findFault(path string) error {
-	config, err := readFile(path)
-	if err != nil {
-		return err
-	}
+func findFault(path string, config toolkit.Config) error {
 	for user, hash := range config.Users {
 		if _, err := bcrypt.Cost([]byte(hash)); err != nil {
 			return fmt.Errorf("the password of %q is not a bcrypt hash; `htpasswd -nBC 10 USER` makes one", user)
@@ -85,6 +89,9 @@ func readFile(path string) (toolkit.Config, error) {
 		return config, err
 	}
 	if err := yaml.UnmarshalStrict(text, &config); err != nil {
+		if bytes.ContainsRune(text, '\u00a0') {
+			return config, fmt.Errorf("%w; the file has no-break spaces, as text from a web page may: type plain ones", err)
+		}
 		return config, fmt.Errorf("%w; it takes the keys tls_server_config, http_server_config, basic_auth_users and rate_limit, indented with spaces", err)
 	}
 	config.TLSConfig.SetDirectory(filepath.Dir(path))

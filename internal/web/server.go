@@ -52,7 +52,7 @@ type Node interface {
 // Serve serves the node, and after it the registry's metrics, until ctx ends.
 // It tells systemd that the service is ready once it listens.
 func Serve(ctx context.Context, config Config, node Node, registry *prometheus.Registry, logger *slog.Logger) error {
-	if err := checkFile(config.File); err != nil {
+	if err := checkFile(config.File, logger); err != nil {
 		return err
 	}
 	server := newServer(config, node, registry, logger)

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -135,13 +136,22 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 		"basic_auth_users:\n  ann: sesame\n":                 `the password of "ann" is not a bcrypt hash`,
 		"basic_auth_user:\n  ann: x\n":                       "line 1: field basic_auth_user not found",
 		"basic_auth_users:\n\tann: x\n":                      "indented with spaces",
+		"basic_auth_users:\n  ann:\u00a0x\n":                 "no-break spaces",
 		"tls_server_config:\n  cert_file: absent.pem\n":      "absent.pem: no such file",
 		"tls_server_config:\n  client_ca_file: marked.pem\n": "marked.pem has a byte-order mark",
 		inUTF16(t, "basic_auth_users:\n", unicode.IgnoreBOM): "save the file as UTF-8",
 	} {
-		err := checkFile(save(t, directory, "web.yml", content))
+		err := checkFile(save(t, directory, "web.yml", content), silent)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
+	}
+}
+
+func TestConfigFileThatGuardsNothingIsWarnedOf(t *testing.T) {
+	var log strings.Builder
+	err := checkFile(save(t, t.TempDir(), "web.yml", ""), slog.New(slog.NewTextHandler(&log, nil)))
+	if err != nil || !strings.Contains(log.String(), "every route is open") {
+		t.Errorf("got %v, and the log %q", err, log.String())
 	}
 }
