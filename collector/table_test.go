@@ -1,0 +1,91 @@
+package collector
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"container_exporter/relabel"
+)
+
+func TestTableIsWellFormed(t *testing.T) {
+	seen := map[string]bool{}
+	for _, f := range familiesOf(Groups()) {
+		if seen[f.Name] {
+			t.Errorf("%s has two rows", f.Name)
+		}
+		seen[f.Name] = true
+		if !slices.IsSorted(f.Labels) {
+			t.Errorf("the labels of %s are not sorted", f.Name)
+		}
+		if strings.ContainsAny(f.Help, "\\\n|") || !strings.HasSuffix(f.Help, ".") {
+			t.Errorf("the help of %s is not a plain sentence", f.Name)
+		}
+	}
+}
+
+const referenceHead = `# Metrics
+
+<!-- Generated from the table in collector/ by: go test ./collector -update -->
+
+A series of a cgroup or container has the labels of the [label mode](label-modes.md), and those listed here.
+The ~machine_*~ series but ~machine_scrape_error~ have ~boot_id~, ~machine_id~ and ~system_uuid~. No sample has a
+timestamp. A figure that cannot be read is absent, never 0.
+
+~--collector.GROUP~ and ~--no-collector.GROUP~ turn a group on and off. A group that is off reads nothing.
+The group ~percpu~ (default: %s) has no families of its own: on cgroup v1 it splits
+~container_cpu_usage_seconds_total~ into ~cpu="cpu00"~, ~cpu="cpu01"~… in place of ~cpu="total"~.
+
+Besides these, the exporter serves ~container_exporter_build_info~, ~container_exporter_scrapes_refused_total~,
+~go_*~ and ~process_*~. [Reliability](reliability.md) lists the causes of errors.
+`
+
+// groupNotes holds what a table's rows do not say.
+var groupNotes = map[Group]string{
+	CPU:      "The `cfs` families are served where there is a quota.",
+	OOMEvent: "[Reliability](reliability.md#oom-kills) says how kills are counted.",
+	Pressure: "It needs cgroup v2 or a hybrid tree, and a kernel with pressure stall information.",
+	Network: "A network namespace is counted once: the host's on `id=\"/\"`, a pod's on its sandbox, any other on its oldest\n" +
+		"container. `lo`, `veth*`, `docker*` and `nerdctl*` are left out.",
+	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. The root is `id=\"/\"`.",
+	Disk: "The root lists each file system on a block device, ZFS or NFS once. Only layers on overlayfs are measured: one at a\n" +
+		"time, starting at the first scrape that sees the container, and less often the longer it takes.",
+	Health:    "See [Health](health.md).",
+	Resources: "See [Counted resources](resources.md).",
+}
+
+func defaultOf(group Group) string {
+	raw, kubelet := slices.Contains(DefaultGroups(relabel.Raw), group), slices.Contains(DefaultGroups(relabel.Kubelet), group)
+	switch {
+	case raw && kubelet:
+		return "on"
+	case raw:
+		return "on in raw mode"
+	case kubelet:
+		return "on in kubelet mode"
+	}
+	return "off"
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	var page strings.Builder
+	fmt.Fprintf(&page, strings.ReplaceAll(referenceHead, "~", "`"), defaultOf(PerCPU))
+	for _, section := range table {
+		if section.group == always {
+			page.WriteString("\n## Always served\n\n")
+		} else {
+			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", section.group,
+				strings.TrimSpace("Default: "+defaultOf(section.group)+". "+groupNotes[section.group]))
+		}
+		page.WriteString("| family | type | labels | meaning |\n|---|---|---|---|\n")
+		for _, f := range section.families {
+			labels := ""
+			if len(f.Labels) > 0 {
+				labels = "`" + strings.Join(f.Labels, "`, `") + "`"
+			}
+			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", f.Name, f.Type, labels, f.Help)
+		}
+	}
+	expectFile(t, "../docs/metrics.md", page.String())
+}
