@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"container_exporter/e2e/lab"
+)
+
+func TestRuntimeOutages(t *testing.T) {
+	lab.Run(t, lab.Node{}, func(t *testing.T) {
+		exporter := lab.StartExporter(t)
+		t.Run("no runtime at all", func(t *testing.T) {
+			metrics := exporter.Scrape(t)
+			metrics.Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/init.scope", "name": ""}, lab.AtLeast(1))
+			if err := metrics.CheckAbsent("container_exporter_runtime_up", nil); err != nil {
+				t.Error(err)
+			}
+			expectLogLines(t, exporter, 1, "No container runtime found")
+		})
+
+		containerd, docker := startBothRuntimes(t)
+		daemons := map[string]*lab.Daemon{"containerd": containerd, "docker": docker}
+		steady := map[string]lab.Labels{}
+		for _, r := range []bareRuntime{plainContainerd(), plainDocker()} {
+			steady[r.name] = r.start(t, "steady", r.label("tier=front"), "sleep 600")
+			steady[r.name]["container_label_tier"] = "front"
+			awaitRunning(t, exporter, steady[r.name]) // Both runtimes started after the exporter.
+		}
+		keepNames := func(t *testing.T, metrics lab.Metrics) {
+			t.Helper()
+			for _, container := range steady {
+				metrics.Expect(t, "container_memory_usage_bytes", container, lab.Present())
+			}
+		}
+		// Every scrape on the way must have the names.
+		awaitUp := func(t *testing.T, r bareRuntime, up float64) {
+			t.Helper()
+			began := time.Now()
+			exporter.Until(t, func(metrics lab.Metrics) error {
+				keepNames(t, metrics)
+				return metrics.Check("container_exporter_runtime_up", lab.Labels{"runtime": r.name}, lab.Is(up))
+			})
+			t.Logf("%s: up was %v after %v", r.name, up, time.Since(began).Round(time.Millisecond))
+		}
+
+		t.Run("both hang", func(t *testing.T) {
+			exporter = lab.StartExporter(t) // For a log of this outage alone.
+			for _, container := range steady {
+				awaitRunning(t, exporter, container)
+			}
+			for _, daemon := range daemons {
+				daemon.Freeze(t)
+			}
+			awaitUp(t, plainContainerd(), 0)
+			awaitUp(t, plainDocker(), 0)
+			for name, daemon := range daemons {
+				// A second failure shows that retries are not logged.
+				exporter.Await(t, "container_exporter_runtime_errors_total", lab.Labels{"runtime": name, "cause": "timeout"}, lab.AtLeast(2))
+				daemon.Thaw(t)
+			}
+			for _, r := range []bareRuntime{plainContainerd(), plainDocker()} {
+				awaitUp(t, r, 1)
+				expectLogLines(t, exporter, 1, "Runtime is down", "runtime="+r.name)
+				expectLogLines(t, exporter, 2, "Runtime is up", "runtime="+r.name)
+			}
+		})
+
+		exporter = lab.StartExporter(t)
+		onBothRuntimes(t, "a crash, and a new socket", func(t *testing.T, r bareRuntime) {
+			doomed := r.start(t, "doomed", nil, "sleep 600")
+			awaitRunning(t, exporter, doomed)
+			daemons[r.name].Kill(t)
+			awaitUp(t, r, 0)
+
+			// Stopped, the exporter gets no event of what follows.
+			exporter.Signal(t, syscall.SIGSTOP)
+			if err := os.Remove(map[string]string{"containerd": lab.ContainerdSocket, "docker": lab.DockerSocket}[r.name]); err != nil {
+				t.Fatal(err)
+			}
+			daemons[r.name].Start(t)
+			r.do(t, r.kill, doomed["name"])
+			born := r.start(t, "born", nil, "sleep 600")
+			exporter.Signal(t, syscall.SIGCONT)
+
+			awaitUp(t, r, 1)
+			awaitRunning(t, exporter, born)
+			keepNames(t, exporter.Await(t, "container_exit_code", doomed, lab.Is(137)))
+		})
+	})
+}

@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"container_exporter/e2e/lab"
+	"container_exporter/inventory"
+)
+
+// TestSoak churns containers and cgroups and breaks containerd, while four clients scrape
+// without pause. It lasts SOAK_DURATION, and times the scrapes if SOAK_TIMING is 1.
+func TestSoak(t *testing.T) {
+	duration, err := time.ParseDuration(cmp.Or(os.Getenv("SOAK_DURATION"), "1m"))
+	if err != nil || duration < time.Minute {
+		t.Fatalf("SOAK_DURATION must be a minute or more, such as 20m; it is %q", os.Getenv("SOAK_DURATION"))
+	}
+	lab.Run(t, lab.Node{}, func(t *testing.T) {
+		containerd := lab.StartContainerd(t)
+		lab.Ctr{}.Import(t)
+		exporter := lab.StartExporter(t)
+		var steady []lab.Labels
+		for i := range 10 {
+			steady = append(steady, plainContainerd().start(t, fmt.Sprint("steady", i), []string{"--label=tier=front"}, "while sleep 1; do :; done"))
+			exporter.Await(t, "container_fs_usage_bytes", steady[i], lab.Present())
+		}
+		atRest := restingUse(t, exporter)
+
+		began := time.Now()
+		ctx, stop := context.WithTimeout(t.Context(), duration)
+		var load sync.WaitGroup
+		defer load.Wait()
+		defer stop()
+		clients := make([]soakClient, 4)
+		for i := range clients {
+			load.Go(func() { clients[i].run(ctx, t, exporter, steady) })
+		}
+		var containers, cgroups atomic.Int64
+		for range 2 {
+			load.Go(func() { churnContainers(ctx, t, &containers) })
+		}
+		load.Go(func() { churnCgroups(ctx, t, &cgroups) })
+		outages := breakContainerd(ctx, t, containerd, exporter, min(duration/2, time.Minute))
+		load.Wait()
+
+		scrapes, slowest := 0, time.Duration(0)
+		for _, c := range clients {
+			scrapes, slowest = scrapes+len(c.resident), max(slowest, c.slowest)
+		}
+		t.Logf("%d scrapes, the slowest in %v; %d containers, %d cgroups, %d outages", scrapes, slowest, containers.Load(), cgroups.Load(), outages)
+		if os.Getenv("SOAK_TIMING") == "1" && slowest > time.Second {
+			t.Errorf("a scrape took %v", slowest)
+		}
+
+		// What is kept of the dead grows by design until the first of them are forgotten. So
+		// memory is compared under load, from then on, or in a short run from its middle.
+		warm, window := min(duration/2, inventory.Afterlife+time.Minute), min(duration/4, time.Minute)
+		before, after := clients[0].medianResident(t, began.Add(warm), window), clients[0].medianResident(t, began.Add(duration-window), window)
+		t.Logf("resident memory: %.1f MiB after %v, %.1f MiB at the end", before/(1<<20), warm, after/(1<<20))
+		if after > 1.1*before {
+			t.Error("resident memory grew by over a tenth")
+		}
+
+		plainContainerd().awaitUp(t, exporter, 1)
+		lab.Eventually(t, func() error {
+			for name, now := range restingUse(t, exporter) {
+				if now > 1.1*atRest[name] {
+					return fmt.Errorf("%s went from %v to %v", name, atRest[name], now)
+				}
+			}
+			return nil
+		})
+		t.Logf("at rest: %v before, %v after", atRest, restingUse(t, exporter))
+	})
+}
+
+// restingUse returns the least files and goroutines that a few scrapes in a row show.
+func restingUse(t *testing.T, exporter *lab.Exporter) map[string]float64 {
+	t.Helper()
+	least := map[string]float64{}
+	for i := range 10 {
+		http.DefaultClient.CloseIdleConnections()
+		metrics := exporter.Scrape(t)
+		for _, name := range []string{"process_open_fds", "go_goroutines"} {
+			if value := metrics.Value(t, name, nil); i == 0 || value < least[name] {
+				least[name] = value
+			}
+		}
+	}
+	return least
+}
+
+func lasts(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// breakContainerd kills and freezes it in turn, each time until the exporter has noticed.
+func breakContainerd(ctx context.Context, t *testing.T, containerd *lab.Daemon, exporter *lab.Exporter, period time.Duration) (outages int) {
+	for next := time.Now().Add(period / 3); lasts(ctx, time.Until(next)); next = next.Add(period) {
+		harm, mend := containerd.Kill, containerd.Start
+		if outages%2 == 1 {
+			harm, mend = containerd.Freeze, containerd.Thaw
+		}
+		func() {
+			harm(t)
+			defer mend(t)
+			plainContainerd().awaitUp(t, exporter, 0)
+		}()
+		plainContainerd().awaitUp(t, exporter, 1)
+		outages++
+	}
+	<-ctx.Done()
+	return outages
+}
+
+func churnContainers(ctx context.Context, t *testing.T, count *atomic.Int64) {
+	for ctx.Err() == nil {
+		n := count.Add(1)
+		name := fmt.Sprint("churn", n)
+		if _, err := plainContainerd().runToEnd(name, []string{"--rm"}, fmt.Sprintf("sleep 0.%d; exit %d", n%8, n%2), int(n%2)); err == nil {
+			continue
+		}
+		// An outage cut ctr short, so what it would have removed is left to us.
+		for deadline := time.Now().Add(lab.Patience); ; time.Sleep(time.Second) {
+			_, err := tryWords(plainContainerd().remove, []string{"containerd-" + name})
+			if err == nil || strings.HasSuffix(strings.TrimSpace(err.Error()), "not found") {
+				break
+			}
+			if time.Now().After(deadline) {
+				t.Error(err)
+				return
+			}
+		}
+		forEachHierarchy("default/containerd-"+name, os.Remove) //nolint:errcheck // Mostly it is gone.
+	}
+}
+
+func churnCgroups(ctx context.Context, t *testing.T, count *atomic.Int64) {
+	for alive := true; alive; {
+		name := fmt.Sprintf("churn%d.service", count.Add(1))
+		err := forEachHierarchy(name, func(dir string) error { return os.Mkdir(dir, 0o755) })
+		alive = lasts(ctx, 100*time.Millisecond)
+		if err := errors.Join(err, forEachHierarchy(name, os.Remove)); err != nil {
+			t.Error(err)
+			return
+		}
+	}
+}
+
+// forEachHierarchy calls do with each of a cgroup's directories.
+func forEachHierarchy(cgroup string, do func(dir string) error) error {
+	roots, err := filepath.Glob("/sys/fs/cgroup/*/init.scope")
+	if len(roots) == 0 {
+		roots = []string{"/sys/fs/cgroup/init.scope"}
+	}
+	for i, root := range roots {
+		roots[i], _ = filepath.EvalSymlinks(filepath.Dir(root))
+	}
+	slices.Sort(roots)
+	for _, root := range slices.Compact(roots) {
+		err = errors.Join(err, do(filepath.Join(root, cgroup)))
+	}
+	return err
+}
