@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"container_exporter/e2e/lab"
 )
@@ -52,6 +53,13 @@ func (c cluster) crashLoop(t *testing.T) {
 
 	pod, mend := clusterPod{name: "crashes", script: "test -e /signal/go && exec sleep 600; sleep 2; exit 3"}.withSignal(t)
 	pod.create(t)
+	// The kubelet tells of a back-off only if it looks at the pod during one. A change makes it look.
+	lab.Eventually(t, func() error {
+		lab.Kubectl(t, "annotate", "pod", pod.name, "--overwrite", "nudged="+time.Now().Format(time.RFC3339))
+		_, err := lab.Try("kubectl", "wait", "pod/"+pod.name, "--timeout=3s",
+			"--for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CrashLoopBackOff")
+		return err
+	})
 	c.awaitCondition(t, pod.name, "Waiting", "CrashLoopBackOff")
 	c.await(t, pod.name, "container_exit_code", nil, lab.Is(3))
 	mend()
