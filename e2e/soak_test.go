@@ -85,14 +85,14 @@ func TestSoak(t *testing.T) {
 	})
 }
 
-// restingUse returns the least files and goroutines that a few scrapes in a row show.
+// restingUse returns the least files, goroutines and cgroups that a few scrapes in a row show.
 func restingUse(t *testing.T, exporter *lab.Exporter) map[string]float64 {
 	t.Helper()
 	least := map[string]float64{}
 	for i := range 10 {
 		http.DefaultClient.CloseIdleConnections()
 		metrics := exporter.Scrape(t)
-		for _, name := range []string{"process_open_fds", "go_goroutines"} {
+		for _, name := range []string{"process_open_fds", "go_goroutines", "container_exporter_cgroups"} {
 			if value := metrics.Value(t, name, nil); i == 0 || value < least[name] {
 				least[name] = value
 			}
@@ -132,14 +132,13 @@ func breakContainerd(ctx context.Context, t *testing.T, containerd *lab.Daemon, 
 func churnContainers(ctx context.Context, t *testing.T, count *atomic.Int64) {
 	for ctx.Err() == nil {
 		n := count.Add(1)
-		name := fmt.Sprint("churn", n)
-		if _, err := plainContainerd().runToEnd(name, []string{"--rm"}, fmt.Sprintf("sleep 0.%d; exit %d", n%8, n%2), int(n%2)); err == nil {
+		name, status := fmt.Sprint("churn", n), int(n%2*3) // 1 is what ctr gives for its own failure.
+		if _, err := plainContainerd().runToEnd(name, []string{"--rm"}, fmt.Sprintf("sleep 0.%d; exit %d", n%8, status), status); err == nil {
 			continue
 		}
-		// An outage cut ctr short, so what it would have removed is left to us.
 		for deadline := time.Now().Add(lab.Patience); ; time.Sleep(time.Second) {
-			_, err := tryWords(plainContainerd().remove, []string{"containerd-" + name})
-			if err == nil || strings.HasSuffix(strings.TrimSpace(err.Error()), "not found") {
+			err := removeLeftovers("containerd-" + name)
+			if err == nil {
 				break
 			}
 			if time.Now().After(deadline) {
@@ -147,8 +146,24 @@ func churnContainers(ctx context.Context, t *testing.T, count *atomic.Int64) {
 				return
 			}
 		}
-		forEachHierarchy("default/containerd-"+name, os.Remove) //nolint:errcheck // Mostly it is gone.
 	}
+}
+
+// removeLeftovers does what ctr would have, had an outage not cut it short. A containerd
+// that is killed as it creates a task also forgets that task, and its cgroup.
+func removeLeftovers(id string) error {
+	if _, err := tryWords(plainContainerd().remove, []string{id}); err != nil && !strings.HasSuffix(strings.TrimSpace(err.Error()), "not found") {
+		return err
+	}
+	if _, err := lab.Try("runc", "--root=/run/containerd/runc/default", "delete", "--force", id); err != nil {
+		return err
+	}
+	return forEachHierarchy("default/"+id, func(dir string) error {
+		if err := os.Remove(dir); !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
 }
 
 func churnCgroups(ctx context.Context, t *testing.T, count *atomic.Int64) {
