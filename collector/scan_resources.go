@@ -52,9 +52,10 @@ func (s *resourceScanner) readRequests() (byLabel []inventory.Holding) {
 		requests := s.requestsByLabel(c, bad)
 		byLabel = append(byLabel, requests...)
 		if w.Status != nil {
-			for name, n := range w.Status.Requests {
-				if _, isDeclared := s.declared[name]; !isDeclared {
-					requests = append(requests, inventory.Holding{Resource: name, Holder: c.LastingName(), Quantity: n})
+			for _, node := range s.view.Resources() {
+				n, isRequested := w.Status.Requests[node.Name]
+				if _, isDeclared := s.declared[node.Name]; isRequested && !isDeclared {
+					requests = append(requests, inventory.Holding{Resource: node.Name, Holder: c.LastingName(), Quantity: n})
 				}
 			}
 		}

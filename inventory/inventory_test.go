@@ -1,0 +1,150 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func newTestInventory() *Inventory { return New(slog.New(slog.DiscardHandler)) }
+
+func TestDockerNamesItsContainers(t *testing.T) {
+	inv := newTestInventory()
+	var heard []Runtime
+	inv.Watch(func(_, after *Container) { heard = append(heard, after.Runtime) })
+	containerd, docker := inv.addFeed(Containerd, ""), inv.addFeed(Docker, "")
+	nameOf := func(cgroup string) string {
+		if c := inv.View().ByCgroup(cgroup); c != nil {
+			return c.Name
+		}
+		return ""
+	}
+	record := func(runtime Runtime, namespace, id, name string) *Container {
+		return &Container{Runtime: runtime, Namespace: namespace, ID: id, Name: name, Cgroups: []string{"/docker/" + id}}
+	}
+
+	docker.Replace(nil)
+	containerd.Put(record(Containerd, "moby", "1", "1"))
+	if name := nameOf("/docker/1"); name != "" {
+		t.Errorf("named %q before Docker has told", name)
+	}
+	docker.Put(record(Docker, "", "1", "web"))
+	docker.fail(errors.New("gone"))
+	containerd.Put(record(Containerd, "moby", "2", "2"))
+	if first, second := nameOf("/docker/1"), nameOf("/docker/2"); first != "web" || second != "2" || len(inv.View().Containers()) != 2 {
+		t.Errorf("with Docker down the names are %q and %q", first, second)
+	}
+	if fmt.Sprint(heard) != "[docker containerd]" {
+		t.Errorf("the watcher heard of %v", heard)
+	}
+}
+
+func TestRemovedContainersAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inv := newTestInventory()
+		f := inv.addFeed(Docker, "")
+		for i := range MaxEnded + 5 {
+			c := &Container{Runtime: Docker, ID: fmt.Sprint(i), Name: fmt.Sprint(i), State: Exited, Exit: &Exit{At: time.Now()}}
+			f.Put(c)
+			f.Remove(c.Key())
+			time.Sleep(time.Millisecond)
+		}
+		if view := inv.View(); len(view.Workloads()) != MaxEnded || len(view.Containers()) != 0 || inv.removed[Key{Docker, "", "4"}] != nil {
+			t.Errorf("%d are remembered", len(view.Workloads()))
+		}
+		time.Sleep(Afterlife)
+		if left := len(inv.View().Workloads()); left != 0 {
+			t.Errorf("%d are remembered past their time", left)
+		}
+	})
+}
+
+func attempt(runtime Runtime, id, uid, container string, state State, created int64) *Container {
+	c := &Container{Runtime: runtime, ID: id, State: state, CreatedAt: time.Unix(created, 0), Labels: map[string]string{
+		LabelPodNamespace: "shop", LabelPodName: "db", LabelPodUID: uid, LabelContainerName: container,
+	}}
+	if state == Exited {
+		c.Exit = &Exit{Code: 3, At: time.Now()}
+	}
+	if runtime == Kubernetes {
+		c.Pod = &PodStatus{}
+	}
+	return c
+}
+
+func TestWorkloads(t *testing.T) {
+	sandbox := attempt(Containerd, "sandbox", "u", "", Running, 0)
+	for name, test := range map[string]struct {
+		records []*Container
+		want    string
+	}{
+		"only the latest attempt": {
+			[]*Container{sandbox, attempt(Containerd, "first", "u", "app", Exited, 1), attempt(Containerd, "second", "u", "app", Running, 2)},
+			"second, last exit of first",
+		},
+		"joined with the API server's": {
+			[]*Container{sandbox, attempt(Containerd, "first", "u", "app", Running, 1), attempt(Kubernetes, "api", "u", "app", Unknown, 0)},
+			"first, with status",
+		},
+		"not yet created": {[]*Container{sandbox, attempt(Kubernetes, "api", "u", "app", Unknown, 0)}, "api, with status"},
+		"a new pod of the same name": {
+			[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1), attempt(Kubernetes, "api", "v", "app", Unknown, 0)},
+			"api, with status",
+		},
+		"its sandbox has stopped": {[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)}, "first, last exit of first, pod ending"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inv := newTestInventory()
+			for _, c := range test.records {
+				inv.addFeed(c.Runtime, "").Replace([]*Container{c})
+			}
+			got := ""
+			for _, w := range inv.View().Workloads() {
+				got += w.Container.ID
+				if w.LastEnded != nil {
+					got += ", last exit of " + w.LastEnded.ID
+				}
+				if w.Status != nil {
+					got += ", with status"
+				}
+				if w.PodEnding {
+					got += ", pod ending"
+				}
+			}
+			if got != test.want {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestPodStatusGoesWithTheAPIServer(t *testing.T) {
+	inv := newTestInventory()
+	f := inv.addFeed(Kubernetes, "")
+	f.Replace([]*Container{attempt(Kubernetes, "api", "u", "app", Unknown, 0)})
+	f.fail(errors.New("gone"))
+	if workloads := inv.View().Workloads(); len(workloads) != 0 {
+		t.Errorf("got %v", workloads)
+	}
+}
+
+func TestEnvPrefixes(t *testing.T) {
+	env := []string{"APP_MODE=a=b", "SECRET=x", "REGION=", "broken"}
+	for _, test := range []struct {
+		allow EnvPrefixes
+		want  map[string]string
+	}{
+		{nil, nil},
+		{EnvPrefixes{""}, nil},
+		{EnvPrefixes{"APP_*", "REG"}, map[string]string{"APP_MODE": "a=b", "REGION": ""}},
+		{EnvPrefixes{"*"}, map[string]string{"APP_MODE": "a=b", "REGION": "", "SECRET": "x"}},
+	} {
+		if got := test.allow.Select(env); !maps.Equal(got, test.want) {
+			t.Errorf("%q selects %v", test.allow, got)
+		}
+	}
+}
