@@ -53,7 +53,7 @@ func newScanner(config Config, parts cgroupfs.Parts) *scanner {
 	s.processes = newProcessScanner(paths, config, s.faults)
 	s.disks = newDiskScanner(paths, config, s.faults)
 	s.resources = newResourceScanner(config, s.faults)
-	s.ledger = oom.NewLedger(killCounts(config), s.labeler.series)
+	s.ledger = oom.NewLedger(killCounts(paths, config), s.labeler.series)
 	config.Inventory.Watch(s.ledger.Changed)
 	return s
 }
@@ -61,11 +61,14 @@ func newScanner(config Config, parts cgroupfs.Parts) *scanner {
 func (c Config) has(group Group) bool { return slices.Contains(c.Groups, group) }
 
 // killCounts returns what the ledger may read: nothing, if no group needs its kills.
-func killCounts(config Config) oom.Kernel {
-	if config.has(OOMEvent) || config.has(Health) {
-		return config.Cgroups
+func killCounts(paths host.Paths, config Config) oom.Kernel {
+	if !config.has(OOMEvent) && !config.has(Health) {
+		return oom.Blind{}
 	}
-	return new(cgroupfs.FS)
+	return struct {
+		*cgroupfs.FS
+		host.Paths
+	}{config.Cgroups, paths}
 }
 
 func (s *scanner) close() {

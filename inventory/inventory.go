@@ -26,7 +26,7 @@ type Inventory struct {
 	mu       sync.Mutex
 	feeds    []*feed
 	removed  map[Key]*Container
-	watchers []func(before, after *Container)
+	watchers []func(Change)
 	view     *View // nil once something has changed
 }
 
@@ -35,10 +35,18 @@ func New(logger *slog.Logger) *Inventory {
 	return &Inventory{logger: logger, removed: map[Key]*Container{}}
 }
 
-// Watch has changed called for each later change to a runtime's container, before any
-// view shows it. One of the two is nil when a container comes or goes. The source waits
-// for the call, so it must be quick.
-func (inv *Inventory) Watch(changed func(before, after *Container)) {
+// Change is a change to a runtime's record of a container.
+type Change struct {
+	// One of the two is nil when the container comes or goes.
+	Before, After *Container
+	// Twin tells that these are containerd's records of a Docker container. No view shows
+	// them, but containerd knows of an exit sooner than Docker does.
+	Twin bool
+}
+
+// Watch has changed called for each later change, before any view shows it. The source
+// waits for the call, so it must be quick.
+func (inv *Inventory) Watch(changed func(Change)) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	inv.watchers = append(inv.watchers, changed)
@@ -63,20 +71,19 @@ func (inv *Inventory) update(change func()) {
 	inv.view = nil
 }
 
-// notify tells the watchers of a change, unless no view would show that record.
 func (inv *Inventory) notify(before, after *Container) {
 	subject := after
 	if subject == nil {
 		subject = before
 	}
-	inv.mu.Lock()
-	watchers, hidden := inv.watchers, subject.Runtime == Kubernetes || inv.leftToDocker(subject)
-	inv.mu.Unlock()
-	if hidden {
+	if subject.Runtime == Kubernetes {
 		return
 	}
+	inv.mu.Lock()
+	watchers, change := inv.watchers, Change{before, after, inv.leftToDocker(subject)}
+	inv.mu.Unlock()
 	for _, changed := range watchers {
-		changed(before, after)
+		changed(change)
 	}
 }
 

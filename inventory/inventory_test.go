@@ -14,8 +14,8 @@ func newTestInventory() *Inventory { return New(slog.New(slog.DiscardHandler)) }
 
 func TestDockerNamesItsContainers(t *testing.T) {
 	inv := newTestInventory()
-	var heard []Runtime
-	inv.Watch(func(_, after *Container) { heard = append(heard, after.Runtime) })
+	var heard []bool
+	inv.Watch(func(c Change) { heard = append(heard, c.Twin) })
 	containerd, docker := inv.addFeed(Containerd, ""), inv.addFeed(Docker, "")
 	nameOf := func(cgroup string) string {
 		if c := inv.View().ByCgroup(cgroup); c != nil {
@@ -38,8 +38,8 @@ func TestDockerNamesItsContainers(t *testing.T) {
 	if first, second := nameOf("/docker/1"), nameOf("/docker/2"); first != "web" || second != "2" || len(inv.View().Containers()) != 2 {
 		t.Errorf("with Docker down the names are %q and %q", first, second)
 	}
-	if fmt.Sprint(heard) != "[docker containerd]" {
-		t.Errorf("the watcher heard of %v", heard)
+	if fmt.Sprint(heard) != "[true false false]" {
+		t.Errorf("which changes were of twins: %v", heard)
 	}
 }
 

@@ -1,11 +1,14 @@
 package host
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"container_exporter/internal/kernelfile"
 
 	"github.com/prometheus/procfs"
 )
@@ -33,6 +36,15 @@ func (p Paths) Machine(previous Machine) (Machine, error) {
 		cpuErr = fmt.Errorf("no list of CPUs in %s/online", cpus)
 	}
 	return m, errors.Join(cpuErr, m.readMemory(p.Procfs))
+}
+
+// MachineOOMKills reads how many processes the kernel has killed for memory since it booted.
+func (p Paths) MachineOOMKills() (uint64, bool) {
+	var buffer kernelfile.Buffer
+	vmstat, _ := buffer.ReadFile(kernelfile.WorkingDir, kernelfile.NameOf(filepath.Join(p.Procfs, "vmstat")), kernelfile.Paged)
+	_, rest, _ := bytes.Cut(vmstat, []byte("\noom_kill "))
+	digits, _ := kernelfile.Field(rest)
+	return kernelfile.Uint(digits)
 }
 
 func (m *Machine) readMemory(dir string) error {

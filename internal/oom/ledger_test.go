@@ -20,6 +20,7 @@ type world struct {
 	v2      bool
 	counts  map[string]uint64
 	removed uint64
+	total   uint64
 }
 
 func (w *world) OOMKills(cgroup string) cgroupfs.Value {
@@ -40,10 +41,17 @@ func (w *world) OOMKillsOfRemoved(string) cgroupfs.Value {
 	return cgroupfs.Known(w.removed)
 }
 
+func (w *world) MachineOOMKills() (uint64, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.total, true
+}
+
 func (w *world) kill(name string, n uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.counts["/p/"+name] += n
+	w.total += n
 }
 
 func (w *world) removeCgroup(name string) {
@@ -62,7 +70,7 @@ func (w *world) tell(name string, change func(*inventory.Container)) {
 	}
 	change(&after)
 	w.records[name] = &after
-	w.ledger.Changed(before, &after)
+	w.ledger.Changed(inventory.Change{Before: before, After: &after})
 }
 
 func (w *world) start(name string) {
@@ -181,6 +189,25 @@ var stories = map[string]struct {
 		w.removeCgroup("a")
 		w.exit("a", killed)
 	}, 0, false},
+	"only containerd's notice of a Docker container": {false, func(w *world) {
+		w.removeCgroup("a")
+		w.ledger.Changed(inventory.Change{Twin: true, After: &inventory.Container{Runtime: inventory.Containerd, ID: "a", OOMAt: time.Now()}})
+		w.exit("a", killed)
+	}, 1, true},
+	"killed before its runtime watches": {false, func(w *world) {
+		w.exit("a", inventory.Exit{})
+		w.start("a")
+		w.kill("a", 1)
+		w.removeCgroup("a")
+		w.exit("a", killed)
+	}, 1, true},
+	"killed by hand at its start, beside a neighbour's unnoticed kill": {false, func(w *world) {
+		w.exit("a", inventory.Exit{})
+		w.start("a")
+		w.kill("b", 1)
+		w.removeCgroup("a")
+		w.exit("a", killed)
+	}, 0, false},
 	"a crash loop": {false, func(w *world) {
 		for range 3 {
 			w.killMain()
@@ -194,6 +221,8 @@ func newWorld(v2 bool) *world {
 	w.ledger = NewLedger(w, func(c *inventory.Container, _ string) string { return c.ID })
 	w.start("a")
 	w.start("b")
+	time.Sleep(time.Hour)
+	w.scrape("b")
 	return w
 }
 
@@ -228,7 +257,7 @@ func TestRemainsExpireAndTheVerdictStays(t *testing.T) {
 		if got := w.scrape("a"); len(got) != 0 || !w.ledger.EndedByKill(w.records["a"]) {
 			t.Errorf("its series are %v", got)
 		}
-		w.ledger.Changed(w.records["a"], nil)
+		w.ledger.Changed(inventory.Change{Before: w.records["a"]})
 		if len(w.ledger.last)+len(w.ledger.ended) != 0 {
 			t.Error("a removed container is remembered")
 		}

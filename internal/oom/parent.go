@@ -41,7 +41,7 @@ func (l *Ledger) reckon(parent string) {
 		}
 	}
 	for _, r := range vanished {
-		r.reckoned, r.traced = true, unexplained > 0 && !r.lingered
+		r.reckoned, r.traced = true, r.traced || unexplained > 0 && !r.lingered
 	}
 }
 

@@ -27,11 +27,10 @@ type run struct {
 	// counted is the highest count read from its cgroup, and rose is when that was first read.
 	counted cgroupfs.Value
 	rose    time.Time
-	// notice is when the runtime last told of a lack of memory.
-	notice time.Time
-	// roseAtExit tells that the cgroup outlived the process, and showed a new kill.
-	roseAtExit bool
-	// traced tells that its cgroup took a kill into the parent's count that was never read.
+	// notice is when the runtime last told of a lack of memory, and noticedBefore that it had earlier.
+	notice        time.Time
+	noticedBefore bool
+	// traced tells that its parent's count, or the machine's, has a kill that only it can explain.
 	traced bool
 	// lingered tells that its cgroup outlived it, and reckoned that the parent's count has been
 	// matched against it since its cgroup went.
@@ -48,26 +47,37 @@ type run struct {
 
 func (r *run) parent() string { return path.Dir(r.cgroup) }
 
-// note takes a count read from the run's cgroup, and tells whether it is a rise.
-func (r *run) note(count cgroupfs.Value, now time.Time) bool {
+// note takes a count read from the run's cgroup, and returns by how much it rose.
+func (r *run) note(count cgroupfs.Value, now time.Time) uint64 {
 	n, ok := count.Get()
 	before, had := r.counted.Get()
 	if !ok || had && n <= before {
-		return false
+		return 0
 	}
 	r.counted = count
 	if n > before {
 		r.rose = now
 	}
-	return n > before
+	return n - before
+}
+
+// takeNotice counts notices that come close together as one, as two runtimes may each send it.
+func (r *run) takeNotice(at time.Time) {
+	if at.Sub(r.notice) > noticeLag {
+		r.notice, r.noticedBefore = at, !r.notice.IsZero()
+	}
 }
 
 // noticeUnread tells whether the last notice is of a kill that no read has shown.
 func (r *run) noticeUnread() bool {
-	return !r.notice.IsZero() && r.rose.Before(r.notice.Add(-noticeLag))
+	lag := noticeWindow
+	if r.noticedBefore { // An earlier rise is then the earlier notice's.
+		lag = noticeLag
+	}
+	return !r.notice.IsZero() && r.rose.Before(r.notice.Add(-lag))
 }
 
-func (r *run) noticeAtExit() bool { return r.exit.At.Sub(r.notice).Abs() < noticeWindow }
+func (r *run) isNearExit(t time.Time) bool { return r.exit.At.Sub(t).Abs() < noticeWindow }
 
 // stoppedByHand needs Docker: with containerd, that a stop was requested is only a guess.
 func (r *run) stoppedByHand() bool {
@@ -82,7 +92,7 @@ func (r *run) unreadKill() bool {
 	counted, _ := r.counted.Get()
 	// The runtime's verdict stays on after any kill, so it is news only if none is counted.
 	verdict := r.exit.OOMKilled && counted == 0
-	return r.noticeAtExit() && r.noticeUnread() || r.exit.Killed() && r.traced || verdict
+	return r.isNearExit(r.notice) && r.noticeUnread() || r.exit.Killed() && r.traced || verdict
 }
 
 // endedByKill tells whether a lack of memory is why the run ended.
@@ -90,7 +100,7 @@ func (r *run) endedByKill() bool {
 	if r.exit == nil || r.exit.Code == 0 || r.stoppedByHand() {
 		return false
 	}
-	return r.unreadKill() || r.noticeAtExit() || r.exit.Killed() && r.roseAtExit
+	return r.unreadKill() || r.isNearExit(r.notice) || r.exit.Killed() && r.isNearExit(r.rose)
 }
 
 // kills returns the count of the run's series.

@@ -15,10 +15,10 @@ func (l *Ledger) Observe(c *inventory.Container, cgroup string, count cgroupfs.V
 	defer l.mu.Unlock()
 	// The run may have ended, or the next begun, since the scrape took its view.
 	for _, r := range [...]*run{l.running[c.Key()], l.last[c.Key()]} {
-		if r != nil && r.container.PID == c.PID {
+		if r != nil && (r.container.PID == c.PID || c.PID == 0 && r.ended.IsZero()) {
 			r.cgroup, r.seen = cgroup, scrape
 			if r.ended.IsZero() {
-				r.note(count, scrape)
+				l.explained += r.note(count, scrape)
 			}
 			return r.kills()
 		}

@@ -77,7 +77,8 @@ func (e eager) Follow(ctx context.Context, sink inventory.Sink) error {
 func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
 	t.Helper()
 	r := &Run{inventory: inventory.New(slog.New(slog.DiscardHandler))}
-	r.inventory.Watch(func(_, after *inventory.Container) {
+	r.inventory.Watch(func(change inventory.Change) {
+		after := change.After
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if after != nil {
