@@ -1,0 +1,64 @@
+package parity
+
+import (
+	"maps"
+	"regexp"
+	"strings"
+
+	"container_exporter/e2e/lab"
+)
+
+// condition narrows a row of the table to the series that its reason is true of.
+type condition func(Difference, Scrapes) bool
+
+func not(holds condition) condition {
+	return func(d Difference, s Scrapes) bool { return !holds(d, s) }
+}
+
+func onV1(_ Difference, s Scrapes) bool { return !s.V2 }
+
+func onRoot(d Difference, _ Scrapes) bool      { return d.Labels["id"] == "/" }
+func onContainer(d Difference, _ Scrapes) bool { return d.Labels["name"] != "" }
+func inPod(d Difference, _ Scrapes) bool       { return d.Labels["pod"] != "" }
+func ofHierarchy(d Difference, _ Scrapes) bool { return d.Labels["scope"] == "hierarchy" }
+
+// HostNetworkName is the name that a comparison gives its container on the host's network.
+const HostNetworkName = "hostnet"
+
+func onHostNetwork(d Difference, _ Scrapes) bool { return d.Labels["name"] == HostNetworkName }
+
+// onOtherDisk holds for the disks that cAdvisor passes over in /proc/diskstats, such as nvme and loop.
+func onOtherDisk(d Difference, _ Scrapes) bool {
+	return !cadvisorsDisks.MatchString(d.Labels["device"])
+}
+
+var cadvisorsDisks = regexp.MustCompile(`^/dev/(sd|vd|xvd|dm-)`)
+
+// notOnDisk holds for a tmpfs or an overlay, which cAdvisor names by its mount point or number.
+func notOnDisk(d Difference, _ Scrapes) bool {
+	device := d.Labels["device"]
+	return device == "/dev" || device == "/dev/shm" || !strings.HasPrefix(device, "/dev/")
+}
+
+func theirsZero(d Difference, _ Scrapes) bool  { return d.Value == 0 }
+func theirsBelow(d Difference, _ Scrapes) bool { return d.Value < d.Ours.Min }
+
+func theirsAbove(atMost float64) condition {
+	return func(d Difference, _ Scrapes) bool { return lab.Between(d.Ours.Max, d.Ours.Max+atMost).Holds(d.Value) }
+}
+
+func theirsTimes(factor float64) condition {
+	return func(d Difference, _ Scrapes) bool { return widen(d.Ours, rounding*d.Ours.Max).Holds(d.Value * factor) }
+}
+
+// sameWeight holds if cAdvisor's shares are ours after a round trip through v2's weight,
+// of which one step is 26.2 shares.
+func sameWeight(d Difference, _ Scrapes) bool { return lab.Between(0, 27).Holds(d.Ours.Min - d.Value) }
+
+// sameButVersion holds if both sides have the series, and agree on the kernel and the system.
+func sameButVersion(d Difference, s Scrapes) bool {
+	shared := maps.Clone(d.Labels)
+	delete(shared, "cadvisorVersion")
+	delete(shared, "cadvisorRevision")
+	return len(s.Theirs.Select(d.Name, shared)) == 1 && len(s.After.Select(d.Name, shared)) == 1
+}

@@ -1,0 +1,68 @@
+package parity
+
+import (
+	"regexp"
+	"strings"
+)
+
+// deliberate is a difference from cAdvisor that we mean.
+type deliberate struct {
+	reason   string
+	kind     Kind
+	families *regexp.Regexp
+	where    []condition // All must hold.
+}
+
+// The figures of a whole disk, from /proc/diskstats.
+const (
+	diskTimes  = "fs_(read|write|io_time|io_time_weighted)_seconds_total"
+	diskCounts = "fs_(sector_reads|sector_writes|reads_merged|writes_merged|reads|writes)_total|fs_io_current"
+)
+
+// table is every deliberate difference. docs/migrating.md tells users of them.
+var table = []deliberate{
+	{"the group is not offered", Missing, families("cpu_load_.*", "tasks_state", "machine_nvm_.*", "machine_cpu_(books|drawers)"), nil},
+	{"the version is our own", Missing, families("cadvisor_version_info"), []condition{sameButVersion}},
+	{"the version is our own", Extra, families("cadvisor_version_info"), []condition{sameButVersion}},
+
+	{"only real file systems are listed", Missing, families("fs_.*"), []condition{onRoot, notOnDisk}},
+	{"a disk's times are in seconds", Value, families(diskTimes), []condition{onRoot, theirsTimes(1e6)}},
+	{"every kind of disk has its figures", Value, families(diskTimes, diskCounts), []condition{onRoot, onOtherDisk, theirsZero}},
+	{"a disk's own figures are only on the root", Missing, families(diskTimes, diskCounts), []condition{onContainer}},
+	{"inodes are only on the root", Missing, families("fs_inodes_.*"), []condition{onContainer}},
+	{"a writable layer is measured under containerd too", Extra, families("fs_(usage|limit)_bytes"), []condition{onContainer, inPod}},
+	{"a writable layer is measured without Docker's logs", Value, families("fs_usage_bytes"), []condition{onContainer, theirsAbove(128 << 10)}},
+	{"the host's interfaces are only on the root", Missing, families("network_.*"), []condition{onHostNetwork}},
+	{"only containers have a health", Missing, families("health_state"), []condition{not(onContainer)}},
+
+	{"v1 has no source for it", Missing, families("memory_(events_high|events_max|pgscan|pgsteal)_total", "pressure_.*"), []condition{onV1, theirsZero}},
+	{"v1 has a source that cAdvisor does not read", Value, families("memory_file_(dirty|writeback)_bytes"), []condition{onV1, theirsZero}},
+	{"refaults include the children's", Value, families("memory_workingset_refault_.*"), []condition{onV1, not(onContainer), theirsBelow}},
+	{"faults of the hierarchy include the children's", Value, families("memory_failures_total"), []condition{onV1, ofHierarchy, theirsBelow}},
+	{"on a hybrid node, pressure comes from the unified tree", Value, families("pressure_.*"), []condition{onV1, theirsZero}},
+	{"a sandbox's root is a cgroup like any other, and counts its threads", Value, families("threads"), []condition{onRoot, theirsZero}},
+
+	{"v2 has a source that cAdvisor does not read", Value, families("memory_failcnt", "memory_kernel_usage", "spec_memory_reservation_limit_bytes"), []condition{not(onV1), theirsZero}},
+	{"shares are the spec's, not the weight converted back", Value, families("spec_cpu_shares"), []condition{not(onV1), onContainer, sameWeight}},
+}
+
+func explain(d Difference, s Scrapes) (reason string, ok bool) {
+rows:
+	for _, row := range table {
+		if row.kind != d.Kind || !row.families.MatchString(d.Name) {
+			continue
+		}
+		for _, holds := range row.where {
+			if !holds(d, s) {
+				continue rows
+			}
+		}
+		return row.reason, true
+	}
+	return "", false
+}
+
+// families matches whole names, with or without "container_" before them.
+func families(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile("^(container_)?(" + strings.Join(patterns, "|") + ")$")
+}
