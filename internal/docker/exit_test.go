@@ -102,3 +102,15 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 	f.do(func() { f.containers["web"].State.ExitCode, f.containers["web"].State.Error = 127, "no such file" })
 	run.AwaitExits(t, "web", inventory.Exit{Code: 127, At: c.CreatedAt, Message: "no such file"})
 }
+
+func TestAFailedRestartHasNoEvent(t *testing.T) {
+	f, run := running(t)
+	at := f.die("web", 1, true)
+	run.Await(t, "web", sourcetest.In(inventory.Restarting))
+	f.do(func() {
+		s := f.containers["web"].State
+		s.Running, s.Restarting, s.Error = false, false, "port is taken"
+	})
+	run.Await(t, "web", sourcetest.In(inventory.Exited))
+	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Message: "port is taken"})
+}

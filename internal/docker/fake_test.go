@@ -34,7 +34,7 @@ type fake struct {
 
 func newFake(t sourcetest.T) *fake {
 	f := &fake{containers: map[string]*container.InspectResponse{}, tags: map[string]string{appTag: "v1"}, hung: map[string]bool{}}
-	f.serve(t)
+	f.serve(t, sourcetest.Listen(t))
 	return f
 }
 

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"encoding/json"
+	"net"
 	"net/http"
 	"strings"
 
@@ -17,7 +18,7 @@ import (
 )
 
 // serve answers in API version 1.41 alone, so the client must have negotiated.
-func (f *fake) serve(t sourcetest.T) {
+func (f *fake) serve(t sourcetest.T, listener net.Listener) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/_ping", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.41") })
 	mux.HandleFunc("GET /v1.41/info", func(w http.ResponseWriter, _ *http.Request) { reply(w, true, system.Info{CgroupDriver: "systemd"}) })
@@ -30,8 +31,7 @@ func (f *fake) serve(t sourcetest.T) {
 			reply(w, id != "", image.InspectResponse{ID: id})
 		})
 	})
-	listener := sourcetest.Listen(t)
-	f.socket = sockets.Socket{Runtime: inventory.Docker, Address: "unix://" + listener.Addr().String()}
+	f.socket = sockets.Socket{Runtime: inventory.Docker, Address: listener.Addr().Network() + "://" + listener.Addr().String()}
 	server := &http.Server{Handler: mux}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })

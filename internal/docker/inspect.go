@@ -13,8 +13,7 @@ import (
 const (
 	// lateEvents is how long the last events of a container that is gone are waited for.
 	lateEvents = time.Second
-	// startWindow is how long a new container is watched for a start that fails, of
-	// which no event tells.
+	// startWindow is how long a new container is expected to be started.
 	startWindow = time.Minute
 )
 
@@ -53,7 +52,9 @@ func (s *session) refreshContainer(ctx context.Context, id string) bool {
 	if first {
 		s.images.Mark(e.Image)
 	}
-	return e.State != inventory.Created || time.Since(e.CreatedAt) > startWindow
+	// No event tells of a start that fails, so one that is due is watched for.
+	startIsDue := e.State == inventory.Restarting || e.State == inventory.Created && time.Since(e.CreatedAt) < startWindow
+	return !startIsDue
 }
 
 // missing drops a container that Docker no longer has, once its events have had time to come.

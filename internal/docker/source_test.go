@@ -3,6 +3,7 @@ package docker
 import (
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"syscall"
 	"testing"
@@ -136,4 +137,16 @@ func TestHealthChecksCostNoInspect(t *testing.T) {
 			t.Errorf("%d inspects", f.inspects)
 		}
 	})
+}
+
+func TestOverTCP(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := newFake(t)
+	f.serve(t, listener)
+	run := f.follow(t)
+	f.create("web")
+	run.Await(t, "web", sourcetest.In(inventory.Created))
 }
