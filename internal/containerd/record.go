@@ -101,6 +101,7 @@ func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) (
 			if string(field(value, fieldKey)) == extensionCRIMetadata {
 				criJSON = field(field(value, fieldValue), fieldValue)
 			}
+		default:
 		}
 	}
 	r.tag = r.image

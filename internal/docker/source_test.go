@@ -23,7 +23,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFake(t)
 		var run *sourcetest.Run
-		var ids [3]string
+		ids := make([]string, 3)
 		steps := rapid.IntRange(1, 80).Draw(t, "steps")
 		begin := rapid.IntRange(0, steps-1).Draw(t, "begin")
 		for step := range steps {
