@@ -28,6 +28,7 @@ import (
 	"container_exporter/internal/termtext"
 	"container_exporter/internal/web"
 	"container_exporter/inventory"
+	"container_exporter/relabel"
 )
 
 // settleTimeout is how long the first scrape may be kept waiting, so that it has every name.
@@ -49,7 +50,8 @@ func main() {
 }
 
 func run(args []string) (exitCode int, err error) {
-	settings, err := config.Parse(args, os.Stdout)
+	modes := relabel.NewRegistry() // Register further label modes here.
+	settings, err := config.Parse(args, modes, os.Stdout)
 	if err != nil {
 		return exitTrouble, err
 	}
@@ -97,8 +99,8 @@ func serve(ctx context.Context, settings *config.Config) error {
 	}
 	logger.Info("Starting "+config.Program, "version", version.Version, "cgroups", cgroups.Layout(), "path", paths.Cgroupfs)
 	settings.LogIgnored(logger)
-	if settings.ServesCgroups() && paths.SeesOnlyOwnCgroup() {
-		logger.Warn("Only this container's own cgroup is visible", "remedy", doctor.MountHostCgroups)
+	if settings.ServesCgroups() {
+		doctor.LogCgroupFaults(logger, cgroups, paths)
 	}
 
 	inv := inventory.New(logger)

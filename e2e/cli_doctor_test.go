@@ -44,6 +44,13 @@ func TestDoctor(t *testing.T) {
 		t.Run("a private cgroup namespace with no host mount", func(t *testing.T) {
 			expectCmdExit(t, 1, inContainer(t, "--volume=/var/run:/var/run"),
 				"private cgroup namespace", "-v /sys:/sys:ro", "is not the host's /proc", "2 problems found")
+
+			lab.DockerRun(t, "blind", []string{"--network=none", "--cgroupns=private", mountedExporter(t)}, "container_exporter")
+			defer lab.Docker(t, "rm", "--force", "blind")
+			lab.Eventually(t, func() error {
+				_, err := lab.Try("sh", "-c", "docker logs blind 2>&1 | grep 'own cgroup is visible.*-v /sys:/sys:ro'")
+				return err
+			})
 		})
 
 		t.Run("cAdvisor's usual mounts", func(t *testing.T) {
@@ -59,8 +66,22 @@ func TestDoctor(t *testing.T) {
 			if _, err := os.Stat("/sys/fs/cgroup/memory"); err != nil {
 				t.Skip("on cgroup v2, a controller is taken away only at boot")
 			}
-			expectCmdExit(t, 1, exec.Command("unshare", "--mount", "sh", "-c", `umount /sys/fs/cgroup/memory && exec "$0" doctor`, lab.Binary(t)),
-				"the memory controller is off", "cgroup_enable=memory", "1 problem found")
+			withoutMemory := func(arg string) *exec.Cmd {
+				return exec.Command("unshare", "--mount", "sh", "-c", `umount /sys/fs/cgroup/memory && exec "$0" "$1"`, lab.Binary(t), arg)
+			}
+			expectCmdExit(t, 1, withoutMemory("doctor"), "the memory controller is off", "cgroup_enable=memory", "1 problem found")
+
+			address := lab.FreeAddress(t)
+			exporter := lab.StartExporterCmd(t, address, withoutMemory("--web.listen-address="+address))
+			for range 2 {
+				metrics := exporter.Await(t, "container_cpu_user_seconds_total", lab.Labels{"name": "web"}, lab.Present())
+				if err := metrics.CheckAbsent("container_memory_usage_bytes", nil); err != nil {
+					t.Error(err)
+				}
+			}
+			if said := strings.Count(exporter.Log(), "controller=memory"); said != 1 {
+				t.Errorf("the log names the controller %d times", said)
+			}
 		})
 
 		t.Run("the running exporter's flags hide a runtime", func(t *testing.T) {

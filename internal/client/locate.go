@@ -22,7 +22,7 @@ func locate(settings *config.Config) (*url.URL, error) {
 	if settings.Gave(config.AddressFlags...) {
 		return localURL(settings.Web)
 	}
-	exporter, err := running.Find()
+	exporter, err := running.Find(settings.Modes)
 	if err != nil {
 		return nil, fmt.Errorf("%w; give the URL of the one to ask", err)
 	}

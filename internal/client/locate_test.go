@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"container_exporter/internal/config"
+	"container_exporter/relabel"
 )
 
 func TestLocate(t *testing.T) {
@@ -30,7 +31,7 @@ func TestLocate(t *testing.T) {
 		"--web.listen-address=vsock://:1":    "the exporter listens on no TCP address",
 		"--web.config.file=" + withTLS + "x": "cannot tell whether the exporter uses TLS",
 	} {
-		settings, err := config.Parse(strings.Fields("status "+args), io.Discard)
+		settings, err := config.Parse(strings.Fields("status "+args), relabel.NewRegistry(), io.Discard)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -15,6 +15,7 @@ import (
 	"container_exporter/internal/kube"
 	"container_exporter/internal/web"
 	"container_exporter/inventory"
+	"container_exporter/relabel"
 )
 
 // Program is the exporter's name.
@@ -46,6 +47,8 @@ type Config struct {
 	Paths host.Paths
 	// Collector lacks what is found at run time: the cgroups, the inventory, the paths and the logger.
 	Collector collector.Config
+	// Modes are the label modes that there were to choose from.
+	Modes *relabel.Registry
 
 	Containerd, Docker   Runtime
 	ContainerdNamespaces []string
@@ -81,8 +84,8 @@ type Client struct {
 }
 
 // Parse reads a command line without the program's name. Help and the version go to out.
-func Parse(args []string, out io.Writer) (*Config, error) {
-	p := newParser(out)
+func Parse(args []string, modes *relabel.Registry, out io.Writer) (*Config, error) {
+	p := newParser(modes, out)
 	if err := p.parse(args); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"container_exporter/collector"
 	"container_exporter/internal/cadvisorflags"
+	"container_exporter/relabel"
 )
 
 // split cuts a command line at spaces; "·" stands for a space within an argument.
@@ -23,7 +24,7 @@ func split(line string) []string {
 
 func mustParse(t *testing.T, line string) *Config {
 	t.Helper()
-	config, err := Parse(split(line), io.Discard)
+	config, err := Parse(split(line), relabel.NewRegistry(), io.Discard)
 	if err != nil {
 		t.Fatalf("%q: %v", line, err)
 	}
@@ -41,7 +42,7 @@ func meaning(t *testing.T, line string) (c Config, mode, level string, keptLabel
 	mode, level = c.Collector.Mode.Name, c.Log.Level.String()
 	var blank Config
 	c.Collector.KeepLabel, c.Collector.Mode, c.Log = nil, blank.Collector.Mode, blank.Log
-	c.given, c.unneeded, c.ineffective = nil, nil, nil
+	c.Modes, c.given, c.unneeded, c.ineffective = nil, nil, nil, nil
 	return c, mode, level, keptLabels
 }
 
@@ -146,7 +147,7 @@ func TestHelpAndVersion(t *testing.T) {
 		{"-version", "container_exporter, version", "usage"},
 	} {
 		var out strings.Builder
-		config, err := Parse(split(c.line), &out)
+		config, err := Parse(split(c.line), relabel.NewRegistry(), &out)
 		if err != nil || config.Command != Answered || !strings.Contains(out.String(), c.has) || strings.Contains(out.String(), c.lacks) {
 			t.Errorf("%q: got %v and\n%s", c.line, err, out.String())
 		}
@@ -188,7 +189,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"-http_auth_file /etc/htpasswd":   "--web.config.file",
 		"-docker-tls":                     "--docker.address",
 	} {
-		if _, err := Parse(split(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
 	}
@@ -237,7 +238,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, line string) {
 		args := strings.Split(line, "\n")
-		config, err := Parse(args, io.Discard)
+		config, err := Parse(args, relabel.NewRegistry(), io.Discard)
 		if err == nil && config.Command == Serve {
 			web := config.Web
 			if !strings.HasPrefix(web.TelemetryPath, "/") || strings.HasSuffix(web.RoutePrefix, "/") || len(web.Addresses) == 0 && !web.SystemdSocket {
@@ -245,8 +246,20 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		withReturns := strings.Split(strings.ReplaceAll(line, "\n", "\r\n")+"\r", "\n")
-		if _, errWithReturns := Parse(withReturns, io.Discard); (err == nil) != (errWithReturns == nil) {
+		if _, errWithReturns := Parse(withReturns, relabel.NewRegistry(), io.Discard); (err == nil) != (errWithReturns == nil) {
 			t.Errorf("got %v, but with carriage returns %v", err, errWithReturns)
 		}
 	})
+}
+
+func TestRegisteredModeCanBeChosen(t *testing.T) {
+	modes := relabel.NewRegistry()
+	mode, _ := modes.Lookup(relabel.Raw)
+	mode.Name = "compose"
+	if err := modes.Register(mode); err != nil {
+		t.Fatal(err)
+	}
+	if c, err := Parse([]string{"--label-mode=compose"}, modes, io.Discard); err != nil || c.Collector.Mode.Name != "compose" {
+		t.Errorf("got %+v, %v", c, err)
+	}
 }

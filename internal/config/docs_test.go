@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"container_exporter/internal/cadvisorflags"
+	"container_exporter/relabel"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the manual")
@@ -68,7 +69,7 @@ func flagTable(flags []*kingpin.FlagModel) string {
 }
 
 func TestFlagsPageIsCurrent(t *testing.T) {
-	app := newParser(io.Discard).app.Model()
+	app := newParser(relabel.NewRegistry(), io.Discard).app.Model()
 	checkGenerated(t, "flags.md", "flags", flagTable(app.Flags))
 
 	commands := "| command | what it does |\n|---|---|\n"

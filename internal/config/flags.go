@@ -59,7 +59,7 @@ func (p *parser) definePathFlags() {
 }
 
 func (p *parser) defineLabelFlags() {
-	p.app.Flag("label-mode", "How series are labelled: "+strings.Join(relabel.NewRegistry().Names(), " or ")+".").
+	p.app.Flag("label-mode", "How series are labelled: "+strings.Join(p.config.Modes.Names(), " or ")+".").
 		Default(relabel.Raw).StringVar(&p.labelMode)
 	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none.").
 		Default("*").SetValue((*list)(&p.labelKeys))
@@ -98,7 +98,7 @@ func (p *parser) defineCollectorFlags() {
 	}
 	p.app.Flag("collector.disable-defaults", "Turn off every group of metrics that no flag turns on.").BoolVar(&p.noDefaults)
 	for _, group := range collector.Groups() {
-		choose(string(group), "Serve the group "+string(group)+". "+defaultOf(group))
+		choose(string(group), "Serve the group "+string(group)+". "+p.defaultOf(group))
 	}
 	for _, group := range cadvisorflags.GroupsNotOffered() {
 		choose(group, "Not offered.").Hidden()
@@ -111,8 +111,8 @@ func (p *parser) defineCollectorFlags() {
 		PlaceHolder("NAME=QUANTITY").SetValue((*capacities)(&p.config.Collector.Resources))
 }
 
-func defaultOf(group collector.Group) string {
-	all := relabel.NewRegistry().Names()
+func (p *parser) defaultOf(group collector.Group) string {
+	all := p.config.Modes.Names()
 	modes := slices.DeleteFunc(slices.Clone(all), func(mode string) bool {
 		return !slices.Contains(collector.DefaultGroups(mode), group)
 	})

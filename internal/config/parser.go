@@ -12,6 +12,7 @@ import (
 	"container_exporter/collector"
 	"container_exporter/internal/cadvisorflags"
 	"container_exporter/internal/spelling"
+	"container_exporter/relabel"
 )
 
 // parser reads one command line.
@@ -27,8 +28,8 @@ type parser struct {
 	groups            map[string]*groupChoice
 }
 
-func newParser(out io.Writer) *parser {
-	p := &parser{app: kingpin.New(Program, description), out: out, groups: map[string]*groupChoice{}}
+func newParser(modes *relabel.Registry, out io.Writer) *parser {
+	p := &parser{app: kingpin.New(Program, description), out: out, config: Config{Modes: modes}, groups: map[string]*groupChoice{}}
 	p.app.UsageWriter(out).HelpFlag.Short('h').Help("Print help and exit.")
 	p.defineWebFlags()
 	p.defineLabelFlags()
@@ -76,7 +77,7 @@ func (p *parser) parse(args []string) error {
 	case answered:
 		return nil
 	case err != nil:
-		return explain(err, settings)
+		return p.explain(err, settings)
 	}
 	p.config.Command = Command(command)
 	return p.resolve()
@@ -155,11 +156,11 @@ func checkCommand(commands []*kingpin.CmdModel, words []string) error {
 
 // explain adds what kingpin's errors leave out: which flag had the bad value, and
 // that a flag which it does not know belongs to another command.
-func explain(err error, settings []setting) error {
+func (p *parser) explain(err error, settings []setting) error {
 	if flag, ok := strings.CutPrefix(err.Error(), "unknown long flag "); ok {
 		return fmt.Errorf("%s belongs to another command; see %s --help", strings.Trim(flag, "'"), Program)
 	}
-	flags := allFlags(newParser(io.Discard).app.Model())
+	flags := allFlags(newParser(p.config.Modes, io.Discard).app.Model())
 	for _, s := range settings {
 		flag := flags[slices.IndexFunc(flags, func(flag *kingpin.FlagModel) bool { return flag.Name == s.name })]
 		if err := flag.Value.Set(s.value); err != nil {

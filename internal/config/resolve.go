@@ -13,7 +13,6 @@ import (
 	"container_exporter/internal/cadvisorflags"
 	"container_exporter/internal/spelling"
 	"container_exporter/internal/web"
-	"container_exporter/relabel"
 )
 
 // resolve completes the Config from the flags, and checks those that bear on each other.
@@ -32,7 +31,7 @@ func (p *parser) resolve() error {
 
 func (p *parser) resolveCollector() error {
 	c := &p.config.Collector
-	modes := relabel.NewRegistry()
+	modes := p.config.Modes
 	var err error
 	if c.Mode, err = modes.Lookup(p.labelMode); err != nil {
 		return fmt.Errorf("--label-mode: %w; did you mean %s?", err, spelling.Nearest(p.labelMode, modes.Names()))

@@ -26,7 +26,7 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 	var f findings
 	pid := os.Getpid()
 	if !settings.Gave(config.NodeFlags...) {
-		if exporter, err := running.Find(); err == nil && exporter.SharesRoot() {
+		if exporter, err := running.Find(settings.Modes); err == nil && exporter.SharesRoot() {
 			settings, pid = exporter.Config, exporter.PID()
 			settings.Kube.Kubeconfig = exporter.Resolve(settings.Kube.Kubeconfig)
 			f.section("Exporter")
@@ -64,7 +64,7 @@ func (f *findings) checkExporter(ctx context.Context, exporter *running.Exporter
 	if exporter.User() == os.Geteuid() {
 		return
 	}
-	node, err := status.Fetch(ctx, &config.Config{})
+	node, err := status.Fetch(ctx, &config.Config{Modes: exporter.Config.Modes})
 	if err != nil {
 		f.note(fmt.Sprintf("it runs as another user, uid %d, and cannot be asked what that user may open", exporter.User()), "run doctor as that user")
 	}

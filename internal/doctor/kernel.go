@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -13,8 +14,7 @@ import (
 	"container_exporter/internal/humanize"
 )
 
-// MountHostCgroups is the remedy for a container that sees no cgroup but its own.
-const MountHostCgroups = "mount the host's /sys into this container, as with -v /sys:/sys:ro, or its root, as with -v /:/rootfs:ro"
+const mountHostCgroups = "mount the host's /sys into this container, as with -v /sys:/sys:ro, or its root, as with -v /:/rootfs:ro"
 
 // controller is what is lost without one, and how to turn it on.
 type controller struct {
@@ -37,6 +37,18 @@ func turnOn(name string) string {
 	return "use a kernel that has the controller " + name + ", take it out of any cgroup_disable= on the kernel's command line, and on v1 mount it"
 }
 
+// LogCgroupFaults is the part of the examination that a starting exporter does for itself.
+func LogCgroupFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths host.Paths) {
+	if paths.SeesOnlyOwnCgroup() {
+		logger.Warn("Only this container's own cgroup is visible", "remedy", mountHostCgroups)
+	}
+	for _, c := range controllers {
+		if slices.Contains(cgroups.MissingControllers(), c.name) {
+			logger.Warn("A cgroup controller is off, so its series are absent", "controller", c.name, "remedy", c.remedy)
+		}
+	}
+}
+
 // checkCgroups returns nil if there is no tree to read.
 func (f *findings) checkCgroups(paths host.Paths) *cgroupfs.FS {
 	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
@@ -46,7 +58,7 @@ func (f *findings) checkCgroups(paths host.Paths) *cgroupfs.FS {
 	}
 	f.ok("cgroup %s at %s", cgroups.Layout(), paths.Cgroupfs)
 	if paths.SeesOnlyOwnCgroup() {
-		f.problem("this is a private cgroup namespace with no mount of the host's tree, so only its own cgroup is visible", MountHostCgroups)
+		f.problem("this is a private cgroup namespace with no mount of the host's tree, so only its own cgroup is visible", mountHostCgroups)
 		return nil
 	}
 	missing := cgroups.MissingControllers()

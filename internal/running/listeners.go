@@ -22,8 +22,9 @@ func (e *Exporter) Listeners() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	overIPv4, _ := proc.NetTCP() // A kernel may lack either protocol.
-	overIPv6, _ := proc.NetTCP6()
+	// A kernel may lack either protocol.
+	overIPv4, _ := proc.NetTCP()  //nolint:staticcheck // Netlink is faster, but this is read once.
+	overIPv6, _ := proc.NetTCP6() //nolint:staticcheck // The same.
 	var addresses []string
 	for _, socket := range slices.Concat(overIPv4, overIPv6) {
 		if socket.St == tcpListen && slices.Contains(files, fmt.Sprintf("socket:[%d]", socket.Inode)) {

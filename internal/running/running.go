@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"container_exporter/internal/config"
+	"container_exporter/relabel"
 )
 
 // ErrNone tells that no exporter was found.
@@ -29,7 +30,7 @@ type Exporter struct {
 // Find returns the exporter in this network namespace. One that also shares our mounts
 // goes before any other: in a container with the host's PIDs, that is the container's
 // own. A hardened systemd unit has mounts of its own, so others are taken too.
-func Find() (*Exporter, error) {
+func Find(modes *relabel.Registry) (*Exporter, error) {
 	self, err := procfs.Self()
 	if err != nil {
 		return nil, err
@@ -44,7 +45,7 @@ func Find() (*Exporter, error) {
 		if process.PID == self.PID || !us.isKin(identify(process)) {
 			continue
 		}
-		switch exporter := examine(process); {
+		switch exporter := examine(process, modes); {
 		case exporter == nil:
 		case sharesWithUs(process, "ns/mnt"):
 			near = append(near, exporter)
@@ -89,12 +90,12 @@ func (us identity) isKin(them identity) bool {
 }
 
 // examine returns nil for a process that does not serve, or does so on another network.
-func examine(process procfs.Proc) *Exporter {
+func examine(process procfs.Proc, modes *relabel.Registry) *Exporter {
 	args, err := process.CmdLine()
 	if err != nil || len(args) == 0 {
 		return nil
 	}
-	settings, err := config.Parse(args[1:], io.Discard)
+	settings, err := config.Parse(args[1:], modes, io.Discard)
 	// Unlike ns/net, net/dev tells namespaces apart without any privilege.
 	if err != nil || settings.Command != config.Serve || !sharesWithUs(process, "net/dev") {
 		return nil

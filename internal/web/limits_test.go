@@ -94,7 +94,7 @@ func TestClientThatNeverReadsGivesWay(t *testing.T) {
 				}
 				defer response.Body.Close()
 				body, err = io.ReadAll(response.Body)
-				return err == nil && response.StatusCode == 200
+				return err == nil && response.StatusCode == http.StatusOK
 			})
 			<-cutOff
 			if !strings.Contains(string(body), refused(slowClient, 1)) {
