@@ -20,6 +20,7 @@ import (
 	"container_exporter/collector"
 	"container_exporter/internal/config"
 	"container_exporter/internal/doctor"
+	"container_exporter/internal/footprint"
 	"container_exporter/internal/healthcheck"
 	"container_exporter/internal/host"
 	"container_exporter/internal/resource"
@@ -91,6 +92,7 @@ func run(args []string) (exitCode int, err error) {
 
 func serve(ctx context.Context, settings *config.Config) error {
 	runtime.GOMAXPROCS(settings.MaxProcs)
+	footprint.LimitHeapGrowth()
 	logger := promslog.New(&settings.Log)
 	paths := host.Find(settings.Paths)
 	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
@@ -122,6 +124,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 	settling, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	inv.Settle(settling)
+	footprint.ReleaseStartup()
 
 	own := prometheus.NewRegistry()
 	own.MustRegister(

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"container_exporter/internal/expo"
+	"container_exporter/internal/spare"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -19,12 +20,12 @@ import (
 type Collector struct {
 	families []*family
 	scanner  *scanner
-	writers  sync.Pool
+	writer   spare.Slot[expo.Writer]
+	// reading keeps one that nobody uses any more, whose space the next takes over.
+	reading spare.Slot[reading]
 
 	mu       sync.Mutex
 	underway *reading
-	// spare is a reading that nobody uses any more, whose space the next one takes over.
-	spare *reading
 }
 
 var _ prometheus.Collector = (*Collector)(nil)
@@ -37,9 +38,7 @@ func New(config Config) (*Collector, error) {
 		return nil, err
 	}
 	families := familiesOf(config.Groups)
-	c := &Collector{families: families, scanner: newScanner(config, partsOf(families, config.Groups))}
-	c.writers.New = func() any { return new(expo.Writer) }
-	return c, nil
+	return &Collector{families: families, scanner: newScanner(config, partsOf(families, config.Groups))}, nil
 }
 
 // Close lets go of all files, and stops what runs in the background.
@@ -51,12 +50,12 @@ func (c *Collector) Close() error {
 // WriteText makes one scrape, and streams it in Prometheus' text format, version 0.0.4.
 // No lock is held while it writes.
 func (c *Collector) WriteText(out io.Writer) error {
-	w, _ := c.writers.Get().(*expo.Writer)
+	w := c.writer.Take()
 	w.Reset(out)
 	c.scrape(w.Sample)
 	err := w.Flush()
 	w.Reset(nil)
-	c.writers.Put(w)
+	c.writer.Keep(w)
 	return err
 }
 
@@ -108,11 +107,8 @@ func (c *Collector) acquire() *reading {
 		r.taking.Wait()
 		return r
 	}
-	r := c.spare
-	if r == nil {
-		r = new(reading)
-	}
-	c.underway, c.spare, r.users = r, nil, 1
+	r := c.reading.Take()
+	c.underway, r.users = r, 1
 	r.taking.Add(1)
 	c.mu.Unlock()
 
@@ -129,6 +125,6 @@ func (c *Collector) release(r *reading) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r.users--; r.users == 0 {
-		c.spare = r
+		c.reading.Keep(r)
 	}
 }

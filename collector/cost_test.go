@@ -39,7 +39,7 @@ func TestAllocationsDoNotGrowWithSeries(t *testing.T) {
 			n := busyNode(t, size, Config{MaxOpenFiles: held})
 			return testing.AllocsPerRun(10, func() { n.check(n.collector.WriteText(io.Discard)) })
 		}
-		// The slack is for buffers that a garbage collection takes from their pools.
+		// The slack is for what other goroutines allocate meanwhile.
 		if few, many := allocations(2), allocations(200); many > few+20 {
 			t.Errorf("with %d files held, a scrape allocates %v times for 2 containers and %v times for 200", held, few, many)
 		}

@@ -3,6 +3,7 @@ package expo
 import (
 	"io"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -37,7 +38,10 @@ type Writer struct {
 }
 
 // Reset makes the writer start anew on out, with the space that it has.
-func (w *Writer) Reset(out io.Writer) { *w = Writer{out: out, text: w.text[:0]} }
+func (w *Writer) Reset(out io.Writer) {
+	const lastLine = 8 << 10
+	*w = Writer{out: out, text: slices.Grow(w.text[:0], chunkSize+lastLine)}
+}
 
 // Sample writes one series. own has a value for each of the family's labels; an empty one
 // leaves that label out.

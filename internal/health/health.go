@@ -177,7 +177,7 @@ func imageChanged(f Facts) Condition {
 	if f.Container.State != inventory.Running || !f.Container.ImageChanged {
 		return Condition{}
 	}
-	return Condition{Type: UpgradePending, Reason: ImageChanged, Message: f.Container.Image + " now points to another image"}
+	return Condition{Type: UpgradePending, Reason: ImageChanged, Message: "its image's tag now points to another image"}
 }
 
 func specChanged(f Facts) Condition {

@@ -6,9 +6,10 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
+
+	"container_exporter/internal/spare"
 )
 
 // compressor is a gzip writer and the buffer behind it. The former writes a few
@@ -18,11 +19,16 @@ type compressor struct {
 	buffer *bufio.Writer
 }
 
-var compressors = sync.Pool{New: func() any {
-	buffer := bufio.NewWriterSize(nil, 32<<10)
-	writer, _ := gzip.NewWriterLevel(buffer, gzip.BestSpeed) // Only an unknown level fails.
-	return &compressor{writer, buffer}
-}}
+var spareCompressor spare.Slot[compressor]
+
+func (c *compressor) reset(out io.Writer) {
+	if c.gzip == nil {
+		c.buffer = bufio.NewWriterSize(nil, 64<<10)
+		c.gzip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // Only an unknown level fails.
+	}
+	c.buffer.Reset(out)
+	c.gzip.Reset(c.buffer)
+}
 
 // compressed streams what write writes to the client, in gzip if the client takes it.
 func compressed(w http.ResponseWriter, req *http.Request, write func(body io.Writer) error) error {
@@ -38,13 +44,12 @@ func compressed(w http.ResponseWriter, req *http.Request, write func(body io.Wri
 		return write(w)
 	}
 
-	c, _ := compressors.Get().(*compressor)
+	c := spareCompressor.Take()
 	defer func() {
 		c.buffer.Reset(nil)
-		compressors.Put(c)
+		spareCompressor.Keep(c)
 	}()
-	c.buffer.Reset(w)
-	c.gzip.Reset(c.buffer)
+	c.reset(w)
 	if err := write(c.gzip); err != nil {
 		return err
 	}
