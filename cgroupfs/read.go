@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"path"
 	"slices"
 
@@ -51,11 +52,22 @@ func (fs *FS) bindFiles() []boundFile {
 		}
 		for _, f := range files {
 			if home, ok := fs.homes[f.controller]; ok && home == h {
+				f.name = hierarchy.nameFor(f.name)
 				bound = append(bound, boundFile{f, h, kernelfile.NameOf(f.name)})
 			}
 		}
 	}
 	return bound
+}
+
+// nameFor returns the name itself, unless the root lacks that file and has a stand-in for it.
+func (h hierarchy) nameFor(name string) string {
+	for _, candidate := range append([]string{name}, standIns[name]...) {
+		if _, err := os.Stat(path.Join(h.dir, candidate)); err == nil {
+			return candidate
+		}
+	}
+	return name
 }
 
 // Read fills s with the given parts of a cgroup from the last walk. A file that is absent

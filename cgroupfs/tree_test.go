@@ -107,6 +107,15 @@ func TestCgroupInOnlySomeHierarchies(t *testing.T) {
 	}
 }
 
+func TestBlockIOOfOtherKernels(t *testing.T) {
+	for _, name := range []string{"blkio.throttle.io_service_bytes", "blkio.bfq.io_service_bytes_recursive"} {
+		dir := writeTree(t, t.TempDir(), map[string]string{"blkio/cgroup.procs": "", "blkio/" + name: "8:0 Read 5\n"})
+		if io := readAll(t, openTree(t, dir, 0))["/"].IO; len(io) != 1 || io[0].Bytes[Read] != Known(5) {
+			t.Errorf("with %s: got %v", name, io)
+		}
+	}
+}
+
 func TestHeldFilesAreBoundedAndFresh(t *testing.T) {
 	dir := writeTree(t, t.TempDir(), map[string]string{
 		"cgroup.controllers": "memory", "a/memory.current": "1\n", "b/memory.current": "2\n", "c/memory.current": "3\n",

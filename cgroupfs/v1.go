@@ -38,6 +38,12 @@ var v1Files = []file{
 
 const v1OOMFile = "memory.oom_control"
 
+// standIns lists files of the same format, for kernels without block throttling or before 4.16.
+var standIns = map[string][]string{
+	"blkio.throttle.io_service_bytes_recursive": {"blkio.throttle.io_service_bytes", "blkio.bfq.io_service_bytes_recursive"},
+	"blkio.throttle.io_serviced_recursive":      {"blkio.throttle.io_serviced", "blkio.bfq.io_serviced_recursive"},
+}
+
 func hasQuota(s *Stats) bool   { return s.CPU.Quota.IsKnown() }
 func lacksUsage(s *Stats) bool { return !s.CPU.Usage.IsKnown() }
 func hasDevices(s *Stats) bool { return len(s.IO) > 0 }

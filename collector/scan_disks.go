@@ -17,6 +17,8 @@ const (
 	// diskGrace is how long a scrape waits for file systems that were asked at its start and
 	// have not all answered at its end. After that it serves their answers of the last scrape.
 	diskGrace = 20 * time.Millisecond
+	// firstDiskGrace is for the first scrape, which has no earlier answers.
+	firstDiskGrace = 250 * time.Millisecond
 	// deviceNameLife is how long a device's name is kept. Its number may go to another device.
 	deviceNameLife = time.Minute
 )
@@ -28,6 +30,7 @@ type diskScanner struct {
 	wantsIO, wantsLayers bool
 	monitor              *disk.Monitor // Nil if no group needs it, or the host's mounts are out of sight.
 	snapshot             *disk.Snapshot
+	grace                time.Duration
 	devices              map[cgroupfs.Device]*device
 	devicesSince         time.Time
 }
@@ -35,7 +38,7 @@ type diskScanner struct {
 func newDiskScanner(paths host.Paths, config Config, recorder *faults.Recorder) *diskScanner {
 	d := &diskScanner{
 		paths: paths, faults: recorder, wantsIO: config.has(DiskIO), wantsLayers: config.has(Disk),
-		snapshot: &disk.Snapshot{}, devices: map[cgroupfs.Device]*device{},
+		snapshot: &disk.Snapshot{}, grace: firstDiskGrace, devices: map[cgroupfs.Device]*device{},
 	}
 	if (d.wantsIO || d.wantsLayers || config.has(Health)) && paths.SeesHostProcesses() {
 		d.monitor = disk.NewMonitor(paths, disk.Wants{
@@ -64,9 +67,9 @@ func (d *diskScanner) read(r *reading, answered <-chan struct{}) {
 	if d.monitor != nil {
 		select {
 		case <-answered:
-		case <-time.After(diskGrace):
+		case <-time.After(d.grace):
 		}
-		d.snapshot = d.monitor.Snapshot()
+		d.snapshot, d.grace = d.monitor.Snapshot(), diskGrace
 		r.incomplete = r.incomplete || d.snapshot.Hung
 	}
 	if r.time.Sub(d.devicesSince) > deviceNameLife {
