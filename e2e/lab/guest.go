@@ -103,10 +103,11 @@ func submit(job string, command []string) error {
 			}
 		}
 	}
-	script := "exec"
-	for _, word := range append(words, command...) {
-		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	words = append(words, command...)
+	for i, word := range words {
+		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
+	script := "exec " + strings.Join(words, " ")
 	if err := os.WriteFile(job+".new", []byte(script), 0o600); err != nil {
 		return err
 	}

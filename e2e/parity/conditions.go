@@ -40,6 +40,21 @@ func notOnDisk(d Difference, _ Scrapes) bool {
 	return device == "/dev" || device == "/dev/shm" || !strings.HasPrefix(device, "/dev/")
 }
 
+// namedByUsAlone holds for cAdvisor's series with no device, if we have it with one.
+func namedByUsAlone(d Difference, s Scrapes) bool {
+	rest := maps.Clone(d.Labels)
+	delete(rest, "device")
+	return d.Labels["device"] == "" && len(s.After.Select(d.Name, rest)) == 1
+}
+
+// unnamedByThem holds for our series of a disk that cAdvisor knows only by its number.
+func unnamedByThem(d Difference, s Scrapes) bool {
+	const family = "container_blkio_device_usage_total"
+	ours := s.After.Select(family, lab.Labels{"device": d.Labels["device"]})
+	return len(ours) > 0 &&
+		len(s.Theirs.Select(family, lab.Labels{"device": "", "major": ours[0].Labels["major"], "minor": ours[0].Labels["minor"]})) > 0
+}
+
 func theirsZero(d Difference, _ Scrapes) bool  { return d.Value == 0 }
 func theirsBelow(d Difference, _ Scrapes) bool { return d.Value < d.Ours.Min }
 

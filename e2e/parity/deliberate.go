@@ -19,6 +19,12 @@ const (
 	diskCounts = "fs_(sector_reads|sector_writes|reads_merged|writes_merged|reads|writes)_total|fs_io_current"
 )
 
+// notOnRoot are the families whose source the root cgroup lacks, on v2 or on both.
+var notOnRoot = []string{
+	"memory_(failcnt|max_usage_bytes|events_high_total|events_max_total)", "oom_events_total", "threads_max",
+	"spec_(cpu_period|cpu_shares|memory_reservation_limit_bytes)",
+}
+
 // table is every deliberate difference. docs/migrating.md tells users of them.
 var table = []deliberate{
 	{"the group is not offered", Missing, families("cpu_load_.*", "tasks_state", "machine_nvm_.*", "machine_cpu_(books|drawers)"), nil},
@@ -28,11 +34,14 @@ var table = []deliberate{
 	{"only real file systems are listed", Missing, families("fs_.*"), []condition{onRoot, notOnDisk}},
 	{"a disk's times are in seconds", Value, families(diskTimes), []condition{onRoot, theirsTimes(1e6)}},
 	{"every kind of disk has its figures", Value, families(diskTimes, diskCounts), []condition{onRoot, onOtherDisk, theirsZero}},
+	{"a disk without a mounted file system has its name", Missing, families("blkio_device_usage_total"), []condition{namedByUsAlone}},
+	{"a disk without a mounted file system has its name", Extra, families("blkio_device_usage_total", "fs_(reads|writes)(_bytes)?_total"), []condition{unnamedByThem}},
 	{"a disk's own figures are only on the root", Missing, families(diskTimes, diskCounts), []condition{onContainer}},
 	{"inodes are only on the root", Missing, families("fs_inodes_.*"), []condition{onContainer}},
 	{"a writable layer is measured under containerd too", Extra, families("fs_(usage|limit)_bytes"), []condition{onContainer, inPod}},
 	{"a writable layer is measured without Docker's logs", Value, families("fs_usage_bytes"), []condition{onContainer, theirsAbove(128 << 10)}},
 	{"the host's interfaces are only on the root", Missing, families("network_.*"), []condition{onHostNetwork}},
+	{"the kernel keeps no time of a cgroup's birth, so each side estimates it", Value, families("(start|creation)_time_seconds"), []condition{not(onContainer)}},
 	{"only containers have a health", Missing, families("health_state"), []condition{not(onContainer)}},
 
 	{"v1 has no source for it", Missing, families("memory_(events_high|events_max|pgscan|pgsteal)_total", "pressure_.*"), []condition{onV1, theirsZero}},
@@ -42,6 +51,8 @@ var table = []deliberate{
 	{"on a hybrid node, pressure comes from the unified tree", Value, families("pressure_.*"), []condition{onV1, theirsZero}},
 	{"a sandbox's root is a cgroup like any other, and counts its threads", Value, families("threads"), []condition{onRoot, theirsZero}},
 
+	{"the root has no file for it", Missing, families(notOnRoot...), []condition{onRoot, theirsZero}},
+	{"the root has no file for it", Missing, families("threads"), []condition{onRoot}}, // cAdvisor counts the kernel's own.
 	{"v2 has a source that cAdvisor does not read", Value, families("memory_failcnt", "memory_kernel_usage", "spec_memory_reservation_limit_bytes"), []condition{not(onV1), theirsZero}},
 	{"shares are the spec's, not the weight converted back", Value, families("spec_cpu_shares"), []condition{not(onV1), onContainer, sameWeight}},
 }
