@@ -105,7 +105,7 @@ func (l *Ledger) twinChanged(change inventory.Change, now time.Time) {
 		return
 	}
 	key := inventory.Key{Runtime: inventory.Docker, ID: change.After.ID}
-	if change.Before == nil {
+	if change.Before == nil || change.Before.State != inventory.Running && change.After.Exit == nil {
 		l.markStart(key, now)
 	}
 	switch r := l.running[key]; {

@@ -201,6 +201,27 @@ var stories = map[string]struct {
 		w.removeCgroup("a")
 		w.exit("a", killed)
 	}, 1, true},
+	"killed before its runtime watches, as was one that started just before": {false, func(w *world) {
+		w.exit("a", inventory.Exit{})
+		w.start("c")
+		w.kill("c", 1)
+		w.removeCgroup("c")
+		w.start("a")
+		w.kill("a", 1)
+		w.removeCgroup("a")
+		w.exit("c", killed)
+		w.exit("a", killed)
+	}, 1, true},
+	"killed before a slow runtime tells of its start": {false, func(w *world) {
+		w.tell("a", func(c *inventory.Container) { c.State = inventory.Restarting })
+		time.Sleep(youth - time.Second)
+		w.kill("a", 1)
+		w.removeCgroup("a")
+		w.scrape("b")
+		w.tell("a", func(c *inventory.Container) { c.State = inventory.Running })
+		time.Sleep(youth - time.Second)
+		w.exit("a", killed)
+	}, 1, true},
 	"killed by hand at its start, beside a neighbour's unnoticed kill": {false, func(w *world) {
 		w.exit("a", inventory.Exit{})
 		w.start("a")

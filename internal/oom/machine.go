@@ -13,20 +13,32 @@ import (
 // count is then the only witness. Over a longer time it would more likely be of another process.
 const youth = 10 * time.Second
 
-// start holds the machine's count of kills, and the ledger's, at one moment.
+// start is a sign that a container is about to start.
 type start struct {
-	at                 time.Time
-	machine, explained uint64
+	at time.Time
+	// foreign is how many of the machine's kills no run explained at the time since.
+	foreign int64
+	since   time.Time
 }
 
-// markStart is called at each sign that a container is about to start. The earliest counts.
+// markStart is called at each such sign. A container that started just before may have been
+// killed and not yet be known to, so the lowest count of unexplained kills is taken over.
 func (l *Ledger) markStart(key inventory.Key, now time.Time) {
-	if earlier, ok := l.starts[key]; ok && now.Sub(earlier.at) < youth/2 {
+	kills, ok := l.kernel.MachineOOMKills()
+	if !ok {
 		return
 	}
-	if kills, ok := l.kernel.MachineOOMKills(); ok {
-		l.starts[key] = start{now, kills, l.explained}
+	mark := start{now, l.unexplained(kills), now}
+	for _, earlier := range l.starts {
+		if earlier.foreign < mark.foreign && now.Sub(earlier.since) < 3*youth {
+			mark.foreign, mark.since = earlier.foreign, earlier.since
+		}
 	}
+	l.starts[key] = mark
+}
+
+func (l *Ledger) unexplained(machineKills uint64) int64 {
+	return int64(machineKills) - int64(l.explained)
 }
 
 // reckonMachine lays a kill to a young run that has just ended by SIGKILL, if the machine has
@@ -44,16 +56,16 @@ func (l *Ledger) reckonMachine(r *run, now time.Time) {
 	}
 }
 
-func (l *Ledger) hasUnexplainedKill(since start, now time.Time) bool {
+func (l *Ledger) hasUnexplainedKill(began start, now time.Time) bool {
 	kills, ok := l.kernel.MachineOOMKills()
-	if !ok || kills <= since.machine {
+	if !ok || l.unexplained(kills) <= began.foreign {
 		return false
 	}
-	var pending uint64
+	var pending int64
 	for _, other := range l.running {
 		if !l.read(other, now) && other.noticeUnread() {
 			pending++
 		}
 	}
-	return kills-since.machine > l.explained-since.explained+pending
+	return l.unexplained(kills)-pending > began.foreign
 }
