@@ -2,6 +2,7 @@ package containerd
 
 import (
 	"bytes"
+	"maps"
 	"testing"
 
 	containersapi "github.com/containerd/containerd/api/services/containers/v1"
@@ -69,7 +70,7 @@ func FuzzDecodeRecord(f *testing.F) {
 		if proto.Unmarshal(encoded, &want) != nil {
 			return
 		}
-		if r.id != want.GetID() || r.image != want.GetImage() || !cmp.Equal(r.labels, want.GetLabels()) {
+		if r.id != want.GetID() || r.image != want.GetImage() || !maps.Equal(r.labels, want.GetLabels()) {
 			t.Errorf("got %+v, want %v", r, &want)
 		}
 	})
