@@ -174,11 +174,13 @@ func (t *Tree) look(c *Cgroup, h int) {
 }
 
 // birthOf works round the kernel keeping no such time: a directory's own can move when a
-// child is made, and a file's is that of the first look at it. The earlier one is nearer.
+// child is made, and a file's is that of the first look at it. The earliest is nearest.
 func (t *Tree) birthOf(c *Cgroup, h int, modified time.Time) time.Time {
-	info, err := t.roots[h].Stat(kernelfile.NameOf(path.Join(c.relative.String(), processesFile)))
-	if err == nil && info.Modified.Before(modified) {
-		return info.Modified
+	for _, name := range [...]string{processesFile, "cgroup.events"} {
+		info, err := t.roots[h].Stat(kernelfile.NameOf(path.Join(c.relative.String(), name)))
+		if err == nil && info.Modified.Before(modified) {
+			modified = info.Modified
+		}
 	}
 	return modified
 }

@@ -114,12 +114,14 @@ func TestCgroupLeftBehindIsNotServed(t *testing.T) {
 
 func TestRootOfV2(t *testing.T) {
 	n := newNode(t)
-	n.cgroup("/", files{"memory.stat": "anon 100\nfile 50\ninactive_file 500\n"})
+	n.cgroup("/", files{"memory.stat": "anon 100\nfile 50\ninactive_file 500\n", "memory.events": ""})
+	n.write("proc/vmstat", "pgfault 9\noom_kill 4\n")
 	n.check(os.Remove(filepath.Join(n.root, "sys/fs/cgroup/memory.current")))
 	n.start(relabel.Raw, Config{})
 	n.scrape().expect(t, series{
 		`container_memory_usage_bytes{id="/"}`:           150,
 		`container_memory_working_set_bytes{id="/"}`:     0,
+		`container_oom_events_total{id="/"}`:             4,
 		`container_memory_swap{id="/"}`:                  24 << 10,
 		`container_spec_memory_limit_bytes{id="/"}`:      4096 << 10,
 		`container_spec_memory_swap_limit_bytes{id="/"}`: 1024 << 10,

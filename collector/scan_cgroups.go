@@ -74,7 +74,7 @@ func (s *scanner) readCgroup(r *reading, cgroup *cgroupfs.Cgroup) {
 	sample.labels = s.labeler.labels(subject{container: n.container, cgroup: n.path, pod: n.pod})
 	sample.setTimes(cgroup.Born(), s.machine.identity.Booted)
 	if cgroup.Parent() == nil {
-		sample.setRootMemory(r.machine)
+		s.machine.completeRoot(&sample.Memory, s.parts)
 	}
 	s.countKills(r, cgroup, sample)
 	s.processes.read(r, sample)

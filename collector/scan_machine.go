@@ -45,10 +45,15 @@ func (m *machineScanner) read(r *reading) {
 	r.machine, r.machineLabels, r.versionLabels = m.last, m.labels, m.versionLabels
 }
 
-// setRootMemory gives id="/" the machine's size as its limits, and on v2 the machine's swap.
-func (s *sample) setRootMemory(machine host.Machine) {
-	s.Memory.Limit, s.Memory.SwapLimit = known(machine.Memory), known(machine.Swap)
-	if !s.Memory.Swap.IsKnown() && s.Memory.Usage.IsKnown() && machine.Swap != nil && machine.SwapFree != nil {
-		s.Memory.Swap = cgroupfs.Known(*machine.Swap - min(*machine.Swap, *machine.SwapFree))
+// completeRoot gives id="/" the machine's size as its limits. The root of v2 also lacks the
+// files for swap and for kills, of which the machine has the figures.
+func (m *machineScanner) completeRoot(root *cgroupfs.MemoryStats, parts cgroupfs.Parts) {
+	machine := m.last
+	root.Limit, root.SwapLimit = known(machine.Memory), known(machine.Swap)
+	if !root.Swap.IsKnown() && root.Usage.IsKnown() && machine.Swap != nil && machine.SwapFree != nil {
+		root.Swap = cgroupfs.Known(*machine.Swap - min(*machine.Swap, *machine.SwapFree))
+	}
+	if !root.OOMKills.IsKnown() && parts&cgroupfs.OOMKills != 0 {
+		root.OOMKills = knownIf(m.paths.MachineOOMKills())
 	}
 }
