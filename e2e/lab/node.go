@@ -1,16 +1,12 @@
 package lab
 
 import (
-	"bytes"
 	"flag"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -162,15 +158,8 @@ func Unavailable(tb testing.TB, reason string) {
 // testCommand runs this one test, and those of its subtests that the user picked.
 func testCommand(t *testing.T) []string {
 	t.Helper()
-	levels := strings.Split(t.Name(), "/")
-	for i, name := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
-	}
-	if picked := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(picked) > len(levels) {
-		levels = append(levels, picked[len(levels):]...)
-	}
 	command := []string{
-		testBinary(), "-test.v", "-test.run=" + strings.Join(levels, "/"),
+		testBinary(), "-test.v", "-test.run=" + narrow(flag.Lookup("test.run").Value.String(), t.Name()),
 		"-test.skip=" + flag.Lookup("test.skip").Value.String(),
 	}
 	if deadline, ok := t.Deadline(); ok {
@@ -186,52 +175,4 @@ func runInSandbox(command []string, out io.Writer) error {
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	return cmd.Run()
-}
-
-// relay passes on the output of a test on a node, less what the host's side says too.
-type relay struct {
-	to      io.Writer
-	test    string
-	pending []byte
-	verdict string
-}
-
-var (
-	verdictLine  = regexp.MustCompile(`^\s*--- (PASS|FAIL|SKIP): (\S+)`)
-	progressLine = regexp.MustCompile(`^(=== [A-Z]+ +(\S*)|PASS|FAIL)$`)
-)
-
-func (r *relay) Write(p []byte) (int, error) {
-	r.pending = append(r.pending, p...)
-	for {
-		line, rest, whole := bytes.Cut(r.pending, []byte("\n"))
-		if !whole {
-			return len(p), nil
-		}
-		r.pass(string(line))
-		r.pending = rest
-	}
-}
-
-func (r *relay) flush() {
-	if len(r.pending) > 0 {
-		r.pass(string(r.pending))
-	}
-}
-
-func (r *relay) pass(line string) {
-	var about string
-	if match := verdictLine.FindStringSubmatch(line); match != nil {
-		if about = match[2]; about == r.test {
-			r.verdict = match[1]
-		}
-	} else if match := progressLine.FindStringSubmatch(line); match != nil {
-		about = match[2]
-	} else {
-		fmt.Fprintln(r.to, strings.TrimPrefix(line, "    "))
-		return
-	}
-	if strings.HasPrefix(about, r.test+"/") {
-		fmt.Fprintln(r.to, strings.Replace(strings.TrimSpace(line), r.test+"/", "", 1))
-	}
 }
