@@ -8,8 +8,8 @@ import (
 
 type panels = []cog.Builder[dashboard.Panel]
 
+//nolint:staticcheck // The SDK prefers its second schema, which Grafana before 12 cannot read.
 func build() (dashboard.Dashboard, error) {
-	//nolint:staticcheck // Its successor's schema cannot be read by Grafana before 12.
 	builder := dashboard.NewDashboardBuilder("Containers").Uid("container-exporter").
 		Description("What container_exporter serves, in either label mode.").
 		Tags([]string{"container_exporter"}).Time("now-1h", "now").Refresh("30s").

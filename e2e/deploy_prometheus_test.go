@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"container_exporter/e2e/lab"
+)
+
+func TestAlertRules(t *testing.T) {
+	lab.Need(t, "promtool")
+	cases, err := filepath.Glob(lab.Repo("deploy/prometheus/tests/*.yml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	lab.Command(t, "promtool", append([]string{"test", "rules"}, cases...)...)
+}
+
+func TestShippedPrometheus(t *testing.T) {
+	lab.Run(t, lab.Node{Pods: 2}, func(t *testing.T) {
+		lab.StartDocker(t)
+		startDashboardSubjects(t)
+		modes := map[string]string{}
+		for _, mode := range []string{"raw", "kubelet"} {
+			modes[mode] = lab.StartExporter(t, "--label-mode="+mode, "--resource=slots=2").Address
+		}
+		prometheus := lab.StartPrometheus(t, shippedPrometheusConfig(t, "prometheus.yml",
+			`"localhost:8080"`, fmt.Sprintf("%q, %q", modes["raw"], modes["kubelet"])))
+		prometheus.Await(t, `count(container_last_seen{name="crashed"}) == 2`)
+		endContainersInEachWay(t)
+
+		for mode, instance := range modes {
+			t.Run(mode, func(t *testing.T) {
+				t.Run("dashboard", func(t *testing.T) { testDashboardQueries(t, prometheus, instance) })
+				t.Run("alerts", func(t *testing.T) { testLiveAlerts(t, prometheus, instance) })
+			})
+		}
+		t.Run("two exporters on one node are noticed", func(t *testing.T) {
+			prometheus.Await(t, `ALERTS{alertname="ContainerMetricsDuplicated"}`)
+		})
+		t.Run("every rule evaluates", func(t *testing.T) {
+			rules, err := lab.Get(prometheus.URL + "/api/v1/rules")
+			if got, want := strings.Count(rules, `"health":"ok"`), len(shippedAlerts(t)); err != nil || got != want {
+				t.Errorf("%d of %d rules are healthy (%v):\n%s", got, want, err, rules)
+			}
+		})
+	})
+}
+
+// startDashboardSubjects gives each panel and several alerts something to show.
+func startDashboardSubjects(t *testing.T) {
+	t.Helper()
+	_, withDisk := emptyDisk(t)
+	lab.DockerRun(t, "busy", append(withDisk, "--cpus=0.05", "--memory=64m", "--label=slots=2"), "sh", "-c",
+		"dd if=/dev/zero of=/disk/file bs=4k count=4 oflag=direct; while :; do :; done")
+	lab.DockerRun(t, "full", []string{"--tmpfs=/data:size=1m"}, "sh", "-c", "dd if=/dev/zero of=/data/file; exec sleep 3600")
+	lab.DockerRun(t, "hungry", []string{"--memory=16m", "--memory-swap=16m"}, "sh", "-c", "dd if=/dev/zero of=/dev/null bs=64M count=1; exec sleep 3600")
+	const onCue = `until rm /tmp/end 2>/dev/null; do sleep 0.2; done; exit $0`
+	lab.DockerRun(t, "crashed", nil, "sh", "-c", onCue, "3")
+	lab.DockerRun(t, "completed", nil, "sh", "-c", onCue, "0")
+	lab.DockerRun(t, "restarted", []string{"--restart=always"}, "sh", "-c", onCue, "3")
+	lab.DockerRun(t, "stopped", nil)
+	lab.DockerRun(t, "replaced", nil)
+}
+
+// endContainersInEachWay ends "crashed" last, so the others have been gone as long as it has.
+func endContainersInEachWay(t *testing.T) {
+	t.Helper()
+	lab.Command(t, "rm", lab.StaticPodDir+"/app-1.yaml")
+	lab.Docker(t, "stop", "--time=0", "stopped")
+	lab.Docker(t, "rm", "--force", "replaced")
+	lab.DockerRun(t, "replaced", nil)
+	cue := lab.WriteFile(t, "end", "")
+	lab.Docker(t, "cp", cue, "completed:/tmp")
+	lab.Docker(t, "cp", cue, "restarted:/tmp")
+	awaitOutput(t, "2", "sh", "-c", "ctr --namespace=k8s.io tasks list | grep -c RUNNING")
+	lab.Docker(t, "cp", cue, "crashed:/tmp")
+}
+
+func testDashboardQueries(t *testing.T, prometheus *lab.Prometheus, instance string) {
+	dashboard := decodeShipped[struct {
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr string }
+		}
+	}](t, shippedFile(t, "deploy/grafana/dashboard.json"))
+	variables := strings.NewReplacer("$instance", instance, "$namespace", ".*", "$__rate_interval", "1m")
+
+	labelValues := regexp.MustCompile(`^label_values\((.+), \w+\)$`)
+	for _, variable := range dashboard.Templating.List {
+		if variable.Type == "query" {
+			prometheus.Await(t, labelValues.ReplaceAllString(variables.Replace(variable.Query), "$1"))
+		}
+	}
+	shown := map[string]lab.Metrics{}
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			shown[panel.Title] = prometheus.Await(t, variables.Replace(target.Expr))
+		}
+	}
+	shown["Memory against its limit"].Expect(t, "", lab.Labels{"name": "team-0/app-0-node01/app"}, lab.Between(0, 1))
+	shown["Received"].Expect(t, "", lab.Labels{"name": "team-0/app-0-node01"}, lab.Present())
+	shown["Fullest volume"].Expect(t, "", lab.Labels{"name": "full"}, lab.Is(1))
+	shown["Holders"].Expect(t, "", lab.Labels{"name": "busy", "resource": "slots"}, lab.Is(2))
+}
+
+func testLiveAlerts(t *testing.T, prometheus *lab.Prometheus, instance string) {
+	for _, alert := range []string{
+		`alertname="ContainerOOMKilled", name="hungry", alertstate="firing"`,
+		`alertname="ContainerCPUThrottled", name="busy"`,
+		`alertname="ContainerFailed", name="crashed"`,
+		`alertname="ContainerDiskWatermarkHigh"`,
+		`alertname="CountedResourceExhausted", resource="slots"`,
+	} {
+		prometheus.Await(t, fmt.Sprintf("ALERTS{%s, instance=%q}", alert, instance))
+	}
+
+	// The shipped expression, with its minutes cut to seconds.
+	vanished := strings.ReplaceAll(shippedAlerts(t)["ContainerVanished"], "2m", "10s")
+	found := prometheus.Await(t, fmt.Sprintf("(%s) and on (instance) up{instance=%q}", vanished, instance))
+	if names := found.LabelValues("name"); !slices.Equal(names, []string{"crashed"}) {
+		t.Errorf("want only crashed to have vanished, got:\n%v", found)
+	}
+}
+
+// shippedAlerts returns each alert's expression by its name.
+func shippedAlerts(t *testing.T) map[string]string {
+	t.Helper()
+	rules := decodeShipped[struct {
+		Groups []struct {
+			Rules []struct{ Alert, Expr string }
+		}
+	}](t, shippedFile(t, "deploy/prometheus/rules.yml"))
+	alerts := map[string]string{}
+	for _, group := range rules.Groups {
+		for _, rule := range group.Rules {
+			alerts[rule.Alert] = rule.Expr
+		}
+	}
+	return alerts
+}

@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"container_exporter/e2e/lab"
+)
+
+func TestRelease(t *testing.T) {
+	needRelease(t)
+	lab.Run(t, lab.Node{Needs: []string{"rpm", "git"}}, func(t *testing.T) {
+		t.Run("tarball", func(t *testing.T) {
+			dir := unpackTarball(t)
+			servesAsReleased(t, filepath.Join(dir, "container_exporter"))
+			lab.Command(t, "promtool", "check", "config", filepath.Join(dir, "deploy/prometheus/prometheus.yml"))
+		})
+		t.Run("rpm", func(t *testing.T) {
+			root, file := t.TempDir(), releasedFile(t, "*.rpm")
+			lab.Command(t, "rpm", "--root", root, "--install", "--nodeps", "--noscripts", file)
+			servesAsReleased(t, filepath.Join(root, "usr/bin/container_exporter"))
+			if kept := lab.Command(t, "rpm", "--query", "--configfiles", "--package", file); kept != unitFlagsFile {
+				t.Errorf("an upgrade keeps %q, want %s", kept, unitFlagsFile)
+			}
+		})
+		t.Run("install", testInstallFromClone)
+	})
+}
+
+func testInstallFromClone(t *testing.T) {
+	clone, prefix := t.TempDir(), filepath.Join(t.TempDir(), "opt")
+	lab.Command(t, "git", "clone", "--quiet", "--depth=1", "file://"+lab.Repo(), clone)
+	binary, flags := prefix+"/bin/container_exporter", prefix+unitFlagsFile
+	unit := prefix + "/lib/systemd/system/container_exporter.service"
+
+	lab.Command(t, "make", "--directory", clone, "install", "PREFIX="+prefix)
+	servesAsReleased(t, binary)
+	lab.Command(t, "grep", "--fixed-strings", "ExecStart="+binary, unit)
+	lab.Command(t, "grep", "--fixed-strings", "EnvironmentFile=-"+flags, unit)
+
+	const edited = "ARGS=--label-mode=kubelet"
+	if err := os.WriteFile(flags, []byte(edited), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	lab.Command(t, "make", "--directory", clone, "install", "uninstall", "PREFIX="+prefix)
+	if left := lab.Command(t, "find", prefix, "-type", "f", "-exec", "cat", "{}", "+"); left != edited {
+		t.Errorf("after a second install and an uninstall the files hold %.200q, want the edited flags alone", left)
+	}
+
+	stage := t.TempDir()
+	lab.Command(t, "make", "--directory", clone, "install", "PREFIX=/usr", "DESTDIR="+stage)
+	lab.Command(t, "cmp", clone+"/deploy/systemd/container_exporter.service", stage+"/usr/lib/systemd/system/container_exporter.service")
+	lab.Command(t, "ls", stage+"/usr/bin/container_exporter", stage+unitFlagsFile)
+}
+
+// servesAsReleased runs a binary outside the checkout, and checks its version's stamp.
+func servesAsReleased(t *testing.T, binary string) {
+	t.Helper()
+	address := lab.FreeAddress(t)
+	cmd := exec.Command(binary, "--web.listen-address="+address)
+	cmd.Dir = "/"
+	metrics := lab.StartExporterCmd(t, address, cmd).Scrape(t)
+	metrics.Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/"}, lab.AtLeast(1))
+	metrics.Expect(t, "container_exporter_build_info", lab.Labels{
+		"version":  strings.TrimSpace(shippedFile(t, "VERSION")),
+		"revision": lab.Command(t, "git", "-C", lab.Repo(), "rev-parse", "HEAD"),
+	}, lab.Is(1))
+}
