@@ -90,6 +90,7 @@ func testCompose(t *testing.T) {
 	compose("up", "--detach", "exporter")
 	exporter := awaitListening(t, "127.0.0.1:8080")
 	lab.DockerRun(t, "private", []string{"--user=1000", "--tmpfs=/scratch:size=4m"}, "sh", "-c", privateApp)
+	awaitPrivateAppWritten(t)
 	exporter.Await(t, "container_volume_size_bytes", lab.Labels{"name": "private", "mountpoint": "/scratch"}, lab.Is(4<<20))
 	exporter.Await(t, "container_fs_usage_bytes", lab.Labels{"name": "private"}, lab.AtLeast(2<<20))
 	compose("down")

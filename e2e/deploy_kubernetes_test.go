@@ -41,7 +41,7 @@ func TestKustomization(t *testing.T) {
 		lab.Kubectl(t, "apply", "--kustomize", base)
 		t.Cleanup(func() {
 			if t.Failed() {
-				t.Log(lab.Try("kubectl", "logs", shippedNamespace, "daemonset/container-exporter"))
+				t.Log(lab.Try("sh", "-c", "tail /var/log/pods/container-exporter_*/*/*.log"))
 			}
 		})
 		lab.Kubectl(t, "rollout", "status", shippedNamespace, "daemonset/container-exporter", "--timeout", lab.Patience.String())
@@ -98,6 +98,7 @@ func renderWithComponents(t *testing.T) string {
 }
 
 func testDaemonSetSeesAll(t *testing.T) {
+	awaitPrivateAppWritten(t)
 	ip := lab.Kubectl(t, "get", "pods", shippedNamespace, "--selector=app.kubernetes.io/component=node", "--output=jsonpath={.items[0].status.podIP}")
 	exporter := awaitListening(t, net.JoinHostPort(ip, "8080"))
 	app := lab.Labels{"namespace": "default", "pod": "web-0", "container": "app"}

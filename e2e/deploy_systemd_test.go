@@ -96,10 +96,7 @@ func testUnitSeesAll(t *testing.T, exporter lab.Target) {
 	}
 	lab.DockerRun(t, "app", flags, "sh", "-c", privateApp)
 	lab.Ctr{}.Run(t, "plain", nil)
-	lab.Eventually(t, func() error {
-		_, err := lab.Try("docker", "exec", "app", "pidof", "nc")
-		return err
-	})
+	awaitPrivateAppWritten(t)
 
 	app := lab.Labels{"name": "app"}
 	awaitPrivateApp(t, exporter, app)

@@ -148,6 +148,13 @@ func awaitOutput(t *testing.T, want, name string, args ...string) {
 // than root, it can be measured only with the capabilities that deploy/ grants.
 const privateApp = `umask 077; mkdir /tmp/own; dd if=/dev/zero of=/tmp/own/file bs=1M count=2; exec nc -l -p 7000`
 
+// awaitPrivateAppWritten must come before the first scrape that sees the node's one
+// privateApp, since a layer is measured at most once a minute.
+func awaitPrivateAppWritten(t *testing.T) {
+	t.Helper()
+	awaitOutput(t, "1", "pgrep", "--count", "--exact", "nc")
+}
+
 // awaitPrivateApp waits for the figures of a privateApp that the capabilities give.
 func awaitPrivateApp(t *testing.T, exporter lab.Target, app lab.Labels) {
 	t.Helper()
