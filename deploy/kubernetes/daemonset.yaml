@@ -47,17 +47,14 @@ spec:
           ports:
             - name: metrics
               containerPort: 8080
-          # Starting a process costs more than a scrape does, so the lasting probes are slow.
+          # Starting a process costs more than a scrape does, so the lasting probe is slow.
+          # The pod is ready once it has started: a slow readiness probe would hold up rollouts.
           startupProbe:
             exec: &healthcheck
               command: [/bin/container_exporter, healthcheck]
             periodSeconds: 2
             timeoutSeconds: 10
             failureThreshold: 60
-          readinessProbe:
-            exec: *healthcheck
-            periodSeconds: 60
-            timeoutSeconds: 10
           livenessProbe:
             exec: *healthcheck
             periodSeconds: 60
