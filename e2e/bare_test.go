@@ -105,9 +105,9 @@ func (r bareRuntime) runToEnd(name string, flags []string, script string, status
 	return lab.Labels{"name": name}, nil
 }
 
-func (r bareRuntime) awaitUp(t *testing.T, exporter *lab.Exporter, up float64) lab.Metrics {
+func (r bareRuntime) awaitUp(t *testing.T, exporter *lab.Exporter, up float64) {
 	t.Helper()
-	return exporter.Await(t, "container_exporter_runtime_up", lab.Labels{"runtime": r.name}, lab.Is(up))
+	exporter.Await(t, "container_exporter_runtime_up", lab.Labels{"runtime": r.name}, lab.Is(up))
 }
 
 // awaitRunning waits until the container's cgroup is served under its name.
