@@ -130,7 +130,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 	own.MustRegister(
 		buildinfo.NewCollector(config.Program),
 		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		new(footprint.ProcessCollector),
 	)
 	return web.Serve(ctx, settings.Web, node, own, logger)
 }

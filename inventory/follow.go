@@ -12,8 +12,8 @@ import (
 const (
 	firstRetry   = 100 * time.Millisecond
 	longestRetry = 2 * time.Second
-	pingInterval = 5 * time.Second
-	pingTimeout  = 5 * time.Second
+	pingInterval = 10 * time.Second
+	pingTimeout  = 4 * time.Second
 )
 
 // Follow keeps the source connected, in the background, until ctx ends. While its

@@ -1,4 +1,4 @@
-// Package footprint keeps the process's resident memory near what serving needs.
+// Package footprint keeps the exporter's own process small, and reports what it uses.
 package footprint
 
 import (

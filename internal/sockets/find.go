@@ -14,7 +14,7 @@ import (
 )
 
 // searchInterval is how often the usual places are searched for a late runtime.
-const searchInterval = 3 * time.Second
+const searchInterval = 4 * time.Second
 
 // Config says which sockets to look for.
 type Config struct {
