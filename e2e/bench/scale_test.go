@@ -3,16 +3,15 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"container_exporter/e2e/lab"
-
-	"golang.org/x/sys/unix"
 )
 
 // TestScale grows a tree of empty cgroups under an exporter that holds no files.
@@ -49,14 +48,14 @@ func TestOpenFiles(t *testing.T) {
 		growTree(t, 335)
 		results := &table{rows: []string{"files open in one process\tmedian scrape\tcounted"}}
 		for _, open := range []int{0, files} {
-			holder := exec.Command("sleep", "600")
-			for range open {
-				holder.ExtraFiles = append(holder.ExtraFiles, os.Stdin)
-			}
-			var limit unix.Rlimit // Setting it keeps Go from lowering it for children.
-			check(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
-			check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
-			lab.StartCmd(t, holder)
+			holder := lab.Start(t, "bash", "-c", fmt.Sprintf(
+				`ulimit -n hard; for ((i = 0; i < %d; i++)); do exec {fd}</dev/null; done; echo open; exec sleep 600`, open))
+			holder.AwaitReady(t, func() error {
+				if !strings.Contains(holder.Log(), "open") {
+					return errors.New("the files are not yet open")
+				}
+				return nil
+			})
 			exporter := start(t, "container_exporter", lab.Binary(t), "--label-mode=kubelet", "--cgroups.prefix=/")
 			c := scrapeOften(t, exporter)
 			metrics, err := lab.Parse(exporter.text(t))
