@@ -1,7 +1,7 @@
 // Package cgroupfs finds, walks and reads cgroup v1, v2 and hybrid trees.
 //
 // [Open] finds the hierarchies below a directory. A [Tree] walks them as one, and
-// remembers enough between walks to make the next one cheap.
+// remembers enough between walks to make the next one cheap. A [Reader] reads what it found.
 package cgroupfs
 
 import (

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path"
-	"slices"
 
 	"container_exporter/internal/kernelfile"
 
@@ -70,20 +68,44 @@ func (h hierarchy) nameFor(name string) string {
 	return name
 }
 
+// Reader reads the cgroups of a [Tree]. Between two walks, several readers may read at
+// once, each its own cgroups.
+type Reader struct {
+	tree   *Tree
+	buffer kernelfile.Buffer
+	// dir is the directory of the present cgroup in one hierarchy, once a file there is opened.
+	dir       kernelfile.FD
+	hierarchy int
+}
+
+// NewReader returns a reader, which is not safe for concurrent use.
+func (t *Tree) NewReader() *Reader { return &Reader{tree: t, dir: kernelfile.Closed} }
+
 // Read fills s with the given parts of a cgroup from the last walk. A file that is absent
 // or unsupported leaves its figures unknown. So does one that is unreadable or malformed,
 // and the error then names the first of those.
-func (t *Tree) Read(c *Cgroup, parts Parts, s *Stats) error {
+func (r *Reader) Read(c *Cgroup, parts Parts, s *Stats) error {
+	err := r.read(c, parts, s)
+	if lacksDescriptors(err) {
+		r.tree.holdFewer()
+		err = r.read(c, parts, s)
+	}
+	return err
+}
+
+func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
+	t := r.tree
+	t.holding.RLock()
+	defer t.holding.RUnlock()
+	defer r.dir.Close()
 	s.Reset()
-	dir := lazyDir{fd: kernelfile.Closed}
-	defer dir.fd.Close()
 	var first error
 	for i := range t.files {
 		f := &t.files[i]
 		if f.parts&parts == 0 || !c.dirs[f.hierarchy].exists() || !f.needed(s) {
 			continue
 		}
-		content, err := t.content(c, i, &dir)
+		content, err := r.content(c, i)
 		if err == nil && !f.parse(content, s) {
 			err = ErrMalformed
 		}
@@ -117,99 +139,42 @@ func sum(a, b Value) Value {
 	return Known(m + n)
 }
 
-// lazyDir is a cgroup's directory in one hierarchy, opened once a file there must be.
-type lazyDir struct {
-	fd        kernelfile.FD
-	hierarchy int
-}
-
 // content reads the tree's file number i, and holds it open if there is room.
-func (t *Tree) content(c *Cgroup, i int, dir *lazyDir) ([]byte, error) {
+func (r *Reader) content(c *Cgroup, i int) ([]byte, error) {
 	if c.held != nil && c.held[i] != kernelfile.Closed {
-		if content, err := t.buffer.Read(c.held[i], kernelfile.Whole); err == nil {
+		if content, err := r.buffer.Read(c.held[i], kernelfile.Whole); err == nil {
 			return content, nil
 		}
-		// The file was removed, and one of that name may have been made since.
-		c.held[i].Close()
-		t.held--
+		r.tree.letGo(c, i) // The file was removed, and one of that name may have been made since.
 	}
 
-	f := &t.files[i]
-	fd, err := t.openFile(c, f, dir)
+	f := &r.tree.files[i]
+	fd, err := r.open(c, f)
 	if err != nil {
 		return nil, err
 	}
 	if f.name == processesFile {
 		defer fd.Close()
-		return t.buffer.Read(fd, kernelfile.Paged)
+		return r.buffer.Read(fd, kernelfile.Paged)
 	}
-	content, err := t.buffer.Read(fd, kernelfile.Whole)
-	if err != nil || t.held >= t.maxHeld {
+	content, err := r.buffer.Read(fd, kernelfile.Whole)
+	if err != nil || !r.tree.hold(c, i, fd) {
 		fd.Close()
-		return content, err
 	}
-	if c.held == nil {
-		c.held = slices.Repeat([]kernelfile.FD{kernelfile.Closed}, len(t.files))
-	}
-	c.held[i] = fd
-	t.held++
-	return content, nil
+	return content, err
 }
 
-func (t *Tree) openFile(c *Cgroup, f *boundFile, dir *lazyDir) (kernelfile.FD, error) {
-	if dir.fd == kernelfile.Closed || dir.hierarchy != f.hierarchy {
-		dir.fd.Close()
-		fd, err := t.open(kernelfile.FD.OpenPath, t.roots[f.hierarchy], c.relative)
+func (r *Reader) open(c *Cgroup, f *boundFile) (kernelfile.FD, error) {
+	if r.dir == kernelfile.Closed || r.hierarchy != f.hierarchy {
+		r.dir.Close()
+		dir, err := r.tree.roots[f.hierarchy].OpenPath(c.relative)
 		if kernelfile.IsGone(err) {
-			return fd, ErrGone
+			return dir, ErrGone
 		}
 		if err != nil {
-			return fd, err
+			return dir, err
 		}
-		*dir = lazyDir{fd, f.hierarchy}
+		r.dir, r.hierarchy = dir, f.hierarchy
 	}
-	return t.open(kernelfile.FD.Open, dir.fd, f.path)
-}
-
-// open makes room if descriptors have run out: it lets go of all, and holds fewer from then on.
-func (t *Tree) open(
-	how func(kernelfile.FD, kernelfile.Name) (kernelfile.FD, error), dir kernelfile.FD, name kernelfile.Name,
-) (kernelfile.FD, error) {
-	fd, err := how(dir, name)
-	if t.held == 0 || !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) {
-		return fd, err
-	}
-	t.maxHeld = t.held / 2
-	t.releaseBelow(t.root)
-	return how(dir, name)
-}
-
-// HeldFiles returns how many files are held open.
-func (t *Tree) HeldFiles() int { return t.held }
-
-func (t *Tree) release(c *Cgroup) {
-	for i := range c.held {
-		if c.held[i] != kernelfile.Closed {
-			c.held[i].Close()
-			t.held--
-		}
-	}
-	c.held = nil
-}
-
-func (t *Tree) releaseBelow(c *Cgroup) {
-	t.release(c)
-	for _, child := range c.children {
-		t.releaseBelow(child)
-	}
-}
-
-// spareFiles returns how many descriptors can be held, and leave enough for all else.
-func spareFiles() int {
-	const reserved = 256
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return 0
-	}
-	return max(int(min(limit.Cur, math.MaxInt32))-reserved, 0)
+	return r.dir.Open(f.path)
 }

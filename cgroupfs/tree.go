@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"container_exporter/internal/kernelfile"
@@ -56,15 +58,18 @@ func (c *Cgroup) Born() time.Time { return c.born }
 
 func (c *Cgroup) name() string { return path.Base(c.Path()) }
 
-// Tree walks and reads an [FS] again and again. It is not safe for concurrent use.
+// Tree walks an [FS] again and again. It is not safe for concurrent use, but see [Reader].
 type Tree struct {
 	fs    *FS
 	roots [maxHierarchies]kernelfile.FD
 	root  *Cgroup
 	size  int
 
-	files         []boundFile
-	held, maxHeld int
+	files []boundFile
+	held  atomic.Int64
+	// holding keeps readers out while maxHeld changes and all files are let go.
+	holding sync.RWMutex
+	maxHeld int
 
 	buffer  kernelfile.Buffer
 	walked  []*Cgroup
@@ -187,7 +192,11 @@ func (t *Tree) birthOf(c *Cgroup, h int, modified time.Time) time.Time {
 
 // list adds the children that c has in one hierarchy and that were not known there.
 func (t *Tree) list(c *Cgroup, h, depth int) {
-	dir, err := t.open(kernelfile.FD.OpenDir, t.roots[h], c.relative)
+	dir, err := t.roots[h].OpenDir(c.relative)
+	if lacksDescriptors(err) {
+		t.holdFewer()
+		dir, err = t.roots[h].OpenDir(c.relative)
+	}
 	if err != nil {
 		t.noteWalkError("open", c, h, err)
 		return
@@ -239,13 +248,7 @@ func (t *Tree) addChild(parent *Cgroup, h int, name string, depth int) {
 }
 
 // forget lets go of c and all below it.
-func (t *Tree) forget(c *Cgroup) {
-	t.release(c)
-	t.size--
-	for _, child := range c.children {
-		t.forget(child)
-	}
-}
+func (t *Tree) forget(c *Cgroup) { t.size -= t.letGoBelow(c) }
 
 func (t *Tree) noteLimit(format string, parent *Cgroup, limit int) {
 	if t.walkErr == nil {

@@ -2,10 +2,12 @@ package cgroupfs
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -49,7 +51,7 @@ func readAll(tb testing.TB, tree *Tree) map[string]*Stats {
 	all := map[string]*Stats{}
 	for _, c := range cgroups {
 		all[c.Path()] = new(Stats)
-		err = errors.Join(err, tree.Read(c, everything, all[c.Path()]))
+		err = errors.Join(err, tree.NewReader().Read(c, everything, all[c.Path()]))
 	}
 	if err != nil {
 		tb.Fatal(err)
@@ -140,6 +142,27 @@ func TestHeldFilesAreBoundedAndFresh(t *testing.T) {
 	}
 }
 
+func TestHeldFilesGiveWayWhenDescriptorsRunOut(t *testing.T) {
+	files := map[string]string{"cgroup.controllers": "memory"}
+	for i := range 100 {
+		files[fmt.Sprintf("%d/memory.current", i)] = "1\n"
+	}
+	tree := openTree(t, writeTree(t, t.TempDir(), files), 100)
+	var usual syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 50, Max: usual.Max}); err != nil {
+		t.Fatal(err)
+	}
+	defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual) //nolint:errcheck // It was that a moment ago.
+	for path, s := range readAll(t, tree) {
+		if path != "/" && s.Memory.Usage != Known(1) {
+			t.Errorf("%s was not read", path)
+		}
+	}
+}
+
 func TestCgroupThatVanishesAfterTheWalk(t *testing.T) {
 	dir := writeTree(t, t.TempDir(), map[string]string{"cgroup.controllers": "memory", "a/": ""})
 	tree := openTree(t, dir, 0)
@@ -147,7 +170,7 @@ func TestCgroupThatVanishesAfterTheWalk(t *testing.T) {
 	if err := os.Remove(filepath.Join(dir, "a")); err != nil {
 		t.Fatal(err)
 	}
-	if err := tree.Read(cgroups[1], everything, new(Stats)); !errors.Is(err, ErrGone) {
+	if err := tree.NewReader().Read(cgroups[1], everything, new(Stats)); !errors.Is(err, ErrGone) {
 		t.Errorf("got %v, want ErrGone", err)
 	}
 }
@@ -175,7 +198,7 @@ func TestLimits(t *testing.T) {
 		}), 0)
 		cgroups, _ := tree.Walk()
 		var s Stats
-		if err := tree.Read(cgroups[0], everything, &s); !errors.Is(err, ErrLimit) || s.Memory.Anon.IsKnown() || s.Memory.Peak != Known(3) {
+		if err := tree.NewReader().Read(cgroups[0], everything, &s); !errors.Is(err, ErrLimit) || s.Memory.Anon.IsKnown() || s.Memory.Peak != Known(3) {
 			t.Errorf("got %+v and %v", s.Memory, err)
 		}
 	})
@@ -226,11 +249,12 @@ func BenchmarkScan(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			tree := openTree(b, "/sys/fs/cgroup", held)
+			reader := tree.NewReader()
 			var s Stats
 			for b.Loop() {
 				cgroups, _ := tree.Walk()
 				for _, c := range cgroups {
-					_ = tree.Read(c, everything&^Processes, &s)
+					_ = reader.Read(c, everything&^Processes, &s)
 				}
 			}
 		})

@@ -48,6 +48,7 @@ type reading struct {
 // sample is what was read of one cgroup.
 type sample struct {
 	cgroupfs.Stats
+	err    error // From reading Stats.
 	labels *expo.Labels
 	node   *node // For the scanner alone, but for its path.
 	// container is nil for a cgroup that is none.
@@ -127,18 +128,15 @@ func (r *reading) root() *sample {
 	return &r.samples[0]
 }
 
-// nextSample returns the empty place after the last sample. It joins them with keepSample,
-// so that one which fails halfway leaves no trace.
-func (r *reading) nextSample() *sample {
-	r.samples = slices.Grow(r.samples, 1)
-	s := &r.samples[:len(r.samples)+1][len(r.samples)]
-	*s = sample{Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
-	return s
+// addSample adds one that is yet to be read, in the space of an earlier reading's.
+func (r *reading) addSample(n *node) {
+	r.samples = slices.Grow(r.samples, 1)[:len(r.samples)+1]
+	s := &r.samples[len(r.samples)-1]
+	*s = sample{node: n, container: n.container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
 }
 
-func (r *reading) keepSample() { r.samples = r.samples[:len(r.samples)+1] }
-
-// nextWorkload and keepWorkload do the same for workloads.
+// nextWorkload returns the empty place after the last workload. It joins them with
+// keepWorkload, so that one which fails halfway leaves no trace.
 func (r *reading) nextWorkload() *workload {
 	r.workloads = slices.Grow(r.workloads, 1)
 	w := &r.workloads[:len(r.workloads)+1][len(r.workloads)]

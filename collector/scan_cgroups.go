@@ -3,8 +3,10 @@ package collector
 import (
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"container_exporter/cgroupfs"
@@ -19,6 +21,7 @@ const nameWait = 5 * time.Second
 
 // node is what the scanner remembers of a cgroup, for as long as that lives.
 type node struct {
+	cgroup     *cgroupfs.Cgroup
 	path       string
 	found      time.Time
 	lastWalked time.Time
@@ -45,40 +48,76 @@ func (s *scanner) readCgroups(r *reading) {
 	r.cgroups = len(cgroups)
 	r.samples = slices.Grow(r.samples, len(cgroups))
 	for _, cgroup := range cgroups {
-		survive(r, s.faults, cgroup.Path(), func() { s.readCgroup(r, cgroup) })
+		if n := s.nodeOf(cgroup, r); n.isServed(r) {
+			r.addSample(n)
+		}
 	}
 	if len(s.nodes) > len(cgroups) {
 		maps.DeleteFunc(s.nodes, func(_ *cgroupfs.Cgroup, n *node) bool { return !n.lastWalked.Equal(r.time) })
 	}
+
+	s.readFiles(r.samples)
+	kept := 0
+	for i := range r.samples {
+		if s.complete(r, &r.samples[i]) {
+			r.samples[kept], r.samples[i] = r.samples[i], r.samples[kept] // Each keeps its slices' space.
+			kept++
+		}
+	}
+	r.samples = r.samples[:kept]
 }
 
-func (s *scanner) readCgroup(r *reading, cgroup *cgroupfs.Cgroup) {
+func (s *scanner) nodeOf(cgroup *cgroupfs.Cgroup, r *reading) *node {
 	n := s.nodes[cgroup]
 	if n == nil {
-		n = &node{path: cgroup.Path(), found: r.time, wanted: s.wants(cgroup.Path())}
+		n = &node{cgroup: cgroup, path: cgroup.Path(), found: r.time, wanted: s.wants(cgroup.Path())}
 		s.nodes[cgroup] = n
 	}
 	n.lastWalked = r.time
 	n.name(r.view)
-	if !n.isServed(r, cgroup.Born()) {
-		return
-	}
+	return n
+}
 
-	sample := r.nextSample()
-	err := s.tree.Read(cgroup, s.parts, &sample.Stats)
-	if errors.Is(err, cgroupfs.ErrGone) {
-		return
+// readFiles shares a tree of thousands among the CPUs. Few of its files can be held open,
+// and opening them is then most of a scrape.
+func (s *scanner) readFiles(samples []sample) {
+	const leastShare = 1000
+	shares := min(max(len(samples)/leastShare, 1), runtime.GOMAXPROCS(0))
+	for len(s.readers) < shares {
+		s.readers = append(s.readers, s.tree.NewReader())
 	}
-	recordLoss(r, s.faults, err)
-	sample.node, sample.container = n, n.container
-	sample.labels = s.labeler.labels(subject{container: n.container, cgroup: n.path, pod: n.pod})
-	sample.setTimes(cgroup.Born(), s.machine.identity.Booted)
-	if cgroup.Parent() == nil {
-		s.machine.completeRoot(&sample.Memory, s.parts)
+	readShare := func(share int) {
+		for i := share * len(samples) / shares; i < (share+1)*len(samples)/shares; i++ {
+			sample := &samples[i]
+			sample.err = catch(sample.node.path, func() error {
+				return s.readers[share].Read(sample.node.cgroup, s.parts, &sample.Stats)
+			})
+		}
 	}
-	s.countKills(r, cgroup, sample)
-	s.processes.read(r, sample)
-	r.keepSample()
+	var others sync.WaitGroup
+	for share := 1; share < shares; share++ {
+		others.Go(func() { readShare(share) })
+	}
+	readShare(0)
+	others.Wait()
+}
+
+// complete adds what a cgroup's files do not say, and tells whether to serve the sample.
+func (s *scanner) complete(r *reading, sample *sample) bool {
+	if errors.Is(sample.err, cgroupfs.ErrGone) {
+		return false
+	}
+	recordLoss(r, s.faults, sample.err)
+	n := sample.node
+	return !errors.Is(sample.err, errPanic) && survive(r, s.faults, n.path, func() {
+		sample.labels = s.labeler.labels(subject{container: n.container, cgroup: n.path, pod: n.pod})
+		sample.setTimes(n.cgroup.Born(), s.machine.identity.Booted)
+		if n.path == "/" {
+			s.machine.completeRoot(&sample.Memory, s.parts)
+		}
+		s.countKills(r, sample)
+		s.processes.read(r, sample)
+	})
 }
 
 // wants tells whether a cgroup is served even if it is no container.
@@ -106,7 +145,8 @@ func (n *node) name(view *inventory.View) {
 	}
 }
 
-func (n *node) isServed(r *reading, born time.Time) bool {
+func (n *node) isServed(r *reading) bool {
+	born := n.cgroup.Born()
 	isNew := r.time.Sub(born) < nameWait && r.time.Sub(n.found) < nameWait
 	switch c := n.container; {
 	case c == nil:
@@ -133,7 +173,7 @@ func (s *sample) setTimes(born, booted time.Time) {
 }
 
 // countKills gives a container the count of its series, which may be more than its cgroup's.
-func (s *scanner) countKills(r *reading, cgroup *cgroupfs.Cgroup, sample *sample) {
+func (s *scanner) countKills(r *reading, sample *sample) {
 	kills, _ := sample.Memory.OOMKills.Get()
 	sample.node.hasKills = kills > 0
 	if sample.container == nil {
@@ -141,7 +181,7 @@ func (s *scanner) countKills(r *reading, cgroup *cgroupfs.Cgroup, sample *sample
 	}
 	sample.Memory.OOMKills = s.ledger.Observe(sample.container, sample.node.path, sample.Memory.OOMKills, r.time)
 	// A parent that is not served was not read, and may have kills too.
-	if parent := s.nodes[cgroup.Parent()]; (parent.hasKills || !parent.wanted) && !parent.reckoned.Equal(r.time) {
+	if parent := s.nodes[sample.node.cgroup.Parent()]; (parent.hasKills || !parent.wanted) && !parent.reckoned.Equal(r.time) {
 		parent.reckoned = r.time
 		s.ledger.Reckon(parent.path)
 	}

@@ -22,10 +22,11 @@ type scanner struct {
 	faults *faults.Recorder
 	ledger *oom.Ledger
 
-	mu     sync.Mutex
-	closed bool
-	tree   *cgroupfs.Tree
-	nodes  map[*cgroupfs.Cgroup]*node
+	mu      sync.Mutex
+	closed  bool
+	tree    *cgroupfs.Tree
+	readers []*cgroupfs.Reader
+	nodes   map[*cgroupfs.Cgroup]*node
 
 	labeler   *labeler
 	machine   *machineScanner
@@ -90,7 +91,7 @@ func (s *scanner) take(r *reading) {
 		r.incomplete = true
 		return
 	}
-	survive(r, s.faults, "the node", func() {
+	whole := survive(r, s.faults, "the node", func() {
 		clear(s.taken)
 		disksAsked := s.disks.ask(r)
 		s.readCgroups(r)
@@ -101,6 +102,10 @@ func (s *scanner) take(r *reading) {
 		s.readWorkloads(r)
 		s.labeler.forgetUnused()
 	})
+	if !whole { // The panic was in no one cgroup's step, so none can be trusted.
+		r.reset(r.time, r.view)
+		r.incomplete = true
+	}
 	r.heldFiles, r.faults, r.took = s.tree.HeldFiles(), s.faults.Counts(), time.Since(r.time)
 }
 
@@ -145,16 +150,24 @@ func (s *scanner) claim(labels string, kind seriesKind) bool {
 	return free
 }
 
-// survive runs a step of a reading. A panic costs what that step would have added, and no more.
-func survive(r *reading, recorder *faults.Recorder, what string, step func()) {
+var errPanic = errors.New("panic")
+
+// catch returns the error of a step, or its panic as one.
+func catch(what string, step func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.incomplete = true
-			recorder.Record(faults.Panic, "Left out what caused a panic, which is a bug",
-				fmt.Errorf("reading %q: %v\n%s", what, cause, debug.Stack()))
+			err = fmt.Errorf("%w while reading %q: %v\n%s", errPanic, what, cause, debug.Stack())
 		}
 	}()
-	step()
+	return step()
+}
+
+// survive runs a step of a reading, and tells whether it got to its end. A panic costs what
+// that step would have added, and no more.
+func survive(r *reading, recorder *faults.Recorder, what string, step func()) bool {
+	err := catch(what, func() error { step(); return nil })
+	recordLoss(r, recorder, err)
+	return err == nil
 }
 
 // recordLoss notes that a reading lacks what err kept from being read.
@@ -162,6 +175,8 @@ func recordLoss(r *reading, recorder *faults.Recorder, err error) {
 	switch {
 	case err == nil:
 		return
+	case errors.Is(err, errPanic):
+		recorder.Record(faults.Panic, "Scrapes are incomplete: there is a bug", err)
 	case errors.Is(err, cgroupfs.ErrLimit):
 		recorder.Record(faults.Limit, "Scrapes are incomplete: the node is past a limit", err)
 	case errors.Is(err, cgroupfs.ErrMalformed):
