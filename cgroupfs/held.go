@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"container_exporter/internal/kernelfile"
-
 	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/kernelfile"
 )
 
 // HeldFiles returns how many files are held open.

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path"
 
-	"container_exporter/internal/kernelfile"
-
 	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/kernelfile"
 )
 
 // ErrGone is the error for a cgroup that vanished after the walk found it.

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"container_exporter/internal/kernelfile"
-
 	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/kernelfile"
 )
 
 // The limits of a walk.

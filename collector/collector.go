@@ -10,10 +10,10 @@ import (
 	"io"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"container_exporter/internal/expo"
 	"container_exporter/internal/spare"
-
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 // Collector serves the metrics of one node. It is safe for concurrent use.

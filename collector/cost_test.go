@@ -6,11 +6,11 @@ import (
 	"sync"
 	"testing"
 
-	"container_exporter/inventory"
-	"container_exporter/relabel"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
+
+	"container_exporter/inventory"
+	"container_exporter/relabel"
 )
 
 // busyNode has that many containers, each with a network and with labels as Kubernetes gives.

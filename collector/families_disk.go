@@ -3,10 +3,10 @@ package collector
 import (
 	"slices"
 
+	"github.com/prometheus/procfs/blockdevice"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
-
-	"github.com/prometheus/procfs/blockdevice"
 )
 
 var diskIOFamilies = []family{

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"container_exporter/inventory"
-	"container_exporter/relabel"
-
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
+
+	"container_exporter/inventory"
+	"container_exporter/relabel"
 )
 
 var update = flag.Bool("update", false, "write the golden files and docs/metrics.md anew")

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"container_exporter/inventory"
 	"container_exporter/relabel"
-
-	"pgregory.net/rapid"
 )
 
 func labelled(t *testing.T, config Config, labels map[string]string) series {

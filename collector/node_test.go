@@ -16,13 +16,13 @@ import (
 	"testing"
 	"time"
 
-	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
-	"container_exporter/relabel"
-
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/inventory"
+	"container_exporter/relabel"
 )
 
 // longAgo is when the files of a test's node were made, unless the test makes them later.

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/procfs/blockdevice"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
 	"container_exporter/internal/expo"
@@ -14,8 +16,6 @@ import (
 	"container_exporter/internal/oom"
 	"container_exporter/internal/procs"
 	"container_exporter/inventory"
-
-	"github.com/prometheus/procfs/blockdevice"
 )
 
 // reading is all that one scrape knows. Once taken, it does not change while it has users.

@@ -4,13 +4,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/prometheus/procfs/blockdevice"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 	"container_exporter/inventory"
-
-	"github.com/prometheus/procfs/blockdevice"
 )
 
 const (

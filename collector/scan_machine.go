@@ -1,12 +1,12 @@
 package collector
 
 import (
+	"github.com/prometheus/common/version"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/expo"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
-
-	"github.com/prometheus/common/version"
 )
 
 // machineScanner reads the machine's own figures.

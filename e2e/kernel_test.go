@@ -9,13 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"container_exporter/cgroupfs"
-	"container_exporter/e2e/lab"
-
 	"github.com/containerd/cgroups/v3"
 	"github.com/containerd/cgroups/v3/cgroup1"
 	"github.com/containerd/cgroups/v3/cgroup2"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/e2e/lab"
 )
 
 // TestKernelTree runs on cgroups that no runtime made.

@@ -19,10 +19,10 @@ import (
 	"testing"
 	"time"
 
-	"container_exporter/e2e/lab"
-
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"container_exporter/e2e/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

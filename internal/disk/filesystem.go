@@ -103,7 +103,7 @@ func (f *Filesystem) reachAt(path string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	var file unix.Stat_t
 	var space unix.Statfs_t
 	if err := unix.Fstat(fd, &file); err != nil {

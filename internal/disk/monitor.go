@@ -12,13 +12,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/moby/sys/mountinfo"
+
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 	"container_exporter/internal/kernelfile"
 	"container_exporter/internal/slow"
 	"container_exporter/inventory"
-
-	"github.com/moby/sys/mountinfo"
 )
 
 // Snapshot is what a round of the [Monitor] found.

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/internal/kernelfile"
-
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/kernelfile"
 )
 
 // mounts is the mount table of one namespace, in the order of mounting.

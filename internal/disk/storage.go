@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 
-	"container_exporter/internal/kernelfile"
-	"container_exporter/inventory"
-
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/mountinfo"
+
+	"container_exporter/internal/kernelfile"
+	"container_exporter/inventory"
 )
 
 // Storage is where one running container writes. It does not change.

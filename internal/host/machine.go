@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/internal/kernelfile"
-
 	"github.com/prometheus/procfs"
+
+	"container_exporter/internal/kernelfile"
 )
 
 // Machine is the machine's size, which can change while it runs. Zero CPUs, or a nil

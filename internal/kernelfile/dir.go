@@ -24,12 +24,12 @@ type Info struct {
 // lacksStatx is set on kernels before 4.11, and under seccomp profiles as old.
 var lacksStatx atomic.Bool
 
-// Stat describes a file below dir. It does not follow a symbolic link.
-func (dir FD) Stat(name Name) (Info, error) {
+// Stat describes a file below the directory fd. It does not follow a symbolic link.
+func (fd FD) Stat(name Name) (Info, error) {
 	const sector = 512
 	if !lacksStatx.Load() {
 		var s unix.Statx_t
-		_, _, errno := unix.Syscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(unsafe.StringData(string(name)))),
+		_, _, errno := unix.Syscall6(unix.SYS_STATX, uintptr(fd), uintptr(unsafe.Pointer(unsafe.StringData(string(name)))),
 			unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&s)), 0)
 		if errno == 0 {
 			return Info{
@@ -43,7 +43,7 @@ func (dir FD) Stat(name Name) (Info, error) {
 		}
 	}
 	var s unix.Stat_t
-	if err := unix.Fstatat(int(dir), name.String(), &s, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	if err := unix.Fstatat(int(fd), name.String(), &s, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return Info{}, err
 	}
 	lacksStatx.Store(true)

@@ -37,26 +37,26 @@ const (
 	WorkingDir FD = unix.AT_FDCWD
 )
 
-// Open opens a file below dir for reading.
-func (dir FD) Open(name Name) (FD, error) { return dir.open(name, unix.O_RDONLY) }
+// Open opens a file below the directory fd for reading.
+func (fd FD) Open(name Name) (FD, error) { return fd.open(name, unix.O_RDONLY) }
 
-// OpenDir opens a directory below dir for listing.
-func (dir FD) OpenDir(name Name) (FD, error) { return dir.open(name, unix.O_RDONLY|unix.O_DIRECTORY) }
+// OpenDir opens a directory below fd for listing.
+func (fd FD) OpenDir(name Name) (FD, error) { return fd.open(name, unix.O_RDONLY|unix.O_DIRECTORY) }
 
-// OpenPath opens a directory below dir only to look names up in it, which costs less.
-func (dir FD) OpenPath(name Name) (FD, error) { return dir.open(name, unix.O_PATH|unix.O_DIRECTORY) }
+// OpenPath opens a directory below fd only to look names up in it, which costs less.
+func (fd FD) OpenPath(name Name) (FD, error) { return fd.open(name, unix.O_PATH|unix.O_DIRECTORY) }
 
 // OpenSubdir is like OpenDir, but refuses a symbolic link.
-func (dir FD) OpenSubdir(name Name) (FD, error) {
-	return dir.open(name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
+func (fd FD) OpenSubdir(name Name) (FD, error) {
+	return fd.open(name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
 }
 
-func (dir FD) open(name Name, flags int) (FD, error) {
+func (fd FD) open(name Name, flags int) (FD, error) {
 	for {
-		fd, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(dir), uintptr(unsafe.Pointer(unsafe.StringData(string(name)))),
+		opened, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(fd), uintptr(unsafe.Pointer(unsafe.StringData(string(name)))),
 			uintptr(flags|unix.O_CLOEXEC|unix.O_LARGEFILE), 0, 0, 0)
 		if errno == 0 {
-			return FD(fd), nil
+			return FD(opened), nil
 		}
 		if errno != unix.EINTR {
 			return Closed, errno

@@ -11,10 +11,8 @@ var ErrMalformed = errors.New("not in the format that the kernel documents")
 
 // Line cuts the first line off text.
 func Line(text []byte) (line, rest []byte) {
-	if i := bytes.IndexByte(text, '\n'); i >= 0 {
-		return text[:i], text[i+1:]
-	}
-	return text, nil
+	line, rest, _ = bytes.Cut(text, []byte{'\n'})
+	return line, rest
 }
 
 // Field cuts the first word off text. It is empty when no word is left.

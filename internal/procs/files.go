@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"container_exporter/internal/kernelfile"
-
 	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/kernelfile"
 )
 
 // OpenFiles counts what some processes have open.
