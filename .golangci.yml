@@ -54,6 +54,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling] # Close, and printing to a terminal
+    rules:
+      - path: ^e2e/[^/]+_test\.go$
+        linters: [gocognit] # It adds up all the subtests that share a node.
 
 issues:
   max-issues-per-linter: 0
