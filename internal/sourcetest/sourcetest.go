@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"container_exporter/inventory"
 )
@@ -137,8 +138,9 @@ func (r *Run) AwaitGone(t T, name string) {
 // it was last told.
 func (r *Run) AwaitExits(t T, id string, want ...inventory.Exit) {
 	t.Helper()
+	// A read and an event give one exit slightly different times, and either may come first.
 	Eventually(t, func() error {
-		if diff := cmp.Diff(want, r.exits(id)); diff != "" {
+		if diff := cmp.Diff(want, r.exits(id), cmpopts.EquateApproxTime(time.Second)); diff != "" {
 			return fmt.Errorf("the exits of %s (-want +got):\n%s", id, diff)
 		}
 		return nil
