@@ -30,7 +30,7 @@ func (s *scanner) readWorkload(r *reading, of inventory.Workload) {
 	if !s.claim(w.labels.String(), workloadSeries) {
 		return
 	}
-	if c.Runtime != inventory.Kubernetes {
+	if c.Runtime != inventory.Kubernetes && !c.RestartsUnknown {
 		if lasting := s.labeler.labels(subject{container: c, lasting: true}); s.claim(lasting.String(), lastingSeries) {
 			w.lastingLabels = lasting
 		}

@@ -70,6 +70,8 @@ type Container struct {
 	Exit *Exit
 	// Restarts is the runtime's count; under Kubernetes, the number of this attempt.
 	Restarts int
+	// RestartsUnknown tells that the runtime has yet to give that count.
+	RestartsUnknown bool
 	// OOMAt is when the runtime last told that a process in it ran out of memory.
 	OOMAt  time.Time
 	Health Health

@@ -34,7 +34,7 @@ func (s *session) refreshCRI(ctx context.Context, e *entry, key inventory.Key) b
 // setCRIStatus adds CRI's view, which lags behind the task's. It returns false if that
 // view may yet change with no event to tell of it.
 func (l *life) setCRIStatus(status *cri.ContainerStatus) bool {
-	l.attempt = int(status.GetMetadata().GetAttempt())
+	l.criAttempt = int(status.GetMetadata().GetAttempt())
 	switch status.GetState() {
 	case cri.ContainerState_CONTAINER_CREATED:
 		if l.state == inventory.Unknown && !l.exitOwed {

@@ -48,9 +48,9 @@ type life struct {
 	state inventory.State
 	pid   uint32
 	// started holds the last few tasks that were counted in starts.
-	started []uint32
-	starts  int
-	attempt int
+	started    []uint32
+	starts     int
+	criAttempt int
 
 	exit      *inventory.Exit
 	exitedPID uint32
@@ -73,7 +73,7 @@ func (e *entry) container() inventory.Container {
 		c.PID = int(e.pid)
 	}
 	if e.inPod() {
-		c.Restarts = e.attempt
+		c.Restarts = max(e.attempt, e.criAttempt)
 	}
 	if e.exit != nil {
 		exit := *e.exit

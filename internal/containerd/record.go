@@ -47,13 +47,15 @@ type record struct {
 	origin
 }
 
-// origin tells which image a container was made from.
+// origin tells which image a container was made from, and for which attempt.
 type origin struct {
 	// tag is the name that was asked for.
 	tag string
 	// configDigest is the image's id. Only CRI records it.
 	configDigest             string
 	snapshotter, snapshotKey string
+	// attempt is the kubelet's count. CRI tells it too, but only later.
+	attempt int
 }
 
 // Key returns the container's identity.
@@ -118,7 +120,8 @@ func (o *origin) decodeCRIMetadata(encoded []byte) error {
 		Metadata struct {
 			ImageRef string
 			Config   struct {
-				Image struct {
+				Metadata struct{ Attempt uint32 }
+				Image    struct {
 					UserSpecified string `json:"user_specified_image"`
 				}
 			}
@@ -127,7 +130,7 @@ func (o *origin) decodeCRIMetadata(encoded []byte) error {
 	if err := json.Unmarshal(encoded, &extension); err != nil {
 		return fmt.Errorf("CRI's metadata: %w", err)
 	}
-	o.configDigest = extension.Metadata.ImageRef
+	o.configDigest, o.attempt = extension.Metadata.ImageRef, int(extension.Metadata.Config.Metadata.Attempt)
 	if name, err := reference.ParseDockerRef(extension.Metadata.Config.Image.UserSpecified); err == nil {
 		o.tag = name.String()
 	}

@@ -75,3 +75,10 @@ func FuzzDecodeRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestAttemptIsKnownBeforeCRIAnswers(t *testing.T) {
+	var o origin
+	if err := o.decodeCRIMetadata([]byte(`{"Metadata": {"Config": {"metadata": {"name": "app", "attempt": 7}}}}`)); err != nil || o.attempt != 7 {
+		t.Errorf("got attempt %d and %v", o.attempt, err)
+	}
+}

@@ -21,6 +21,8 @@ type entry struct {
 	inventory.Container
 	run
 	imageID string
+	// staysUp tells that Docker restarts it after any exit but a requested one.
+	staysUp bool
 	// listed and inspected tell where the description is from. With neither it is from
 	// the event of the container's creation, if there is one.
 	listed, inspected bool
@@ -48,7 +50,7 @@ func (e *entry) announce(attributes map[string]string, at time.Time) {
 
 // setSummary takes what a listing says, which must do for as long as an inspect hangs.
 func (e *entry) setSummary(summary container.Summary) {
-	e.listed = true
+	e.listed, e.RestartsUnknown = true, !e.inspected
 	e.Name = e.ID
 	for _, name := range summary.Names {
 		// The other names are those that linked containers know it by: /web/db.
@@ -72,7 +74,8 @@ func (e *entry) describe(c *container.InspectResponse, env inventory.EnvPrefixes
 	e.Cgroups = cgroups(e.ID, host.CgroupParent, systemd)
 	e.CPUShares = uint64(max(host.CPUShares, 0))
 	e.Volumes = volumes(c.Mounts, host.Tmpfs)
-	e.Restarts, e.Labels = c.RestartCount, c.Config.Labels
+	e.staysUp = host.RestartPolicy.IsAlways() || host.RestartPolicy.IsUnlessStopped()
+	e.Restarts, e.RestartsUnknown, e.Labels = c.RestartCount, false, c.Config.Labels
 	if e.Restarts > 0 {
 		e.Labels = map[string]string{}
 		maps.Copy(e.Labels, c.Config.Labels)

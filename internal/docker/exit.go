@@ -116,7 +116,7 @@ func (e *entry) setState(state *container.State, now time.Time) {
 	}
 	if e.Exit == nil || finishedAt.After(e.Exit.At) {
 		exit := inventory.Exit{Code: state.ExitCode, At: finishedAt}
-		exit.Requested = exit.ByStopSignal() && !state.OOMKilled
+		exit.Requested = (exit.ByStopSignal() || e.staysUp && !state.Restarting) && !state.OOMKilled
 		e.Exit, e.exitInspectedAt = &exit, now
 	}
 	e.amendExit(func(exit *inventory.Exit) {
