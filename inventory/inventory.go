@@ -15,8 +15,8 @@ const (
 	MaxEnded = 1000
 )
 
-// dockerNamespace is where Docker keeps its containers in containerd.
-const dockerNamespace = "moby"
+// DockerNamespace is where Docker keeps its containers in containerd.
+const DockerNamespace = "moby"
 
 // Inventory holds what all sources have said. It is safe for concurrent use.
 type Inventory struct {
@@ -98,7 +98,7 @@ func (inv *Inventory) leftToDocker(c *Container) bool {
 		if f.endpoint.Runtime != Docker {
 			continue
 		}
-		if f.containers[asDocker] != nil || c.Namespace == dockerNamespace && f.endpoint.Err == nil {
+		if f.containers[asDocker] != nil || c.Namespace == DockerNamespace && f.endpoint.Err == nil {
 			return true
 		}
 	}

@@ -152,6 +152,11 @@ func (l *Ledger) begin(change inventory.Change, now time.Time) *run {
 	c := change.After
 	r := &run{container: c, cgroup: l.cgroupOf(c)}
 	l.running[c.Key()] = r
+	if c.Runtime == inventory.Docker { // Until Docker answered, containerd's record stood in for it.
+		twin := inventory.Key{Runtime: inventory.Containerd, Namespace: inventory.DockerNamespace, ID: c.ID}
+		delete(l.running, twin)
+		delete(l.last, twin)
+	}
 	if r.cgroup == "" {
 		return r
 	}
@@ -164,6 +169,10 @@ func (l *Ledger) begin(change inventory.Change, now time.Time) *run {
 	l.read(r, now)
 	if change.Before == nil && now.Sub(c.CreatedAt) > noticeWindow {
 		r.rose = time.Time{} // Whatever it counts may be from long ago.
+		r.reckoned = c.State != inventory.Running
+		if _, hasBaseline := l.removedKills[r.parent()]; hasBaseline {
+			return r // A listing would otherwise read all siblings for each of them.
+		}
 	}
 	l.reckon(r.parent())
 	return r
@@ -211,7 +220,7 @@ func (l *Ledger) end(r *run, exit *inventory.Exit, now time.Time) {
 		return
 	}
 	r.exit, r.ended, r.lingered = exit, now, l.read(r, now)
-	if r.cgroup != "" {
+	if r.cgroup != "" && !r.reckoned {
 		l.reckon(r.parent())
 		r.reckoned = r.reckoned || !r.lingered
 	}

@@ -284,3 +284,18 @@ func TestRemainsExpireAndTheVerdictStays(t *testing.T) {
 		}
 	})
 }
+
+func TestDockerTakesOverFromContainerd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(true)
+		standIn := &inventory.Container{
+			Runtime: inventory.Containerd, Namespace: inventory.DockerNamespace, ID: "c", Cgroups: []string{"/p/c"}, State: inventory.Running,
+		}
+		w.ledger.Changed(inventory.Change{After: standIn})
+		w.ledger.Observe(standIn, "/p/c", cgroupfs.Known(0), time.Now())
+		w.start("c")
+		if got := w.scrape("c"); len(got) != 1 {
+			t.Errorf("it has %d series, want only that under Docker's name", len(got))
+		}
+	})
+}
