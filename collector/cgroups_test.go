@@ -139,6 +139,23 @@ func TestDeviceNames(t *testing.T) {
 	})
 }
 
+func TestMappedDiskIsCountedOnce(t *testing.T) {
+	n := newNode(t)
+	n.write("sys/dev/block/253:0/uevent", "DEVNAME=dm-0\n")
+	n.cgroup("/", files{"io.stat": "253:0 rios=5\n"})
+	n.write("proc/1/mountinfo", "1 0 253:0 / / rw - ext4 /dev/mapper/root rw\n2 1 8:1 / /boot rw - ext4 /dev/sda1 rw\n")
+	n.write("proc/diskstats", "253 0 dm-0 5 0 0 1500 0 0 0 0 0 0 0\n8 1 sda1 2 0 0 0 0 0 0 0 0 0 0\n")
+	n.start(relabel.Raw, Config{Groups: []Group{DiskIO}})
+	<-n.collector.scanner.disks.monitor.Refresh(n.collector.scanner.config.Inventory.View())
+	scrape := n.scrape()
+	scrape.expect(t, series{
+		`container_fs_reads_total{device="/dev/dm-0",id="/"}`:               5,
+		`container_fs_reads_total{device="/dev/sda1",id="/"}`:               2,
+		`container_fs_read_seconds_total{device="/dev/mapper/root",id="/"}`: 1.5,
+	})
+	scrape.expectNone(t, "container_fs_reads_total", "mapper")
+}
+
 func TestNetworkNamespaceIsCountedOnce(t *testing.T) {
 	const eth0 = "heading\nheading\n lo: 9 9 0 0 0 0 0 0 9 9 0 0 0 0 0 0\n eth0: 100 2 0 0 0 0 0 0 200 3 0 0 0 0 0 0\n"
 	n := newNode(t)

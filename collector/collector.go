@@ -112,12 +112,13 @@ func (c *Collector) acquire() *reading {
 	r.taking.Add(1)
 	c.mu.Unlock()
 
+	defer func() { // Even after a panic, or every later scrape would wait for ever.
+		c.mu.Lock()
+		c.underway = nil
+		c.mu.Unlock()
+		r.taking.Done()
+	}()
 	c.scanner.take(r)
-
-	c.mu.Lock()
-	c.underway = nil
-	c.mu.Unlock()
-	r.taking.Done()
 	return r
 }
 

@@ -79,6 +79,7 @@ type filesystem struct {
 type diskStats struct {
 	blockdevice.IOStats
 	device string
+	number cgroupfs.Device
 }
 
 // endedContainer has the two series that outlive a container.

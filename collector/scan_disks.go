@@ -126,7 +126,7 @@ func (d *diskScanner) readRoot(r *reading) {
 		for _, stats := range all {
 			// The name serves for btrfs, whose mounts have no device's number.
 			if stats.MajorNumber == f.Major && stats.MinorNumber == f.Minor || "/dev/"+stats.DeviceName == f.Device {
-				r.disks = append(r.disks, diskStats{stats.IOStats, f.Device})
+				r.disks = append(r.disks, diskStats{stats.IOStats, f.Device, cgroupfs.Device{Major: stats.MajorNumber, Minor: stats.MinorNumber}})
 				break
 			}
 		}

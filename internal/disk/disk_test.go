@@ -75,6 +75,7 @@ func TestMountTable(t *testing.T) {
 4 1 7:0 / /snap/core ro - squashfs /dev/loop0 ro
 5 1 0:32 / /share rw - nfs4 files:/home rw
 6 1 0:33 / /merged rw - overlay overlay rw,lowerdir=/l,upperdir=/my\040layers/1,workdir=/w
+7 1 0:34 / /docker/ID/merged rw - overlay overlay rw,lowerdir=l/A,upperdir=ID/diff,workdir=ID/work
 `), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -90,7 +91,9 @@ func TestMountTable(t *testing.T) {
 			t.Errorf("%s is on %+v", path, mount)
 		}
 	}
-	if dir, ok := upperDir(table.at("/merged")); !ok || dir != "/my layers/1" {
-		t.Errorf("the upper directory is %q", dir)
+	for root, want := range map[string]string{"/merged": "/my layers/1", "/docker/ID/merged": "/docker/ID/diff"} {
+		if dir, ok := table.upperDir(table.at(root)); !ok || dir != want {
+			t.Errorf("the upper directory of %s is %q", root, dir)
+		}
 	}
 }

@@ -50,7 +50,7 @@ func (m *Monitor) reloadHostMounts() (bool, error) {
 	}
 	// Containers' roots and namespaces are most of the table, and hold no volume or layer.
 	m.hostMounts = slices.DeleteFunc(table, func(mount *mountinfo.Info) bool {
-		return mount.FSType == "nsfs" || mount.FSType == "overlay" && mount.Mountpoint != "/"
+		return mount.FSType == "nsfs" || filepath.IsAbs(upperOption(mount)) && mount.Mountpoint != "/"
 	})
 	return true, nil
 }
@@ -99,15 +99,29 @@ func (m *Monitor) deviceOf(mount *mountinfo.Info) string {
 
 func isReadOnly(mount *mountinfo.Info) bool { return strings.HasPrefix(mount.Options, "ro") }
 
-// upperDir returns the directory of an overlay mount that takes its writes.
-func upperDir(mount *mountinfo.Info) (string, bool) {
-	for option := range strings.SplitSeq(mount.VFSOptions, ",") {
-		if dir, ok := strings.CutPrefix(option, "upperdir="); ok {
-			if unescaped, err := strconv.Unquote(`"` + dir + `"`); err == nil { // The kernel escapes in octal, as Go can.
-				dir = unescaped
-			}
-			return dir, filepath.IsAbs(dir)
+// upperDir returns the directory of the host that takes an overlay mount's writes.
+func (ms mounts) upperDir(overlay *mountinfo.Info) (string, bool) {
+	dir := upperOption(overlay)
+	if dir == "" || filepath.IsAbs(dir) {
+		return dir, dir != ""
+	}
+	// For an image of very many layers, Docker gives "ID/diff" and mounts it at "ID/merged".
+	for _, mount := range ms {
+		if mount.Major == overlay.Major && mount.Minor == overlay.Minor {
+			return filepath.Join(mount.Mountpoint, "../..", dir), true
 		}
 	}
 	return "", false
+}
+
+func upperOption(mount *mountinfo.Info) string {
+	for option := range strings.SplitSeq(mount.VFSOptions, ",") {
+		if dir, ok := strings.CutPrefix(option, "upperdir="); ok {
+			if unescaped, err := strconv.Unquote(`"` + dir + `"`); err == nil { // The kernel escapes in octal, as Go can.
+				return unescaped
+			}
+			return dir
+		}
+	}
+	return ""
 }

@@ -69,7 +69,7 @@ func (m *Monitor) findLayer(mount *mountinfo.Info, root string) (*Layer, error) 
 		return nil, nil
 	}
 	layer := &Layer{ReadOnly: isReadOnly(mount)}
-	upper, isOverlay := upperDir(mount)
+	upper, isOverlay := m.hostMounts.upperDir(mount)
 	if !isOverlay {
 		layer.Filesystem, layer.paths = m.filesystem(mount), []string{root}
 		return layer, nil
