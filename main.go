@@ -94,6 +94,9 @@ func serve(ctx context.Context, settings *config.Config) error {
 	runtime.GOMAXPROCS(settings.MaxProcs)
 	footprint.LimitHeapGrowth()
 	logger := promslog.New(&settings.Log)
+	if err := settings.Paths.Check(); err != nil {
+		return err
+	}
 	paths := host.Find(settings.Paths)
 	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
 	if err != nil {
@@ -102,7 +105,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 	logger.Info("Starting "+config.Program, "version", version.Version, "cgroups", cgroups.Layout(), "path", paths.Cgroupfs)
 	settings.LogIgnored(logger)
 	if settings.ServesCgroups() {
-		doctor.LogCgroupFaults(logger, cgroups, paths)
+		doctor.LogFaults(logger, cgroups, paths)
 	}
 
 	inv := inventory.New(logger)

@@ -36,6 +36,9 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 	paths := host.Find(settings.Paths)
 
 	f.section("Cgroups")
+	if err := settings.Paths.Check(); err != nil {
+		f.problem(err.Error(), "")
+	}
 	cgroups := f.checkCgroups(paths)
 	before := f.listCgroups(cgroups)
 	f.section("Processes")

@@ -14,7 +14,10 @@ import (
 	"container_exporter/internal/humanize"
 )
 
-const mountHostCgroups = "mount the host's /sys into this container, as with -v /sys:/sys:ro, or its root, as with -v /:/rootfs:ro"
+const (
+	mountHostCgroups = "mount the host's /sys into this container, as with -v /sys:/sys:ro, or its root, as with -v /:/rootfs:ro"
+	mountHostProc    = "mount the host's root, as with -v /:/rootfs:ro, or share its PID namespace, or name its /proc with --path.procfs"
+)
 
 // controller is what is lost without one, and how to turn it on.
 type controller struct {
@@ -37,10 +40,13 @@ func turnOn(name string) string {
 	return "use a kernel that has the controller " + name + ", take it out of any cgroup_disable= on the kernel's command line, and on v1 mount it"
 }
 
-// LogCgroupFaults is the part of the examination that a starting exporter does for itself.
-func LogCgroupFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths host.Paths) {
+// LogFaults is the part of the examination that a starting exporter does for itself.
+func LogFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths host.Paths) {
 	if paths.SeesOnlyOwnCgroup() {
 		logger.Warn("Only this container's own cgroup is visible", "remedy", mountHostCgroups)
+	}
+	if !paths.SeesHostProcesses() {
+		logger.Warn("The host's /proc is not visible, so there are no series of networks, layers or volumes", "remedy", mountHostProc)
 	}
 	for _, c := range controllers {
 		if slices.Contains(cgroups.MissingControllers(), c.name) {
@@ -92,8 +98,7 @@ func (f *findings) listCgroups(cgroups *cgroupfs.FS) []string {
 
 func (f *findings) checkProcesses(paths host.Paths) {
 	if !paths.SeesHostProcesses() {
-		f.problem(paths.Procfs+" is not the host's /proc, so there are no series of containers' networks or writable layers",
-			"mount the host's root, as with -v /:/rootfs:ro, or share its PID namespace, or name its /proc with --path.procfs")
+		f.problem(paths.Procfs+" is not the host's /proc, so there are no series of containers' networks, layers or volumes", mountHostProc)
 		return
 	}
 	f.ok("the host's /proc is at %s", paths.Procfs)
@@ -119,7 +124,7 @@ func (f *findings) checkCapabilities(pid int) {
 			"for container_fs_usage_bytes and container_file_descriptors, grant that capability")
 	}
 	if !has(unix.CAP_SYS_PTRACE) {
-		f.note("without CAP_SYS_PTRACE, containers' sockets cannot be told from their other open files",
-			"for container_sockets, of the group process, grant that capability")
+		f.note("without CAP_SYS_PTRACE, other users' sockets cannot be counted, nor their tmpfs mounts measured",
+			"for container_sockets and those volumes' watermarks, grant that capability")
 	}
 }

@@ -4,6 +4,7 @@ package host
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,16 @@ func Find(given Paths) Paths {
 	return p
 }
 
+// Check refuses a given path that is no directory. That of the cgroups is checked when opened.
+func (p Paths) Check() error {
+	for _, given := range [...][2]string{{"rootfs", p.Rootfs}, {"procfs", p.Procfs}, {"sysfs", p.Sysfs}} {
+		if info, err := os.Stat(given[1]); given[1] != "" && (err != nil || !info.IsDir()) {
+			return fmt.Errorf("--path.%s: %q is no directory that can be read; mount the host's there, or leave the flag out", given[0], given[1])
+		}
+	}
+	return nil
+}
+
 // underRootfs prefers the root's copy of dir to our own, if it has what it should.
 func (p Paths) underRootfs(dir, proof string) string {
 	if mounted := filepath.Join(p.Rootfs, dir); exists(filepath.Join(mounted, proof)) {
@@ -49,9 +60,9 @@ var containerInits = []string{"docker-init", "tini", "dumb-init", "catatonit", "
 
 // SeesHostProcesses tells whether Procfs is the host's, and not our own container's.
 func (p Paths) SeesHostProcesses() bool {
-	self, _ := os.Readlink(filepath.Join(p.Procfs, "self"))
-	return exists(filepath.Join(p.Procfs, "1")) && self != "1" &&
-		!slices.Contains(containerInits, firstLine(filepath.Join(p.Procfs, "1/comm")))
+	first := firstLine(filepath.Join(p.Procfs, "1/comm"))
+	isThisProgram := first != "" && first == firstLine(filepath.Join(p.Procfs, "self/comm"))
+	return exists(filepath.Join(p.Procfs, "1")) && !isThisProgram && !slices.Contains(containerInits, first)
 }
 
 // SharesHostPIDs tells whether we also are in the host's PID namespace, in which alone
