@@ -27,6 +27,7 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 	defer c.release(now)
 
 	node := report.Node{Time: now.time, Runtimes: []report.Runtime{}, Containers: []report.Container{}, Resources: []report.Resource{}}
+	node.HealthOff = !c.scanner.config.has(Health)
 	for _, e := range now.view.Endpoints() {
 		node.Runtimes = append(node.Runtimes, reportRuntime(e))
 	}
@@ -72,6 +73,9 @@ func reportContainer(w *workload) report.Container {
 		Name: c.LastingName(), Namespace: pod.Namespace, Pod: pod.Name, Image: c.Image,
 		Runtime: string(c.Runtime), State: string(c.State), Restarts: c.Restarts,
 		Labels: map[string]string{}, Conditions: []report.Condition{},
+	}
+	if !c.RemovedAt.IsZero() {
+		container.State = "removed"
 	}
 	for _, label := range w.labels.All() {
 		if label.Value != "" {

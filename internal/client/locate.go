@@ -23,6 +23,9 @@ func locate(settings *config.Config) (*url.URL, error) {
 		return localURL(settings.Web)
 	}
 	exporter, err := running.Find(settings.Modes)
+	if errors.Is(err, running.ErrNone) && settings.Command == config.Status {
+		return localURL(settings.Web) // It may run in a container that publishes the usual port.
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; give the URL of the one to ask", err)
 	}

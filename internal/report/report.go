@@ -10,6 +10,8 @@ type Node struct {
 	Runtimes   []Runtime   `json:"runtimes"`
 	Containers []Container `json:"containers"`
 	Resources  []Resource  `json:"resources"`
+	// HealthOff tells that no container has conditions because their group is off.
+	HealthOff bool `json:"health_off,omitempty"`
 }
 
 // Runtime is the state of the connection to one runtime, or to the API server.

@@ -32,6 +32,9 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (well bool
 	} else {
 		err = writeTable(out, node)
 	}
+	if err == nil && node.HealthOff {
+		err = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")
+	}
 	return !slices.ContainsFunc(node.Containers, humanize.IsUnwell), err
 }
 
