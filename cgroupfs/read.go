@@ -110,7 +110,7 @@ func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 			err = ErrMalformed
 		}
 		switch {
-		case err == nil, kernelfile.IsGone(err), errors.Is(err, unix.EOPNOTSUPP):
+		case err == nil, isAbsent(err):
 		case errors.Is(err, ErrGone):
 			return ErrGone
 		case first == nil:
@@ -122,6 +122,10 @@ func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 	}
 	return first
 }
+
+// isAbsent tells whether err only says that the cgroup has no such figure. Pressure files
+// refuse to be read on a kernel booted without psi=1, and cgroup.procs in a threaded cgroup.
+func isAbsent(err error) bool { return kernelfile.IsGone(err) || errors.Is(err, unix.EOPNOTSUPP) }
 
 func (t *Tree) readError(c *Cgroup, f *boundFile, err error) error {
 	if errors.Is(err, kernelfile.ErrTooLarge) {

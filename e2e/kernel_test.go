@@ -62,6 +62,18 @@ func TestKernelTree(t *testing.T) {
 			}
 		})
 
+		if cgroups.Mode() == cgroups.Unified {
+			t.Run("a file that answers EOPNOTSUPP", func(t *testing.T) {
+				parent := plainCgroup(t, "threads")
+				noError(t, os.WriteFile(filepath.Join(makeCgroup(t, parent+"/pool"), "cgroup.type"), []byte("threaded"), 0))
+				m := lab.StartExporter(t, "--collector.process").Scrape(t)
+				m.Expect(t, "container_processes", lab.Labels{"id": "/threads"}, lab.Is(0))
+				m.Expect(t, "container_last_seen", lab.Labels{"id": "/threads/pool"}, lab.Present())
+				m.Expect(t, "container_scrape_error", nil, lab.Is(0))
+				noError(t, m.CheckAbsent("container_processes", lab.Labels{"id": "/threads/pool"}))
+			})
+		}
+
 		t.Run("a tree past the limit on depth", func(t *testing.T) {
 			path := "deep"
 			for range cgroupfs.MaxDepth + 1 {

@@ -22,13 +22,12 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/internal/sockets"
 	"container_exporter/inventory"
 )
 
 const (
-	callTimeout    = 5 * time.Second
-	listingTimeout = 30 * time.Second
 	// taskListTimeout is shorter than the 2 s that containerd waits for each shim that
 	// hangs, and after which it lists that shim's task as if there were none.
 	taskListTimeout = 1500 * time.Millisecond
@@ -44,7 +43,7 @@ type client struct {
 
 // connect dials the socket itself, because gRPC turns a dial's error into text.
 func connect(ctx context.Context, socket sockets.Socket) (*client, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, refresh.CallTimeout)
 	defer cancel()
 	dialled, err := socket.Dial(ctx)
 	if err != nil {
@@ -76,7 +75,7 @@ func (c *client) close() {
 }
 
 func callWithDeadline(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, refresh.CallTimeout)
 	defer cancel()
 	return plainTimeout(invoke(ctx, method, request, reply, conn, options...))
 }
@@ -132,7 +131,7 @@ func (c *client) namespaces(ctx context.Context) ([]string, error) {
 // reply to Get, a message of the stream has the record as its first field, and so
 // reads as a BytesValue. See [decodeRecord] for why the stubs do not decode it.
 func (c *client) records(ctx context.Context, namespace string, each func(encoded []byte)) error {
-	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), listingTimeout)
+	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), refresh.ListingTimeout)
 	defer cancel()
 	stream, err := containersapi.NewContainersClient(c.conn).ListStream(ctx, &containersapi.ListContainersRequest{})
 	for err == nil {

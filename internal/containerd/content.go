@@ -10,6 +10,8 @@ import (
 	contentapi "github.com/containerd/containerd/api/services/content/v1"
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
+
+	"container_exporter/internal/refresh"
 )
 
 const (
@@ -60,7 +62,7 @@ func (c *client) variants(ctx context.Context, target string, depth int) ([]vari
 
 // blob reads from the content store. What is not JSON, or too large, reads as empty.
 func (c *client) blob(ctx context.Context, id string) (blob, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, refresh.CallTimeout)
 	defer cancel()
 	stream, err := contentapi.NewContentClient(c.conn).Read(ctx, &contentapi.ReadContentRequest{Digest: id})
 	var data []byte

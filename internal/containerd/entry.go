@@ -6,11 +6,9 @@ import (
 
 	"github.com/containerd/containerd/api/types/task"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/inventory"
 )
-
-// lateOOM is how long after an exit the event of the OOM kill that caused it may come.
-const lateOOM = 5 * time.Second
 
 // parts names what is read of a container, by a call each.
 type parts uint8
@@ -128,7 +126,7 @@ func (l *life) outOfMemory(at time.Time) {
 	l.oomAt = at
 	if l.state != inventory.Exited {
 		l.ranOutOfMemory = true
-	} else if at.Sub(l.exit.At) < lateOOM {
+	} else if at.Sub(l.exit.At) < refresh.LateOOM {
 		l.exit.OOMKilled = true
 	}
 }

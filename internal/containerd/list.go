@@ -4,15 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/containerd/containerd/api/types/task"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/inventory"
 )
-
-// patience is how long the listing waits for details of which none comes.
-const patience = time.Second
 
 // listed is one container of a listing.
 type listed struct {
@@ -48,8 +45,8 @@ func (s *session) list(ctx context.Context) error {
 		}
 	}
 	s.adopt(all)
-	s.containers.Settle(patience)
-	s.images.Settle(patience)
+	s.containers.Settle(refresh.Patience)
+	s.images.Settle(refresh.Patience)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

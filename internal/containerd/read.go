@@ -4,11 +4,9 @@ import (
 	"context"
 	"time"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/inventory"
 )
-
-// lateEvents is how long the last events of a container that is gone are waited for.
-const lateEvents = time.Second
 
 // refreshContainer reads the stale parts of an entry. It returns false if some remain.
 func (s *session) refreshContainer(ctx context.Context, key inventory.Key) bool {
@@ -72,7 +70,7 @@ func (s *session) refreshRecord(ctx context.Context, e *entry, key inventory.Key
 		if e.missingSince.IsZero() {
 			e.missingSince = time.Now()
 		}
-		if (e.described || e.announced) && time.Since(e.missingSince) < lateEvents {
+		if (e.described || e.announced) && time.Since(e.missingSince) < refresh.LateEvents {
 			return false
 		}
 		s.drop(key)

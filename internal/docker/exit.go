@@ -6,6 +6,7 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/inventory"
 )
 
@@ -13,8 +14,6 @@ const (
 	// signalWindow is how soon an exit must follow a signal to be its result. A slower
 	// "docker stop" is known by its stop event.
 	signalWindow = 10 * time.Second
-	// lateOOM is how long after an exit the event of the OOM kill that caused it may come.
-	lateOOM = 5 * time.Second
 )
 
 // run is what events have told since the container last started.
@@ -71,7 +70,7 @@ func (e *entry) stopped() {
 
 func (e *entry) outOfMemory(at time.Time) {
 	e.OOMAt, e.ranOutOfMemory = at, true
-	if e.ended && at.Sub(e.Exit.At) < lateOOM {
+	if e.ended && at.Sub(e.Exit.At) < refresh.LateOOM {
 		e.amendExit(func(exit *inventory.Exit) { exit.OOMKilled = true })
 	}
 }

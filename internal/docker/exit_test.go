@@ -3,7 +3,9 @@ package docker
 import (
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
 	"container_exporter/internal/sourcetest"
@@ -113,4 +115,14 @@ func TestAFailedRestartHasNoEvent(t *testing.T) {
 	})
 	run.Await(t, "web", sourcetest.In(inventory.Exited))
 	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Message: "port is taken"})
+}
+
+func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
+	for _, restarting := range []bool{false, true} {
+		e := entry{staysUp: true}
+		e.setState(&container.State{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, time.Now())
+		if e.Exit.Requested == restarting {
+			t.Errorf("while restarting is %v, requested is %v", restarting, e.Exit.Requested)
+		}
+	}
 }

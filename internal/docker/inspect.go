@@ -7,12 +7,11 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/inventory"
 )
 
 const (
-	// lateEvents is how long the last events of a container that is gone are waited for.
-	lateEvents = time.Second
 	// startWindow is how long a new container is expected to be started.
 	startWindow = time.Minute
 )
@@ -62,7 +61,7 @@ func (s *session) missing(e *entry) (dropped bool) {
 	if e.missingSince.IsZero() {
 		e.missingSince = time.Now()
 	}
-	if e.Name != "" && time.Since(e.missingSince) < lateEvents {
+	if e.Name != "" && time.Since(e.missingSince) < refresh.LateEvents {
 		return false
 	}
 	s.drop(e.ID)
@@ -83,7 +82,7 @@ func (s *session) markImages() {
 // refreshImage works out, for each container made from a name, whether the name has
 // moved. It returns false if that must be tried again.
 func (s *session) refreshImage(ctx context.Context, name string) bool {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, refresh.CallTimeout)
 	defer cancel()
 	image, err := s.client.ImageInspect(ctx, name)
 	if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsInvalidArgument(err) && !errdefs.IsPermissionDenied(err) {

@@ -3,28 +3,25 @@ package docker
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"container_exporter/internal/refresh"
 	"container_exporter/inventory"
 )
 
-// patience is how long the listing waits for inspects of which none returns.
-const patience = time.Second
-
 // list gives the sink every container.
 func (s *session) list(ctx context.Context) error {
-	listing, cancel := context.WithTimeout(ctx, listingTimeout)
+	listing, cancel := context.WithTimeout(ctx, refresh.ListingTimeout)
 	defer cancel()
 	reply, err := s.client.ContainerList(listing, client.ContainerListOptions{All: true})
 	if err != nil {
 		return fmt.Errorf("listing containers: %w", err)
 	}
 	s.adopt(reply.Items)
-	s.containers.Settle(patience)
-	s.images.Settle(patience)
+	s.containers.Settle(refresh.Patience)
+	s.images.Settle(refresh.Patience)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

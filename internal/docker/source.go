@@ -22,8 +22,6 @@ import (
 )
 
 const (
-	callTimeout    = 5 * time.Second
-	listingTimeout = 30 * time.Second
 	// inspectTimeout is long because an inspect waits for the container's lock, and goes
 	// on waiting in the daemon when we give up: quick retries would pile up there.
 	inspectTimeout = 2 * time.Minute
@@ -94,7 +92,7 @@ func (s *Source) Follow(ctx context.Context, sink inventory.Sink) error {
 	defer session.containers.Close()
 
 	// The stream can have no deadline, but its opening must.
-	opening := time.AfterFunc(callTimeout, func() { stop(fmt.Errorf("subscribing to events: %w", context.DeadlineExceeded)) })
+	opening := time.AfterFunc(refresh.CallTimeout, func() { stop(fmt.Errorf("subscribing to events: %w", context.DeadlineExceeded)) })
 	events := session.subscribe(ctx)
 	opening.Stop()
 	var following sync.WaitGroup
@@ -108,7 +106,7 @@ func (s *Source) Follow(ctx context.Context, sink inventory.Sink) error {
 
 // greet agrees on an API version, and learns the cgroup driver.
 func (s *session) greet(ctx context.Context, socket sockets.Socket) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, refresh.CallTimeout)
 	defer cancel()
 	// Docker's client would replace a dial's error, and the remedy in it, with its own.
 	conn, err := socket.Dial(ctx)
@@ -134,7 +132,7 @@ func (s *Source) Ping(ctx context.Context) error {
 	if docker == nil {
 		return errors.New("not connected yet")
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, refresh.CallTimeout)
 	defer cancel()
 	if _, err := docker.Ping(ctx, client.PingOptions{}); err != nil {
 		return fmt.Errorf("pinging Docker: %w", err)

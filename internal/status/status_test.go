@@ -77,3 +77,10 @@ func TestAnotherProgramsAnswerIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestHealthOffIsNoAnswer(t *testing.T) {
+	_, _, err := run(t, encode(t, report.Node{Time: time.Unix(1, 0), HealthOff: true}), false)
+	if err == nil || !strings.Contains(err.Error(), "--collector.health") {
+		t.Errorf("got %v", err)
+	}
+}
