@@ -57,17 +57,34 @@ func Run(t *testing.T, node Node, body func(t *testing.T)) {
 	if node.On == 0 {
 		node.On = Sandbox
 	}
+	sideBySide := !Inside() && os.Getenv(envSideBySide) == "1"
+	if sideBySide {
+		t.Parallel()
+	}
 	for _, place := range []Place{Sandbox, Guest} {
 		if node.On&place == 0 {
 			continue
 		}
 		if Inside() {
 			t.Run(place.String(), body)
-		} else {
-			t.Run(place.String(), func(t *testing.T) { node.enter(t, place) })
+			continue
 		}
+		t.Run(place.String(), func(t *testing.T) {
+			if sideBySide {
+				t.Parallel()
+			}
+			lanes[place].Lock()
+			defer lanes[place].Unlock()
+			node.enter(t, place)
+		})
 	}
 }
+
+// envSideBySide, set to 1 with a large -parallel, has the guest's tests run beside the sandbox's.
+const envSideBySide = "LAB_SIDE_BY_SIDE"
+
+// lanes lets one test at a time run in each place.
+var lanes = map[Place]*sync.Mutex{Sandbox: {}, Guest: {}}
 
 // enter runs the current test again on the node, and takes over its verdict.
 func (n Node) enter(t *testing.T, place Place) {

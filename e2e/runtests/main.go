@@ -28,7 +28,8 @@ func main() {
 
 func testModule(dir string, results *tally) error {
 	// Go's cache of results knows nothing of the kernel and the runtimes.
-	cmd := exec.Command("go", "test", "-json", "-count=1", "-timeout=60m", "./...")
+	cmd := exec.Command("go", "test", "-json", "-count=1", "-timeout=60m", "-parallel=1000", "./...")
+	cmd.Env = append(os.Environ(), "LAB_SIDE_BY_SIDE=1")
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
 	events, err := cmd.StdoutPipe()
 	if err != nil {
