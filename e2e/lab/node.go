@@ -58,7 +58,7 @@ func Run(t *testing.T, node Node, body func(t *testing.T)) {
 		node.On = Sandbox
 	}
 	sideBySide := !Inside() && os.Getenv(envSideBySide) == "1"
-	if sideBySide {
+	if _, again := hasRun.LoadOrStore(t, true); sideBySide && !again {
 		t.Parallel()
 	}
 	for _, place := range []Place{Sandbox, Guest} {
@@ -82,6 +82,9 @@ func Run(t *testing.T, node Node, body func(t *testing.T)) {
 
 // envSideBySide, set to 1 with a large -parallel, has the guest's tests run beside the sandbox's.
 const envSideBySide = "LAB_SIDE_BY_SIDE"
+
+// hasRun holds the tests that have called Run, which may be made parallel only once.
+var hasRun sync.Map
 
 // lanes lets one test at a time run in each place.
 var lanes = map[Place]*sync.Mutex{Sandbox: {}, Guest: {}}
