@@ -94,7 +94,7 @@ func TestCadvisorCommandLines(t *testing.T) {
 			if !strings.Contains(exporter.Log(), "groups=tcp") {
 				t.Error("no warning names the group that is not offered")
 			}
-			expectExit(t, 0, []string{"status"}, "web")
+			expectExit(t, 2, []string{"status"}, "web", "--collector.health") // It is found, and has the group off.
 		})
 
 		t.Run("mistakes", func(t *testing.T) {

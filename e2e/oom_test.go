@@ -21,9 +21,9 @@ const (
 
 func TestOOMKills(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
-		kills := 50
+		kills, pause := 50, "0.3"
 		if lab.InGuest() {
-			kills = 10
+			kills, pause = 10, "3" // All else is ten times as slow there too.
 			denySwapToCtr(t)
 		}
 		startBothRuntimes(t)
@@ -56,7 +56,7 @@ func TestOOMKills(t *testing.T) {
 		onBothRuntimes(t, "beside kills by hand", func(t *testing.T, r bareRuntime) {
 			// The neighbour's shell must outlive its children, however the kernel chooses.
 			neighbour := r.start(t, "neighbour", r.memoryLimit(oomLimit),
-				"while :; do (echo 1000 >/proc/self/oom_score_adj; exec "+oomHog+"); sleep 0.3; done")
+				"while :; do (echo 1000 >/proc/self/oom_score_adj; exec "+oomHog+"); sleep "+pause+"; done")
 			defer r.do(t, r.kill, neighbour["name"])
 			before := exporter.Await(t, oomEvents, neighbour, lab.AtLeast(1)).Value(t, oomEvents, neighbour)
 			count := kills

@@ -70,6 +70,10 @@ func TestRuntimeOutages(t *testing.T) {
 
 		exporter = lab.StartExporter(t)
 		onBothRuntimes(t, "a crash, and a new socket", func(t *testing.T, r bareRuntime) {
+			lab.Eventually(t, func() error { // Docker is slow to find a containerd that has come back.
+				_, err := lab.Try("docker", "run", "--rm", "--network=none", lab.Image, "true")
+				return err
+			})
 			doomed := r.start(t, "doomed", nil, "sleep 600")
 			awaitRunning(t, exporter, doomed)
 			daemons[r.name].Kill(t)
