@@ -41,7 +41,7 @@ test: ## Run every test that can run here, and list the others
 
 test-race: ## Run the tests with the race detector, in the exporter's binary too (needs gcc)
 	CGO_ENABLED=1 go test -race ./...
-	CGO_ENABLED=1 go build -race -o $(BUILD_DIR)/race/container_exporter .
+	CGO_ENABLED=1 go build -race -ldflags '-linkmode=external -extldflags=-static' -o $(BUILD_DIR)/race/container_exporter .
 	@LAB_EXPORTER="$(CURDIR)/$(BUILD_DIR)/race/container_exporter" $(RUN_TESTS) .
 
 lint: $(GOLANGCI_LINT) ## Run gofmt, go vet and golangci-lint on every module, and shellcheck
