@@ -38,7 +38,8 @@ func TestDoctor(t *testing.T) {
 
 			address := lab.FreeAddress(t)
 			lab.StartExporterCmd(t, address, exporterAsNobody(t, "--web.listen-address", address))
-			expectExit(t, 1, doctor, "it cannot reach docker", "(uid 65534) may not open "+lab.ContainerdSocket, "CAP_DAC_READ_SEARCH")
+			expectExit(t, 0, doctor, "belongs to uid 65534", "run doctor as that user")
+			expectCmdExit(t, 1, exporterAsNobody(t, "doctor"), "its flags are used here", "(uid 65534) may not open "+lab.ContainerdSocket)
 		})
 
 		t.Run("a private cgroup namespace with no host mount", func(t *testing.T) {

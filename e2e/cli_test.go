@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -31,9 +32,15 @@ func expectCmdExit(t *testing.T, code int, cmd *exec.Cmd, texts ...string) strin
 
 // exporterAsNobody is a command of the exporter's for a user without privileges.
 func exporterAsNobody(t *testing.T, args ...string) *exec.Cmd {
-	const reachable, nobody = "/run/container_exporter", 65534
-	lab.Command(t, "install", lab.Binary(t), reachable)
-	cmd := exec.Command(reachable, args...)
+	const reachable = "/run/container_exporter"
+	if _, err := os.Stat(reachable); err != nil {
+		lab.Command(t, "install", lab.Binary(t), reachable)
+	}
+	return asNobody(exec.Command(reachable, args...))
+}
+
+func asNobody(cmd *exec.Cmd) *exec.Cmd {
+	const nobody = 65534
 	cmd.Dir = "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	return cmd

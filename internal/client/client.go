@@ -9,13 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"container_exporter/internal/config"
+	"container_exporter/internal/running"
 	"container_exporter/internal/textfile"
 )
 
@@ -34,7 +35,7 @@ func Get(ctx context.Context, settings *config.Config, route string) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	target := base.JoinPath(route)
+	target := location{base.JoinPath(route), base.unconfirmed}
 	body, err := get(ctx, settings.Client, target)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get %s: %w", target.Redacted(), err)
@@ -42,7 +43,7 @@ func Get(ctx context.Context, settings *config.Config, route string) ([]byte, er
 	return body, nil
 }
 
-func get(ctx context.Context, options config.Client, target *url.URL) ([]byte, error) {
+func get(ctx context.Context, options config.Client, target location) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return nil, err
@@ -60,11 +61,24 @@ func get(ctx context.Context, options config.Client, target *url.URL) ([]byte, e
 		return nil, err
 	}
 	transport := &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}
-	if options.URL != "" {
+	client := &http.Client{Transport: transport}
+	hasPassword := options.Username != "" || target.User != nil
+	if hasPassword { // It would follow a redirect to another port, or to plain HTTP.
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	isVerified := target.Scheme == "https" && !secure.InsecureSkipVerify
+	switch {
+	case !isVerified && (hasPassword || target.unconfirmed):
+		transport.DialContext = dialTrusted
+	case options.URL != "":
 		transport.Proxy = http.ProxyFromEnvironment
 	}
 
-	response, err := (&http.Client{Transport: transport}).Do(request)
+	response, err := client.Do(request)
+	if hasPassword && errors.Is(err, running.ErrUntrustedPeer) {
+		return nil, fmt.Errorf("the password was not sent, as no certificate was verified and %w; "+
+			"give an https URL and --tls.ca-file, or run this as the exporter's user on its machine", errors.Unwrap(err))
+	}
 	if err != nil {
 		return nil, explain(errors.Unwrap(err), certificateWanted.Load()) // The wrapper only repeats the URL.
 	}
@@ -79,6 +93,19 @@ func get(ctx context.Context, options config.Client, target *url.URL) ([]byte, e
 		return nil, ErrRateLimited
 	}
 	return nil, fmt.Errorf("%s: %.200s", response.Status, strings.TrimSpace(string(body)))
+}
+
+// dialTrusted connects only to a process of root or of our own user.
+func dialTrusted(ctx context.Context, network, address string) (net.Conn, error) {
+	connection, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := running.CheckPeer(ctx, connection); err != nil {
+		_ = connection.Close()
+		return nil, err
+	}
+	return connection, nil
 }
 
 func explain(err error, certificateWanted bool) error {

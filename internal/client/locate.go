@@ -13,30 +13,44 @@ import (
 	"container_exporter/internal/web"
 )
 
-// locate returns the URL under which the exporter's routes are: the one that was typed,
-// or the one that follows from this command's flags or else the running exporter's.
-func locate(settings *config.Config) (*url.URL, error) {
+// location is the URL under which an exporter's routes are.
+type location struct {
+	*url.URL
+	// unconfirmed tells that it comes from a process that only may be the exporter.
+	unconfirmed bool
+}
+
+// locate takes the URL that was typed, or else this command's flags, or else the running exporter's.
+func locate(settings *config.Config) (found location, err error) {
 	if settings.Client.URL != "" {
-		return parseURL(settings.Client.URL)
+		found.URL, err = parseURL(settings.Client.URL)
+		return found, err
 	}
-	if settings.Gave(config.AddressFlags...) {
-		return localURL(settings.Web)
-	}
-	exporter, err := running.Find(settings.Modes)
-	if errors.Is(err, running.ErrNone) && settings.Command == config.Status {
-		return localURL(settings.Web) // It may run in a container that publishes the usual port.
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; give the URL of the one to ask", err)
-	}
-	served := exporter.Config.Web
-	served.File = exporter.Resolve(served.File)
-	if served.SystemdSocket || strings.HasSuffix(served.Addresses[0], ":0") {
-		if served.Addresses, err = exporter.Listeners(); err != nil {
-			return nil, fmt.Errorf("%w; give its URL", err)
+	served := settings.Web
+	if !settings.Gave(config.AddressFlags...) {
+		switch exporter, err := running.Find(settings.Modes); {
+		case errors.Is(err, running.ErrNone) && settings.Command == config.Status:
+			// It may run in a container that publishes the usual port.
+		case err != nil:
+			return found, fmt.Errorf("%w; give the URL of the one to ask", err)
+		default:
+			found.unconfirmed = !exporter.Confirmed
+			if served, err = servedBy(exporter); err != nil {
+				return found, fmt.Errorf("%w; give its URL", err)
+			}
 		}
 	}
-	return localURL(served)
+	found.URL, err = localURL(served)
+	return found, err
+}
+
+func servedBy(exporter *running.Exporter) (served web.Config, err error) {
+	served = exporter.Config.Web
+	served.File = exporter.Resolve(served.File)
+	if served.SystemdSocket || strings.HasSuffix(served.Addresses[0], ":0") {
+		served.Addresses, err = exporter.Listeners()
+	}
+	return served, err
 }
 
 // parseURL takes what people paste: with or without a scheme, the page's URL or the metrics'.

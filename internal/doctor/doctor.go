@@ -4,7 +4,7 @@ package doctor
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -14,7 +14,6 @@ import (
 	"container_exporter/internal/host"
 	"container_exporter/internal/running"
 	"container_exporter/internal/runtimes"
-	"container_exporter/internal/status"
 	"container_exporter/inventory"
 )
 
@@ -26,11 +25,9 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 	var f findings
 	pid := os.Getpid()
 	if !settings.Gave(config.NodeFlags...) {
-		if exporter, err := running.Find(settings.Modes); err == nil && exporter.SharesRoot() {
+		if exporter := f.findExporter(settings); exporter != nil {
 			settings, pid = exporter.Config, exporter.PID()
 			settings.Kube.Kubeconfig = exporter.Resolve(settings.Kube.Kubeconfig)
-			f.section("Exporter")
-			f.checkExporter(ctx, exporter)
 		}
 	}
 	paths := host.Find(settings.Paths)
@@ -60,22 +57,19 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 	return f.problems == 0, f.print(out)
 }
 
-// checkExporter asks the exporter itself about its runtimes if it runs as another
-// user, who may be denied a socket that is open to this one.
-func (f *findings) checkExporter(ctx context.Context, exporter *running.Exporter) {
+// findExporter returns the running exporter, if its flags can be used here.
+func (f *findings) findExporter(settings *config.Config) *running.Exporter {
+	exporter, err := running.Find(settings.Modes)
+	if other, ok := errors.AsType[*running.OtherUserError](err); ok {
+		f.section("Exporter")
+		f.note(other.Error(), "if it is your exporter, run doctor as that user, who may be denied what is open to this one")
+	}
+	if err != nil || !exporter.Confirmed || !exporter.SharesRoot() {
+		return nil
+	}
+	f.section("Exporter")
 	f.ok("process %d is running, and its flags are used here", exporter.PID())
-	if exporter.User() == os.Geteuid() {
-		return
-	}
-	node, err := status.Fetch(ctx, &config.Config{Modes: exporter.Config.Modes})
-	if err != nil {
-		f.note(fmt.Sprintf("it runs as another user, uid %d, and cannot be asked what that user may open", exporter.User()), "run doctor as that user")
-	}
-	for _, runtime := range node.Runtimes {
-		if runtime.Error != "" {
-			f.problem(fmt.Sprintf("it cannot reach %s: %s", runtime.Name, runtime.Error), "")
-		}
-	}
+	return exporter
 }
 
 func askRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {

@@ -1,5 +1,8 @@
 // Package running finds the exporter that is serving on this machine, and its command
 // line, so that the subcommands need no flags.
+//
+// Any user can give a process the exporter's name, and flags can make us run a program
+// (a kubeconfig's credential plugin). So only root's processes and our own user's count.
 package running
 
 import (
@@ -10,7 +13,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/prometheus/procfs"
 
@@ -21,10 +23,25 @@ import (
 // ErrNone tells that no exporter was found.
 var ErrNone = errors.New("no exporter is running here")
 
+// OtherUserError tells that the only process with the exporter's name is another user's.
+type OtherUserError struct {
+	PID int
+	UID uint64
+}
+
+func (e *OtherUserError) Error() string {
+	return fmt.Sprintf("process %d has the exporter's name, but it belongs to uid %d, so its flags are not used", e.PID, e.UID)
+}
+
+func (*OtherUserError) Unwrap() error { return ErrNone }
+
 // Exporter is a process that serves.
 type Exporter struct {
-	Config  *config.Config
-	process procfs.Proc
+	Config *config.Config
+	// Confirmed is false if its executable is hidden from us, as root's is from other users.
+	// Its address then counts only once [CheckPeer] has passed.
+	Confirmed bool
+	process   procfs.Proc
 }
 
 // Find returns the exporter in this network namespace. One that also shares our mounts
@@ -39,13 +56,15 @@ func Find(modes *relabel.Registry) (*Exporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	us := identify(self)
+	us, none := identify(self), ErrNone
 	var near, far []*Exporter
 	for _, process := range processes {
-		if process.PID == self.PID || !us.isKin(identify(process)) {
+		if process.PID == self.PID {
 			continue
 		}
-		switch exporter := examine(process, modes); {
+		switch exporter, err := examine(process, us, modes); {
+		case err != nil:
+			none = err
 		case exporter == nil:
 		case sharesWithUs(process, "ns/mnt"):
 			near = append(near, exporter)
@@ -53,17 +72,17 @@ func Find(modes *relabel.Registry) (*Exporter, error) {
 			far = append(far, exporter)
 		}
 	}
-	if len(near) > 0 {
+	switch {
+	case len(near) > 0:
 		return only(near)
+	case len(far) > 0:
+		return only(far)
 	}
-	return only(far)
+	return nil, none
 }
 
 func only(exporters []*Exporter) (*Exporter, error) {
-	switch len(exporters) {
-	case 0:
-		return nil, ErrNone
-	case 1:
+	if len(exporters) == 1 {
 		return exporters[0], nil
 	}
 	var pids []string
@@ -74,33 +93,52 @@ func only(exporters []*Exporter) (*Exporter, error) {
 }
 
 // identity is which program a process runs, as far as we may see.
-type identity struct{ executable, name string }
+type identity struct {
+	// executable is the name of its file, which is empty if that is hidden from us.
+	executable string
+	// name is chosen by whoever starts it.
+	name string
+}
 
 // identify reads only what cannot hang on a stuck process or a dead mount.
 func identify(process procfs.Proc) identity {
-	executable, _ := process.Executable()
+	path, _ := process.Executable()
+	_, executable := filepath.Split(strings.TrimSuffix(path, " (deleted)"))
 	name, _ := process.Comm()
-	return identity{strings.TrimSuffix(executable, " (deleted)"), name}
+	return identity{executable, name}
 }
 
-// isKin tells whether two processes run the same program. The name is enough, since
-// another user's executable is hidden from us.
-func (us identity) isKin(them identity) bool {
-	return them.name == us.name || them.executable != "" && them.executable == us.executable
+// matches goes by the executable where that is visible. Through a link, any user can start
+// sudo under the exporter's name, and all its ids are then root's.
+func (us identity) matches(them identity) bool {
+	if them.executable == "" {
+		return them.name == us.name
+	}
+	return them.executable == us.executable || them.executable == config.Program
 }
 
-// examine returns nil for a process that does not serve, or does so on another network.
-func examine(process procfs.Proc, modes *relabel.Registry) *Exporter {
-	args, err := process.CmdLine()
-	if err != nil || len(args) == 0 {
-		return nil
+// examine returns nil for a process that is another program, does not serve, or serves on
+// another network. Its only error is an [OtherUserError].
+func examine(process procfs.Proc, us identity, modes *relabel.Registry) (*Exporter, error) {
+	them := identify(process)
+	// Unlike ns/net, net/dev tells namespaces apart without any privilege.
+	if !us.matches(them) || !sharesWithUs(process, "net/dev") {
+		return nil, nil
+	}
+	uid, isUntrusted, err := untrustedOwner(process)
+	if isUntrusted {
+		return nil, &OtherUserError{process.PID, uid}
+	}
+	args, _ := process.CmdLine()
+	// The id may have gone to another process meanwhile.
+	if _, isUntrusted, errAgain := untrustedOwner(process); err != nil || errAgain != nil || isUntrusted || len(args) == 0 {
+		return nil, nil
 	}
 	settings, err := config.Parse(args[1:], modes, io.Discard)
-	// Unlike ns/net, net/dev tells namespaces apart without any privilege.
-	if err != nil || settings.Command != config.Serve || !sharesWithUs(process, "net/dev") {
-		return nil
+	if err != nil || settings.Command != config.Serve {
+		return nil, nil
 	}
-	return &Exporter{Config: settings, process: process}
+	return &Exporter{Config: settings, Confirmed: them.executable != "", process: process}, nil
 }
 
 func sharesWithUs(process procfs.Proc, file string) bool {
@@ -115,15 +153,6 @@ func procPath(process procfs.Proc, elements ...string) string {
 
 // PID is the exporter's process id.
 func (e *Exporter) PID() int { return e.process.PID }
-
-// User is the id of the user that the exporter runs as, or -1 if it has ended.
-func (e *Exporter) User() int {
-	var stat syscall.Stat_t
-	if syscall.Stat(procPath(e.process), &stat) != nil {
-		return -1
-	}
-	return int(stat.Uid)
-}
 
 // SharesRoot tells whether the exporter has our root directory, as it has unless one
 // of us is in a container and the other is not.

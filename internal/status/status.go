@@ -23,7 +23,7 @@ const timeout = 15 * time.Second
 
 // Run asks the exporter, prints its answer, and tells whether every container is well.
 func Run(ctx context.Context, settings *config.Config, out io.Writer) (well bool, err error) {
-	node, err := Fetch(ctx, settings)
+	node, err := fetch(ctx, settings)
 	if err != nil {
 		return false, err
 	}
@@ -38,8 +38,8 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (well bool
 	return !slices.ContainsFunc(node.Containers, humanize.IsUnwell), err
 }
 
-// Fetch asks the exporter for its report.
-func Fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
+// fetch asks the exporter for its report.
+func fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var node report.Node

@@ -1,0 +1,60 @@
+package running
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// isTrusted tells whether a user could do no harm by deceiving us: it is root, or ourselves.
+// The kernel gives ids as our user namespace has them, so a rootless container's root is not 0.
+func isTrusted(uid uint64) bool { return uid == 0 || uid == uint64(os.Geteuid()) }
+
+// untrustedOwner returns a user other than root or ours whom the process belongs to. All four
+// of its ids count, since the user who starts a set-user-ID program chooses its arguments.
+func untrustedOwner(process procfs.Proc) (uid uint64, found bool, err error) {
+	status, err := process.NewStatus()
+	if i := slices.IndexFunc(status.UIDs[:], func(uid uint64) bool { return !isTrusted(uid) }); i >= 0 {
+		return status.UIDs[i], true, err
+	}
+	return 0, false, err
+}
+
+// ErrUntrustedPeer is wrapped by the error for a connection that [CheckPeer] refuses.
+var ErrUntrustedPeer = errors.New("the server is not a process of root or of this user on this machine")
+
+// CheckPeer returns nil if a process of root or of our own user has accepted the connection.
+// Asking about the connection itself leaves no moment in which another could take the port.
+func CheckPeer(ctx context.Context, connection net.Conn) error {
+	// The kernel's table is read in pieces, so one reading can miss a socket.
+	for misses := 0; misses < 3; {
+		sockets, err := tcpSockets()
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(sockets, func(s tcpSocket) bool {
+			return s.local == connection.RemoteAddr().String() && s.remote == connection.LocalAddr().String()
+		})
+		switch {
+		case i < 0:
+			misses++
+		case sockets[i].inode == 0: // Until it is accepted it has no owner, and reads as root's.
+		case isTrusted(sockets[i].uid):
+			return nil
+		default:
+			return fmt.Errorf("%w: it belongs to uid %d", ErrUntrustedPeer, sockets[i].uid)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return ErrUntrustedPeer
+}
