@@ -2,6 +2,7 @@ package cgroupfs
 
 import (
 	"bytes"
+	"slices"
 
 	"container_exporter/internal/kernelfile"
 )
@@ -159,6 +160,14 @@ func blkio(counters func(*DeviceIO) []Value) parser {
 				}
 			}
 		}
+		// Some kernels count only the I/O of a cgroup that has a limit on the disk, and give
+		// the others zeros. As on v2, a disk is listed once something has been counted.
+		s.IO = slices.DeleteFunc(s.IO, func(d DeviceIO) bool { return !d.hasTraffic() })
 		return wellFormed
 	}
+}
+
+func (d *DeviceIO) hasTraffic() bool {
+	isPositive := func(v Value) bool { return v.IsKnown() && v != Known(0) }
+	return slices.ContainsFunc(d.Bytes[:], isPositive) || slices.ContainsFunc(d.Requests[:], isPositive)
 }

@@ -48,8 +48,8 @@ var groupNotes = map[Group]string{
 	Pressure: "It needs cgroup v2 or a hybrid tree, and a kernel with pressure stall information.",
 	Network: "A network namespace is counted once: the host's on `id=\"/\"`, a pod's on its sandbox, any other on its oldest\n" +
 		"container. `lo`, `veth*`, `docker*` and `nerdctl*` are left out.",
-	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. The root is `id=\"/\"`. On cgroup v1, Linux 6.1 and\n" +
-		"later count a cgroup's I/O only on a disk where it has a limit, so others read 0 or are absent, as in cAdvisor.",
+	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. The root is `id=\"/\"`. A disk is listed once the kernel has\n" +
+		"counted I/O on it. On cgroup v1, recent kernels count only where a limit such as `--device-write-bps` is set.",
 	Disk: "The root lists each file system on a block device, ZFS or NFS once. Only layers on overlayfs are measured: one at a\n" +
 		"time, starting at the first scrape that sees the container, and less often the longer it takes.",
 	Health:    "See [Health](health.md).",
