@@ -33,6 +33,9 @@ type Config struct {
 	Prefixes []string
 	// KeepLabel picks the container labels that the mode sees, by key. Nil keeps all.
 	KeepLabel func(key string) bool
+	// RevealLabels lists the keys whose values are served as they are. The mode sees the others
+	// as [inventory.Redact] gives them.
+	RevealLabels []string
 
 	// MaxOpenFiles is how many cgroup files may stay open between scrapes.
 	MaxOpenFiles int

@@ -32,6 +32,7 @@ type subject struct {
 type labeler struct {
 	mode      relabel.Func
 	keepLabel func(key string) bool
+	revealed  []string
 	faults    *faults.Recorder
 	// reserved holds the names that some family gives its own series.
 	reserved map[string]bool
@@ -46,7 +47,7 @@ type rendered struct {
 
 func newLabeler(config Config, recorder *faults.Recorder) *labeler {
 	l := &labeler{
-		mode: config.Mode.Labels, keepLabel: config.KeepLabel, faults: recorder,
+		mode: config.Mode.Labels, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
 		reserved: map[string]bool{}, rendered: map[subject]*rendered{},
 	}
 	for _, f := range familiesOf(Groups()) {
@@ -122,6 +123,11 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	if l.keepLabel != nil {
 		maps.DeleteFunc(described.Labels, func(key, _ string) bool { return !l.keepLabel(key) })
+	}
+	for key, value := range described.Labels {
+		if !slices.Contains(l.revealed, key) {
+			described.Labels[key] = inventory.Redact(key, value)
+		}
 	}
 	if s.lasting {
 		described.Name = c.LastingName()

@@ -87,7 +87,8 @@ func reportContainer(w *workload) report.Container {
 	}
 	for _, held := range w.conditions {
 		container.Conditions = append(container.Conditions, report.Condition{
-			Type: string(held.Type), Reason: string(held.Reason), Message: held.Message, Device: held.Device, Unwell: held.Unwell(),
+			Type: string(held.Type), Reason: string(held.Reason), Device: held.Device, Unwell: held.Unwell(),
+			Message: inventory.Redact("", held.Message), // A runtime's error can quote a command line.
 		})
 	}
 	return container

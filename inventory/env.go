@@ -6,7 +6,8 @@ import (
 )
 
 // EnvPrefixes lists the prefixes of the environment variables that may be exported.
-// "*" allows all, and a star after a prefix changes nothing.
+// "*" allows all, and a star after a prefix changes nothing. A secret is allowed only by
+// its whole name; otherwise its value is as [Redact] gives it.
 type EnvPrefixes []string
 
 // Select returns the allowed ones of "NAME=value" entries. Sources call it on receipt,
@@ -20,6 +21,9 @@ func (p EnvPrefixes) Select(entries []string) map[string]string {
 		}
 		if allowed == nil {
 			allowed = map[string]string{}
+		}
+		if !slices.Contains(p, name) {
+			value = Redact(name, value)
 		}
 		allowed[name] = value
 	}

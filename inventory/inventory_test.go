@@ -141,7 +141,9 @@ func TestEnvPrefixes(t *testing.T) {
 		{nil, nil},
 		{EnvPrefixes{""}, nil},
 		{EnvPrefixes{"APP_*", "REG"}, map[string]string{"APP_MODE": "a=b", "REGION": ""}},
-		{EnvPrefixes{"*"}, map[string]string{"APP_MODE": "a=b", "REGION": "", "SECRET": "x"}},
+		{EnvPrefixes{"*"}, map[string]string{"APP_MODE": "a=b", "REGION": "", "SECRET": Redacted}},
+		{EnvPrefixes{"SEC", "SECRET*"}, map[string]string{"SECRET": Redacted}},
+		{EnvPrefixes{"SECRET"}, map[string]string{"SECRET": "x"}},
 	} {
 		if got := test.allow.Select(env); !maps.Equal(got, test.want) {
 			t.Errorf("%q selects %v", test.allow, got)

@@ -31,7 +31,7 @@ func (p *parser) defineWebFlags() {
 		Default("/metrics").StringVar(&web.TelemetryPath)
 	p.app.Flag("web.route-prefix", "Path under which every route is served.").
 		PlaceHolder("PATH").StringVar(&web.RoutePrefix)
-	p.app.Flag("web.max-requests", "Most requests in flight for the metrics, the page and the status; 0 for no limit.").
+	p.app.Flag("web.max-requests", "Most requests in flight for the metrics, and as many again for the page and the status; 0 for no limit.").
 		Default("40").SetValue((*count)(&web.MaxRequests))
 }
 
@@ -61,9 +61,9 @@ func (p *parser) definePathFlags() {
 func (p *parser) defineLabelFlags() {
 	p.app.Flag("label-mode", "How series are labelled: "+strings.Join(p.config.Modes.Names(), " or ")+".").
 		Default(relabel.Raw).StringVar(&p.labelMode)
-	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none.").
+	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none. A secret's value is served only if its whole key is listed.").
 		Default("*").SetValue((*list)(&p.labelKeys))
-	p.app.Flag("env.allow", "Prefixes of the environment variables to export; * for all. No others are kept in memory.").
+	p.app.Flag("env.allow", "Prefixes of the environment variables to export; * for all. No others are kept in memory. A secret's value is served only if its whole name is listed.").
 		PlaceHolder("PREFIXES").SetValue((*list)(&p.env))
 }
 

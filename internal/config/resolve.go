@@ -37,7 +37,7 @@ func (p *parser) resolveCollector() error {
 		return fmt.Errorf("--label-mode: %w; did you mean %s?", err, spelling.Nearest(p.labelMode, modes.Names()))
 	}
 	c.OmitRoot = !p.root
-	c.KeepLabel = keepLabel(p.labelKeys)
+	c.KeepLabel, c.RevealLabels = keepLabel(p.labelKeys), slices.Sorted(slices.Values(p.labelKeys))
 	for i, prefix := range c.Prefixes {
 		c.Prefixes[i] = "/" + strings.TrimLeft(prefix, "/")
 	}
