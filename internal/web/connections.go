@@ -21,20 +21,21 @@ func connectionLimit() int {
 	return int(min(maxConnections, files.Cur/4))
 }
 
-// connections bounds the open connections, each of which costs a file and a goroutine.
-// Past the limit it closes the one that has gone longest without a request, so that
-// clients which connect and say nothing cannot keep a scraper out.
+// connections bounds the open connections, each of which costs a file and a goroutine. Past
+// the limit it closes the one that has gone longest without a scrape, so that clients which
+// say nothing, or keep other routes busy, cannot keep a scraper out.
 type connections struct {
 	limit    int
 	refusals *refusals
 
-	mu    sync.Mutex
-	open  int
-	quiet []net.Conn // those with no request in progress, the oldest first
+	mu sync.Mutex
+	// open is in the order of each one's last scrape, or else its opening.
+	open    []net.Conn
+	scrapes map[net.Conn]int // in flight
 }
 
 func newConnections(limit int, refusals *refusals) *connections {
-	return &connections{limit: limit, refusals: refusals}
+	return &connections{limit: limit, refusals: refusals, scrapes: map[net.Conn]int{}}
 }
 
 // track is the server's ConnState hook.
@@ -48,22 +49,46 @@ func (c *connections) track(connection net.Conn, state http.ConnState) {
 func (c *connections) update(connection net.Conn, state http.ConnState) (surplus net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.quiet = slices.DeleteFunc(c.quiet, func(other net.Conn) bool { return other == connection })
-	switch state {
-	case http.StateNew:
-		c.open++
-		c.quiet = append(c.quiet, connection)
-	case http.StateIdle:
-		c.quiet = append(c.quiet, connection)
-	case http.StateClosed, http.StateHijacked:
-		c.open--
-	case http.StateActive:
+	if state == http.StateClosed {
+		c.remove(connection)
 	}
-	if state == http.StateNew && c.open > c.limit {
-		surplus = c.quiet[0]
-		c.quiet = slices.Delete(c.quiet, 0, 1)
+	if state != http.StateNew {
+		return nil
+	}
+	if c.open = append(c.open, connection); len(c.open) > c.limit {
+		// At worst it is the new one.
+		surplus = c.open[slices.IndexFunc(c.open, func(other net.Conn) bool { return c.scrapes[other] == 0 })]
+		c.remove(surplus)
 	}
 	return surplus
+}
+
+func (c *connections) remove(connection net.Conn) (wasOpen bool) {
+	i := slices.Index(c.open, connection)
+	if i >= 0 {
+		c.open = slices.Delete(c.open, i, i+1)
+	}
+	return i >= 0
+}
+
+// protect keeps a request's connection from being closed to make room while scrape runs.
+func (c *connections) protect(scrape responder) responder {
+	return func(w http.ResponseWriter, req *http.Request) error {
+		c.countScrapes(connectionOf(req), +1)
+		defer c.countScrapes(connectionOf(req), -1)
+		return scrape(w, req)
+	}
+}
+
+func (c *connections) countScrapes(connection net.Conn, change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.scrapes[connection] += change; c.scrapes[connection] == 0 {
+		delete(c.scrapes, connection)
+	}
+	if c.remove(connection) {
+		c.open = append(c.open, connection)
+	}
 }
 
 type connectionKey struct{}

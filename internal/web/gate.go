@@ -49,10 +49,7 @@ func (g *gate) admit(respond responder) http.Handler {
 			drop(evicted.connection)
 		}
 		if !admitted {
-			g.refusals.count(tooManyRequests)
-			w.Header().Set("Retry-After", "1")
-			message := fmt.Sprintf("%d requests are in flight, which is the limit (--web.max-requests). Try again.", g.limit)
-			http.Error(w, message, http.StatusServiceUnavailable)
+			g.refusals.refuse(w, fmt.Sprintf("%d requests are in flight, which is the limit (--web.max-requests). Try again.", g.limit))
 			return
 		}
 		defer g.leave(f)

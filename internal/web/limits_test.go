@@ -41,20 +41,20 @@ func TestRequestPastTheLimitIsRefused(t *testing.T) {
 		<-entered
 	}
 
-	for _, path := range []string{"/metrics", "/status", "/"} {
-		if got := ask(t, "GET", server.URL+path, nil); got.status != 503 || !strings.Contains(got.body, "--web.max-requests") {
-			t.Errorf("%s: got %d %q, want 503 and the flag", path, got.status, got.body)
-		}
+	if got := ask(t, "GET", server.URL+"/metrics", nil); got.status != 503 || !strings.Contains(got.body, "--web.max-requests") {
+		t.Errorf("got %d %q, want 503 and the flag", got.status, got.body)
 	}
-	if got := ask(t, "GET", server.URL+"/healthz", nil); got.status != 200 {
-		t.Errorf("/healthz: got %d from a busy server", got.status)
+	for _, path := range []string{"/healthz", "/status", "/"} {
+		if got := ask(t, "GET", server.URL+path, nil); got.status != 200 {
+			t.Errorf("%s: got %d from a server that is busy with scrapes", path, got.status)
+		}
 	}
 
 	close(release)
 	if first, second := <-statuses, <-statuses; first != 200 || second != 200 {
 		t.Errorf("the admitted requests got %d and %d", first, second)
 	}
-	if got := ask(t, "GET", server.URL+"/metrics", nil); !strings.Contains(got.body, refused(tooManyRequests, 3)) {
+	if got := ask(t, "GET", server.URL+"/metrics", nil); !strings.Contains(got.body, refused(tooManyRequests, 1)) {
 		t.Errorf("the refusals were not counted: %s", got.body)
 	}
 }
@@ -122,13 +122,29 @@ func TestSilentConnectionsGiveWay(t *testing.T) {
 	if got := ask(t, "GET", server.URL+"/metrics", nil); got.status != 200 {
 		t.Errorf("got %d", got.status)
 	}
-	_ = connections[0].SetDeadline(time.Now().Add(sendTimeout / 2))
+	_ = connections[0].SetDeadline(time.Now().Add(readTimeout / 2))
 	if _, err := connections[0].Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("the oldest connection was not closed: %v", err)
 	}
 	fmt.Fprint(connections[1], "GET /healthz HTTP/1.0\r\n\r\n")
 	if answer, err := io.ReadAll(connections[1]); err != nil || !strings.HasSuffix(string(answer), "ok") {
 		t.Errorf("the next oldest got %q, %v", answer, err)
+	}
+}
+
+func TestOnlyAScrapeKeepsItsConnection(t *testing.T) {
+	connections := newConnections(2, newRefusals(silent))
+	scraper, reader, newcomer := new(net.TCPConn), new(net.TCPConn), new(net.TCPConn)
+	for _, connection := range []net.Conn{scraper, reader} {
+		connections.update(connection, http.StateNew)
+		connections.update(connection, http.StateActive)
+	}
+	connections.countScrapes(scraper, +1)
+	if closed := connections.update(newcomer, http.StateNew); closed != reader {
+		t.Error("a request for another route did not give way")
+	}
+	if closed := connections.update(new(net.TCPConn), http.StateNew); closed != newcomer {
+		t.Error("a scrape gave way")
 	}
 }
 

@@ -2,6 +2,7 @@ package web
 
 import (
 	"log/slog"
+	"net/http"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,7 +34,7 @@ func newRefusals(logger *slog.Logger) *refusals {
 	for cause, message := range map[cause]string{
 		tooManyRequests:    "Refused a request because too many are in flight; --web.max-requests sets the limit",
 		slowClient:         "Cut off a client that had stopped reading, to make room for another",
-		tooManyConnections: "Closed an unused connection because too many are open",
+		tooManyConnections: "Closed a connection that served no scrape, because too many are open",
 	} {
 		r.total.WithLabelValues(string(cause))
 		r.logOnce[cause] = sync.OnceFunc(func() { logger.Warn(message, "cause", cause) })
@@ -44,4 +45,11 @@ func newRefusals(logger *slog.Logger) *refusals {
 func (r *refusals) count(cause cause) {
 	r.total.WithLabelValues(string(cause)).Inc()
 	r.logOnce[cause]()
+}
+
+// refuse answers a request for which there is no room.
+func (r *refusals) refuse(w http.ResponseWriter, message string) {
+	r.count(tooManyRequests)
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, message, http.StatusServiceUnavailable)
 }

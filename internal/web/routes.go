@@ -1,7 +1,6 @@
 package web
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"container_exporter/internal/page"
+	"container_exporter/internal/report"
 )
 
 // The routes that no flag moves, but for the prefix.
@@ -27,26 +27,19 @@ type router struct {
 	pagePath, metricsPath string
 }
 
-func newRouter(config Config, node Node, own prometheus.Gatherer, gate *gate, logger *slog.Logger) *router {
+func newRouter(config Config, node Node, own prometheus.Gatherer, connections *connections, logger *slog.Logger) *router {
 	under := func(route string) string { return path.Join("/", config.RoutePrefix, route) }
 	r := &router{pagePath: config.RoutePrefix + "/", metricsPath: under(config.TelemetryPath)}
 
 	// The links are relative, so that they hold behind a proxy that moves the page.
 	links := page.Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
-	showPage := gate.admit(func(w http.ResponseWriter, req *http.Request) error {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Content-Security-Policy", page.ContentSecurityPolicy())
-		return compressed(w, req, func(body io.Writer) error {
-			return page.Render(body, node.Report(req.Context()), links)
-		})
-	})
-	status := gate.admit(func(w http.ResponseWriter, req *http.Request) error {
-		w.Header().Set("Content-Type", "application/json")
-		return compressed(w, req, func(body io.Writer) error {
-			return json.NewEncoder(body).Encode(node.Report(req.Context()))
-		})
-	})
-	metrics := gate.admit(metricsHandler(node, own, logger))
+	// Scrapes have a gate of their own, so that no other route can fill it.
+	reports, readers := &reports{node: node}, newGate(config.MaxRequests, connections.refusals)
+	showPage := readers.admit(reports.handler(
+		http.Header{"Content-Type": {"text/html; charset=utf-8"}, "Content-Security-Policy": {page.ContentSecurityPolicy()}},
+		func(body io.Writer, node report.Node) error { return page.Render(body, node, links) }))
+	status := readers.admit(reports.handler(http.Header{"Content-Type": {"application/json"}}, report.WriteJSON))
+	metrics := newGate(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 
 	// Of two equal paths the later holds: metrics may take the place of the page.
 	r.routes = map[string]http.Handler{

@@ -37,7 +37,7 @@ var silent = slog.New(slog.DiscardHandler)
 
 func newTestServer(t *testing.T, config Config, node fakeNode) *httptest.Server {
 	server := httptest.NewUnstartedServer(nil)
-	server.Config = newServer(config, node, prometheus.NewRegistry(), silent)
+	server.Config = newServer(config, node, prometheus.NewRegistry(), newRefusals(silent), silent)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()

@@ -24,8 +24,8 @@ import (
 
 const (
 	maxHeaderBytes = 32 << 10
-	sendTimeout    = 10 * time.Second // for a client to send its request
-	readTimeout    = time.Minute      // for a client to read the answer
+	readTimeout    = 10 * time.Second // for a client to send its request
+	writeTimeout   = time.Minute      // for a client to read the answer
 	idleTimeout    = 5 * time.Minute  // longer than a scrape interval, so connections are reused
 	stopTimeout    = 2 * time.Second  // for the requests in flight at a stop
 )
@@ -38,7 +38,7 @@ type Config struct {
 	File string
 	// TelemetryPath begins with a slash. So does RoutePrefix, unless it is empty.
 	TelemetryPath, RoutePrefix string
-	// MaxRequests bounds the requests in flight that read the node. 0 is no bound.
+	// MaxRequests bounds the scrapes in flight, and apart from them the readers of the report. 0 is no bound.
 	MaxRequests int
 }
 
@@ -55,11 +55,19 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 	if err := checkFile(config.File, logger); err != nil {
 		return err
 	}
-	server := newServer(config, node, registry, logger)
+	refusals := newRefusals(logger)
+	server := newServer(config, node, registry, refusals, logger)
+	passwords := newPasswordQueue(refusals)
+	server.Handler = passwords.after(server.Handler)
 
-	// The toolkit binds every address and loads its file before it serves any, and
-	// net/http asks for a base context as it begins to serve.
-	ready := sync.OnceFunc(func() { notify(daemon.SdNotifyReady, logger) })
+	// The toolkit binds every address and wraps the handler in its own before it serves any,
+	// and net/http asks for a base context before it accepts a connection.
+	ready := sync.OnceFunc(func() {
+		if config.File != "" {
+			server.Handler = passwords.before(server.Handler)
+		}
+		notify(daemon.SdNotifyReady, logger)
+	})
 	server.BaseContext = func(net.Listener) context.Context {
 		ready()
 		return context.Background()
@@ -87,19 +95,19 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 	return nil
 }
 
-func newServer(config Config, node Node, registry *prometheus.Registry, logger *slog.Logger) *http.Server {
-	refusals := newRefusals(logger)
+func newServer(config Config, node Node, registry *prometheus.Registry, refusals *refusals, logger *slog.Logger) *http.Server {
+	connections := newConnections(connectionLimit(), refusals)
 	registry.MustRegister(refusals.total)
 	return &http.Server{
-		Handler:        newRouter(config, node, registry, newGate(config.MaxRequests, refusals), logger),
+		Handler:        newRouter(config, node, registry, connections, logger),
 		ConnContext:    withConnection,
-		ConnState:      newConnections(connectionLimit(), refusals).track,
+		ConnState:      connections.track,
 		ErrorLog:       slog.NewLogLogger(quietProbes{logger.Handler()}, slog.LevelWarn),
 		MaxHeaderBytes: maxHeaderBytes,
-		ReadTimeout:    sendTimeout,
-		WriteTimeout:   readTimeout,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
-		HTTP2:          &http.HTTP2Config{WriteByteTimeout: readTimeout},
+		HTTP2:          &http.HTTP2Config{WriteByteTimeout: writeTimeout},
 	}
 }
 

@@ -1,0 +1,45 @@
+package web
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"container_exporter/internal/report"
+)
+
+// reports serves the node's report to the readers of the page and the status. However many
+// they are, they share one report and one CPU, so that scrapes keep the rest.
+type reports struct {
+	node      Node
+	inFlight  singleflight.Group
+	rendering sync.Mutex
+}
+
+// handler streams the report as render writes it.
+func (r *reports) handler(header http.Header, render func(io.Writer, report.Node) error) responder {
+	return func(w http.ResponseWriter, req *http.Request) error {
+		shared, _, _ := r.inFlight.Do("", func() (any, error) { return r.node.Report(context.WithoutCancel(req.Context())), nil })
+		node, _ := shared.(report.Node)
+		maps.Copy(w.Header(), header)
+		r.rendering.Lock()
+		defer r.rendering.Unlock()
+		return compressed(unlockedWriter{w, &r.rendering}, req, func(body io.Writer) error { return render(body, node) })
+	}
+}
+
+// unlockedWriter releases a lock during each write, so that a slow client holds up no other.
+type unlockedWriter struct {
+	http.ResponseWriter
+	held *sync.Mutex
+}
+
+func (w unlockedWriter) Write(p []byte) (int, error) {
+	w.held.Unlock()
+	defer w.held.Lock()
+	return w.ResponseWriter.Write(p)
+}
