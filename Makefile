@@ -28,7 +28,7 @@ RUN_TESTS := go -C e2e run ./runtests
 RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
 peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
 
-.PHONY: build run test test-race lint parity soak fuzz bench help
+.PHONY: build run test test-latest test-race lint parity soak fuzz bench help
 
 build: ## Build ./container_exporter, static and stamped with its version
 	$(GO_BUILD) -o container_exporter .
@@ -38,6 +38,9 @@ run: build ## Build it and serve on :8080; ARGS takes flags
 
 test: ## Run every test that can run here, and list the others
 	@$(RUN_TESTS) $(abspath $(MODULES))
+
+test-latest: ## Run the guest's tests, and more of the runtimes', on Debian testing (not in CI)
+	GUEST_SUITE=forky $(RUN_ONE) '/^guest$$'
 
 test-race: ## Run the tests with the race detector, in the exporter's binary too (needs gcc)
 	CGO_ENABLED=1 go test -race ./...
@@ -71,4 +74,4 @@ bench: build ## Measure CPU, memory and scrape time beside the cAdvisor that PEE
 		go -C e2e test -count=1 -timeout=0 -v -tags bench -run '^Test($(BENCH))$$' ./bench
 
 help: ## List the tasks
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -65,7 +65,7 @@ func (r bareRuntime) startAgain(t *testing.T, container lab.Labels) {
 }
 
 func TestConditionsOnBareRuntimes(t *testing.T) {
-	lab.Run(t, lab.Node{Needs: []string{"prometheus"}}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest, Needs: []string{"prometheus"}}, func(t *testing.T) {
 		startBothRuntimes(t)
 		exporter := lab.StartExporter(t)
 		prometheus := lab.StartPrometheus(t, lab.StaticConfig(t, exporter.Address))

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,6 +14,11 @@ import (
 
 func TestAlertRules(t *testing.T) {
 	lab.Need(t, "promtool")
+	checkWithPromtool(t)
+}
+
+func checkWithPromtool(t *testing.T) {
+	lab.Command(t, "promtool", "check", "config", lab.Repo("deploy/prometheus/prometheus.yml")) // And the rules that it names.
 	cases, err := filepath.Glob(lab.Repo("deploy/prometheus/tests/*.yml"))
 	if err != nil {
 		t.Fatal(err)
@@ -43,12 +49,52 @@ func TestShippedPrometheus(t *testing.T) {
 			prometheus.Await(t, `ALERTS{alertname="ContainerMetricsDuplicated"}`)
 		})
 		t.Run("every rule evaluates", func(t *testing.T) {
-			rules, err := lab.Get(prometheus.URL + "/api/v1/rules")
-			if got, want := strings.Count(rules, `"health":"ok"`), len(shippedAlerts(t)); err != nil || got != want {
-				t.Errorf("%d of %d rules are healthy (%v):\n%s", got, want, err, rules)
-			}
+			noError(t, checkRulesHealthy(t, prometheus))
 		})
 	})
+}
+
+// TestPrometheus3 runs the shipped files as they are, with their own address and intervals.
+func TestPrometheus3(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Latest}, func(t *testing.T) {
+		t.Run("promtool", checkWithPromtool)
+
+		const address = "localhost:8080"
+		lab.StartDocker(t)
+		exporter := lab.StartExporterCmd(t, address, exec.Command(lab.Binary(t)))
+		lab.DockerRun(t, "web", []string{"--memory=64m", `--label=com.example/note=say "hi" ☃`})
+		lab.DockerRun(t, "crashed", nil, "sh", "-c", "exit 3")
+		exporter.Await(t, "container_exit_code", lab.Labels{"name": "crashed"}, lab.Is(3))
+		prometheus := lab.StartPrometheus(t, lab.Repo("deploy/prometheus/prometheus.yml"))
+		if build, err := lab.Get(prometheus.URL + "/api/v1/status/buildinfo"); err != nil || !strings.Contains(build, `"version":"3.`) {
+			t.Fatalf("this is not Prometheus 3 (%v): %s", err, build)
+		}
+
+		t.Run("every family is stored under its name", func(t *testing.T) {
+			prometheus.Await(t, `up{job="container_exporter"} == 1`)
+			prometheus.Await(t, `container_spec_memory_limit_bytes{name="web"}`).
+				Expect(t, "", lab.Labels{"image": lab.Image, "container_label_com_example_note": `say "hi" ☃`}, lab.Is(64<<20))
+			lab.Eventually(t, func() error {
+				if lost := namesOnlyIn(exporter.Scrape(t).Names(), prometheus.Query(t, `{job="container_exporter"}`).Names()); len(lost) > 0 {
+					return fmt.Errorf("only the exporter has %v", lost)
+				}
+				return nil
+			})
+		})
+		t.Run("the rules evaluate, and notice a failure", func(t *testing.T) {
+			prometheus.Await(t, `ALERTS{alertname="ContainerFailed", name="crashed"}`)
+			lab.Eventually(t, func() error { return checkRulesHealthy(t, prometheus) })
+		})
+	})
+}
+
+func checkRulesHealthy(t *testing.T, prometheus *lab.Prometheus) error {
+	t.Helper()
+	rules, err := lab.Get(prometheus.URL + "/api/v1/rules")
+	if got, want := strings.Count(rules, `"health":"ok"`), len(shippedAlerts(t)); err == nil && got != want {
+		return fmt.Errorf("%d of %d rules are healthy:\n%s", got, want, rules)
+	}
+	return err
 }
 
 // startDashboardSubjects gives each panel and several alerts something to show.

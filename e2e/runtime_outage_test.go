@@ -10,7 +10,7 @@ import (
 )
 
 func TestRuntimeOutages(t *testing.T) {
-	lab.Run(t, lab.Node{}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		exporter := lab.StartExporter(t)
 		t.Run("no runtime at all", func(t *testing.T) {
 			metrics := exporter.Scrape(t)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestRuntimeRecords(t *testing.T) {
-	lab.Run(t, lab.Node{}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		startBothRuntimes(t)
 		exporter := lab.StartExporter(t, "--env.allow=APP_", "--log.level=debug")
 

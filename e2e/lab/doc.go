@@ -20,6 +20,9 @@
 // once, when first needed, and is reset between tests: a test undoes only what it
 // did to the system itself, such as installing a package.
 //
+// The guest is Debian 13. With GUEST_SUITE=forky, as in make test-latest, it is Debian
+// testing, and also runs the tests that name [Latest].
+//
 // Pick tests as ever, with -run TestNamed/guest or -skip /guest. Where root or a
 // program is missing the test is skipped with the remedy; with CI=true it fails.
 //
@@ -29,11 +32,11 @@
 // program, wait until it answers, end it with the test and show its log if the test
 // failed. [Start] does so for any other. [Ctr], [DockerRun] and [KubectlApply] make
 // containers of [Image]. [Command] and [Try] run a command to its end. [Eventually]
-// waits for a condition. Programs are found on PATH, so another containerd can be
-// put first; the folder that lab/setup fills comes after it.
+// waits for a condition. A sandbox finds programs on PATH, so another containerd can
+// be put first; the folder that lab/setup fills comes after it. The guest runs its own.
 //
 // # Environment
 //
 // LAB_EXPORTER names a binary to test in place of one built from the checkout, and
-// PEER a cAdvisor binary. These, CI and all of LAB_* and SOAK_* reach the guest too.
+// PEER a cAdvisor binary. These, CI, GUEST_SUITE and all of LAB_* and SOAK_* reach the guest too.
 package lab

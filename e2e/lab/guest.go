@@ -30,10 +30,8 @@ const guestLifetime = 24 * time.Hour
 
 func (g *guest) boot() error {
 	args := []string{"run", "--timeout", strconv.Itoa(int(guestLifetime.Seconds())), "--share", Repo(), "--share", binDir()}
-	for _, program := range []string{"kubelet", "containerd", "runc"} {
-		if path, err := exec.LookPath(program); err == nil && !isSystemDir(filepath.Dir(path)) {
-			args = append(args, "--share", filepath.Dir(path))
-		}
+	if path, err := exec.LookPath("kubelet"); err == nil && !isSystemDir(filepath.Dir(path)) {
+		args = append(args, "--share", filepath.Dir(path))
 	}
 	cmd := exec.Command("guest", append(args, "guest-jobs")...)
 	cmd.Dir = SharedDir()
@@ -97,7 +95,7 @@ func submit(job string, command []string) error {
 	}
 	words := []string{"env", "--chdir", dir, envPlace + "=" + Guest.String()}
 	for _, variable := range os.Environ() {
-		for _, prefix := range []string{"LAB_", "SOAK_", "CI=", envPeer + "="} {
+		for _, prefix := range []string{"LAB_", "SOAK_", "CI=", envPeer + "=", envSuite + "="} {
 			if strings.HasPrefix(variable, prefix) {
 				words = append(words, variable)
 			}

@@ -20,13 +20,17 @@ type Place uint8
 const (
 	Sandbox Place = 1 << iota // namespaces on this kernel, with its cgroup layout
 	Guest                     // an emulated machine with cgroup v2 and systemd
+	Latest                    // the guest, but only when it is Debian testing, as in make test-latest
 )
 
+// latestSuite is the Debian release that make test-latest boots.
+const latestSuite = "forky"
+
 func (p Place) String() string {
-	if p == Guest {
-		return "guest"
+	if p == Sandbox {
+		return "sandbox"
 	}
-	return "sandbox"
+	return "guest"
 }
 
 // Node says where a test runs, and what runs there before it starts.
@@ -51,11 +55,20 @@ func Inside() bool { return os.Getenv(envPlace) != "" }
 // InGuest tells whether this process runs in the guest.
 func InGuest() bool { return os.Getenv(envPlace) == Guest.String() }
 
+// InLatest tells whether this process runs in the guest of make test-latest.
+func InLatest() bool { return InGuest() && os.Getenv(envSuite) == latestSuite }
+
 // Run runs body on each of the node's places, as a subtest named after the place.
 func Run(t *testing.T, node Node, body func(t *testing.T)) {
 	t.Helper()
 	if node.On == 0 {
 		node.On = Sandbox
+	}
+	if node.On&Latest != 0 && os.Getenv(envSuite) == latestSuite {
+		node.On |= Guest
+	}
+	if node.On == Latest {
+		t.Skip("needs Debian testing: make test-latest")
 	}
 	sideBySide := !Inside() && os.Getenv(envSideBySide) == "1"
 	if _, again := hasRun.LoadOrStore(t, true); sideBySide && !again {

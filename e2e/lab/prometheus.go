@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// Prometheus is a real server, for a sandbox. The guest has none.
+// Prometheus is a real server, of the version that the node has.
 type Prometheus struct {
 	*Process
 	// URL is the root of its web server.

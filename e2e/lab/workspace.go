@@ -17,6 +17,7 @@ const (
 	envRepo     = "LAB_REPO"
 	envExporter = "LAB_EXPORTER"
 	envPeer     = "PEER"
+	envSuite    = "GUEST_SUITE"
 )
 
 // Main is the TestMain of a package that uses the lab.
