@@ -7,6 +7,7 @@ package cgroupfs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,6 +79,22 @@ func (fs *FS) Layout() Layout { return fs.layout }
 // MissingControllers lists the controllers that were off when the tree was opened.
 func (fs *FS) MissingControllers() []Controller { return slices.Clone(fs.missing) }
 
+// Only returns the hierarchies that have a file of the given parts, so that a [Tree] of them
+// walks no others.
+func (fs *FS) Only(parts Parts) *FS {
+	needed := map[int]bool{}
+	for _, f := range fs.bindFiles(v1Files, v2Files) {
+		needed[f.hierarchy] = needed[f.hierarchy] || f.parts&parts != 0
+	}
+	only := &FS{layout: fs.layout, homes: map[Controller]int{}, missing: fs.missing}
+	for h, hierarchy := range fs.hierarchies {
+		if needed[h] {
+			only.add(hierarchy, slices.DeleteFunc(slices.Collect(maps.Keys(fs.homes)), func(c Controller) bool { return fs.homes[c] != h }))
+		}
+	}
+	return only
+}
+
 // List returns the path of every cgroup, parents first.
 func (fs *FS) List() ([]string, error) {
 	tree := fs.NewTree(0)
@@ -127,8 +144,8 @@ func (fs *FS) addUnified(dir string) bool {
 		return false
 	}
 	found := []Controller{CPUAcct}
-	for _, controller := range []Controller{CPU, Memory, IO, PIDs} {
-		if _, taken := fs.homes[controller]; taken {
+	for _, controller := range controllers {
+		if _, taken := fs.homes[controller]; taken || controller == CPUAcct || controller == Pressure {
 			continue
 		}
 		// One that is off is still looked for, as a parent cgroup can hand it down later.

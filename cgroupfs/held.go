@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // HeldFiles returns how many files are held open.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // OOMKills reads how many processes of a cgroup have been killed for memory. On v2 that

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // A parser stores what it can read of a file, and tells whether that was all of it.

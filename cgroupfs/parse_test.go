@@ -50,7 +50,7 @@ func TestParsers(t *testing.T) {
 	} {
 		f := test.files[slices.IndexFunc(test.files, func(f file) bool { return f.name == test.name })]
 		var got Stats
-		if ok := f.parse([]byte(test.content), &got); ok != test.wellFormed {
+		if ok := f.format.parserFor("")([]byte(test.content), &got); ok != test.wellFormed {
 			t.Errorf("%s with %q: well-formed is %v", test.name, test.content, ok)
 		}
 		if diff := cmp.Diff(test.want, got, cmp.AllowUnexported(Value{}, CPUStats{}), cmpopts.EquateEmpty()); diff != "" {
@@ -91,7 +91,7 @@ func FuzzParsers(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, which uint8, content []byte) {
-		parse := allFiles[int(which)%len(allFiles)].parse
+		parse := allFiles[int(which)%len(allFiles)].format.parserFor("")
 		var fresh, reused Stats
 		parse(content, &fresh)
 		parse([]byte("1:1 Read 1\n1:1 rbytes=1"), &reused)

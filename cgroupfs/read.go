@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // ErrGone is the error for a cgroup that vanished after the walk found it.
@@ -17,56 +16,6 @@ var ErrGone = errors.New("the cgroup is gone")
 
 // ErrMalformed is wrapped by the error for a file that is not in the kernel's format.
 var ErrMalformed = kernelfile.ErrMalformed
-
-// file is one of a cgroup's files.
-type file struct {
-	controller Controller
-	name       string
-	parts      Parts
-	parse      parser
-	// needed tells from the files before it whether this one has anything to add.
-	needed func(*Stats) bool
-}
-
-func always(*Stats) bool { return true }
-
-// processesFile is never held open: v1 would go on giving the list that it first made.
-const processesFile = "cgroup.procs"
-
-// boundFile is a file in its place on this machine.
-type boundFile struct {
-	file
-	hierarchy int
-	path      kernelfile.Name
-}
-
-// bindFiles picks each controller's files for the version that it is mounted in.
-func (fs *FS) bindFiles() []boundFile {
-	var bound []boundFile
-	for h, hierarchy := range fs.hierarchies {
-		files := v1Files
-		if hierarchy.unified {
-			files = v2Files
-		}
-		for _, f := range files {
-			if home, ok := fs.homes[f.controller]; ok && home == h {
-				f.name = hierarchy.nameFor(f.name)
-				bound = append(bound, boundFile{f, h, kernelfile.NameOf(f.name)})
-			}
-		}
-	}
-	return bound
-}
-
-// nameFor returns the name itself, unless the root lacks that file and has a stand-in for it.
-func (h hierarchy) nameFor(name string) string {
-	for _, candidate := range append([]string{name}, standIns[name]...) {
-		if _, err := os.Stat(path.Join(h.dir, candidate)); err == nil {
-			return candidate
-		}
-	}
-	return name
-}
 
 // Reader reads the cgroups of a [Tree]. Between two walks, several readers may read at
 // once, each its own cgroups.

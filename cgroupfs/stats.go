@@ -27,7 +27,7 @@ func (v Value) times(factor uint64) Value {
 }
 
 // Parts selects which of a cgroup's [Stats] to read, and so which files are opened.
-type Parts uint16
+type Parts uint64
 
 // The parts of [Stats].
 const (

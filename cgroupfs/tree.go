@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // The limits of a walk.
@@ -79,7 +79,7 @@ type Tree struct {
 // NewTree returns a tree that holds up to maxOpenFiles files open between reads, which
 // saves most of their cost. It holds fewer if the process's limit on open files is low.
 func (fs *FS) NewTree(maxOpenFiles int) *Tree {
-	t := &Tree{fs: fs, files: fs.bindFiles(), maxHeld: min(maxOpenFiles, spareFiles())}
+	t := &Tree{fs: fs, files: fs.bindFiles(v1Files, v2Files), maxHeld: min(maxOpenFiles, spareFiles())}
 	for h := range t.roots {
 		t.roots[h] = kernelfile.Closed
 	}

@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"slices"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // v1Files lists the files of cgroup v1, in the order of reading.
 var v1Files = []file{
-	{CPU, "cpu.cfs_quota_us", CPULimits, parseV1Quota, always},
+	{CPU, "cpu.cfs_quota_us", CPULimits, parser(parseV1Quota), always},
 	{CPU, "cpu.cfs_period_us", CPULimits, number(func(s *Stats) *Value { return &s.CPU.Period }), always},
 	{CPU, "cpu.shares", CPULimits, number(func(s *Stats) *Value { return &s.CPU.shares }), always},
 	{CPU, "cpu.stat", CPUThrottling, keyed(v1CPUKey), hasQuota},
 
-	{CPUAcct, "cpuacct.usage_percpu", PerCPUUsage, parsePerCPU, always},
+	{CPUAcct, "cpuacct.usage_percpu", PerCPUUsage, parser(parsePerCPU), always},
 	{CPUAcct, "cpuacct.usage", CPUUsage, number(func(s *Stats) *Value { return &s.CPU.Usage }), lacksUsage},
 	{CPUAcct, "cpuacct.stat", CPUUsage, keyed(v1CPUAcctKey), always},
 
@@ -34,13 +34,13 @@ var v1Files = []file{
 	{PIDs, "pids.current", Threads, number(func(s *Stats) *Value { return &s.Threads }), always},
 	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
 
-	{CPUAcct, processesFile, Processes, parseProcesses, always},
+	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
 }
 
 const v1OOMFile = "memory.oom_control"
 
-// standIns lists files of the same format, for kernels without block throttling or before 4.16.
-var standIns = map[string][]string{
+// fallbacks lists files of the same format, for kernels without block throttling or before 4.16.
+var fallbacks = map[string][]string{
 	"blkio.throttle.io_service_bytes_recursive": {"blkio.throttle.io_service_bytes", "blkio.bfq.io_service_bytes_recursive"},
 	"blkio.throttle.io_serviced_recursive":      {"blkio.throttle.io_serviced", "blkio.bfq.io_serviced_recursive"},
 }

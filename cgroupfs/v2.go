@@ -3,12 +3,12 @@ package cgroupfs
 import (
 	"bytes"
 
-	"container_exporter/internal/kernelfile"
+	"container_exporter/internal/linux/kernelfile"
 )
 
 // v2Files lists the files of cgroup v2, in the order of reading.
 var v2Files = []file{
-	{CPU, "cpu.max", CPULimits, parseCPUMax, always},
+	{CPU, "cpu.max", CPULimits, parser(parseCPUMax), always},
 	{CPU, "cpu.weight", CPULimits, number(func(s *Stats) *Value { return &s.CPU.weight }), always},
 	{CPUAcct, "cpu.stat", CPUUsage | CPUThrottling, keyed(v2CPUKey), always},
 
@@ -18,21 +18,21 @@ var v2Files = []file{
 	{Memory, "memory.low", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), always},
 	{Memory, "memory.min", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), reservesNothing},
 	{Memory, "memory.current", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
-	{Memory, "memory.stat", MemoryUsage, parseV2MemoryStat, always},
+	{Memory, "memory.stat", MemoryUsage, parser(parseV2MemoryStat), always},
 	{Memory, "memory.peak", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
 	{Memory, "memory.swap.current", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Swap }), always},
-	{Memory, v2OOMFile, MemoryUsage | OOMKills, parseMemoryEvents, always},
+	{Memory, v2OOMFile, MemoryUsage | OOMKills, parser(parseMemoryEvents), always},
 
 	{Pressure, "cpu.pressure", PressureStalls, stalls(func(s *Stats) *Stalls { return &s.CPUStalls }), always},
 	{Pressure, "memory.pressure", PressureStalls, stalls(func(s *Stats) *Stalls { return &s.MemoryStalls }), always},
 	{Pressure, "io.pressure", PressureStalls, stalls(func(s *Stats) *Stalls { return &s.IOStalls }), always},
 
-	{IO, "io.stat", DiskIO, parseIOStat, always},
+	{IO, "io.stat", DiskIO, parser(parseIOStat), always},
 
 	{PIDs, "pids.current", Threads, number(func(s *Stats) *Value { return &s.Threads }), always},
 	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
 
-	{CPUAcct, processesFile, Processes, parseProcesses, always},
+	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
 }
 
 const (

@@ -1,8 +1,10 @@
 package collector
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -46,8 +48,34 @@ func TestWhichCgroupsAreServed(t *testing.T) {
 			if slices.Sort(got); !slices.Equal(got, test.want) {
 				t.Errorf("served %q, want %q", got, test.want)
 			}
-			scrape.expectNone(t, `id="/default/web/init.scope"`, "name=")
 		})
+	}
+}
+
+func TestCgroupBelowAContainerHasNoName(t *testing.T) {
+	n := newNode(t)
+	n.cgroup("/default/web", nil)
+	n.cgroup("/default/web/init.scope", nil)
+	n.start(relabel.Raw, Config{}, running("web", 10))
+	n.scrape().expect(t, series{
+		`container_memory_usage_bytes{id="/default/web",name="web"}`: 4096,
+		`container_memory_usage_bytes{id="/default/web/init.scope"}`: 4096,
+	})
+}
+
+func TestLargeTreeIsReadInParallel(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	n, want := newNode(t), series{}
+	for i := range 2001 {
+		n.write(fmt.Sprintf("sys/fs/cgroup/%d/memory.current", i), fmt.Sprintln(i))
+		want[fmt.Sprintf(`container_memory_usage_bytes{id="/%d"}`, i)] = float64(i)
+	}
+	n.start(relabel.Raw, Config{Groups: []Group{Memory}, MaxOpenFiles: 500})
+	for range 2 { // The second scrape reads the held files.
+		n.scrape().expect(t, want)
+	}
+	if readers := len(n.collector.scanner.fileReaders); readers != 2 {
+		t.Errorf("%d goroutines read, want 2", readers)
 	}
 }
 
@@ -146,7 +174,7 @@ func TestMappedDiskIsCountedOnce(t *testing.T) {
 	n.write("proc/1/mountinfo", "1 0 253:0 / / rw - ext4 /dev/mapper/root rw\n2 1 8:1 / /boot rw - ext4 /dev/sda1 rw\n")
 	n.write("proc/diskstats", "253 0 dm-0 5 0 0 1500 0 0 0 0 0 0 0\n8 1 sda1 2 0 0 0 0 0 0 0 0 0 0\n")
 	n.start(relabel.Raw, Config{Groups: []Group{DiskIO}})
-	<-n.collector.scanner.disks.monitor.Refresh(n.collector.scanner.config.Inventory.View())
+	<-n.collector.scanner.filesystems.monitor.Refresh(n.collector.scanner.config.Inventory.View())
 	scrape := n.scrape()
 	scrape.expect(t, series{
 		`container_fs_reads_total{device="/dev/dm-0",id="/"}`:               5,
@@ -194,6 +222,17 @@ func TestGroupThatIsOffReadsNothing(t *testing.T) {
 	scrape.expectNone(t, "container_memory_usage")
 }
 
+func TestHierarchyOfAGroupThatIsOffIsNotWalked(t *testing.T) {
+	for group, want := range map[Group]float64{Memory: 1, Process: 2} {
+		n := &fakeNode{TB: t, root: t.TempDir()}
+		for _, dir := range []string{"memory", "pids", "pids/only-here"} {
+			n.write("sys/fs/cgroup/"+dir+"/cgroup.procs", "")
+		}
+		n.start(relabel.Raw, Config{Groups: []Group{group}})
+		n.scrape().expect(t, series{"container_exporter_cgroups{}": want})
+	}
+}
+
 func TestFailuresAreVisibleAndCostOnlyThemselves(t *testing.T) {
 	panicky := relabel.Mode{Name: "panicky", Labels: func(s relabel.Subject) []relabel.Label {
 		if s.Cgroup == "/bad" {
@@ -201,20 +240,33 @@ func TestFailuresAreVisibleAndCostOnlyThemselves(t *testing.T) {
 		}
 		return nil
 	}}
+	tooDeep := "/bad" + strings.Repeat("/d", cgroupfs.MaxDepth)
 	for cause, test := range map[string]struct {
 		config Config
 		spoil  func(*fakeNode)
-		kept   series
+		// lost is the one cgroup whose memory is not served, and kept what else of it is.
+		lost string
+		kept series
 	}{
 		"malformed_file": {
 			spoil: func(n *fakeNode) { n.cgroup("/bad", files{"memory.current": "12x\n"}) },
-			kept:  series{`container_cpu_usage_seconds_total{cpu="total",id="/bad"}`: 1.5},
+			lost:  "/bad", kept: series{`container_cpu_usage_seconds_total{cpu="total",id="/bad"}`: 1.5},
 		},
-		"read": {spoil: func(n *fakeNode) { n.write("sys/fs/cgroup/bad/memory.current/is-a-directory", "") }},
-		"limit": {spoil: func(n *fakeNode) {
-			n.write("sys/fs/cgroup/bad"+strings.Repeat("/d", cgroupfs.MaxDepth)+"/cgroup.procs", "")
-		}},
-		"panic": {config: Config{Mode: panicky}, spoil: func(n *fakeNode) { n.cgroup("/bad", nil) }},
+		"read": {
+			spoil: func(n *fakeNode) {
+				n.write("sys/fs/cgroup/bad/memory.current/is-a-directory", "")
+				n.write("sys/fs/cgroup/bad/cpu.stat", "usage_usec 2000000\n")
+			},
+			lost: "/bad", kept: series{`container_cpu_usage_seconds_total{cpu="total",id="/bad"}`: 2},
+		},
+		"limit": {
+			spoil: func(n *fakeNode) { n.cgroup("/bad", nil); n.cgroup(tooDeep, nil) },
+			lost:  tooDeep, kept: series{`container_memory_usage_bytes{id="/bad"}`: 4096},
+		},
+		"panic": {
+			config: Config{Mode: panicky}, spoil: func(n *fakeNode) { n.cgroup("/bad", nil); n.cgroup("/bad/child", nil) },
+			lost: "/bad", kept: series{`container_memory_usage_bytes{id="/bad/child"}`: 4096},
+		},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			n := newNode(t)
@@ -229,7 +281,7 @@ func TestFailuresAreVisibleAndCostOnlyThemselves(t *testing.T) {
 				`container_memory_usage_bytes{id="/good"}`:               4096,
 			})
 			scrape.expect(t, test.kept)
-			scrape.expectNone(t, `container_memory_usage_bytes{id="/bad"}`)
+			scrape.expectNone(t, `container_memory_usage_bytes{id="`+test.lost+`"}`)
 			if lines := n.log.count("level=WARN"); lines != 1 {
 				t.Errorf("logged %d warnings, want 1", lines)
 			}

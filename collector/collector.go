@@ -12,50 +12,58 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"container_exporter/internal/expo"
-	"container_exporter/internal/spare"
+	"container_exporter/internal/exposition"
 )
 
 // Collector serves the metrics of one node. It is safe for concurrent use.
 type Collector struct {
-	families []*family
-	scanner  *scanner
-	writer   spare.Slot[expo.Writer]
-	// reading keeps one that nobody uses any more, whose space the next takes over.
-	reading spare.Slot[reading]
+	scanner *scanner
+	writers sync.Pool
 
-	mu       sync.Mutex
-	underway *reading
+	mu         sync.Mutex
+	inProgress *reading
+	taken      chan struct{} // Closed when that one is complete.
+	// unused is a reading whose buffers the next one reuses. A sync.Pool would keep one for each CPU.
+	unused *reading
+	closed bool
 }
 
 var _ prometheus.Collector = (*Collector)(nil)
 
 // New returns a collector. Call it before the inventory follows any source, so that it
-// hears of every container's start and end.
+// sees every container's start and end.
 func New(config Config) (*Collector, error) {
 	config, err := config.completed()
 	if err != nil {
 		return nil, err
 	}
-	families := familiesOf(config.Groups)
-	return &Collector{families: families, scanner: newScanner(config, partsOf(families, config.Groups))}, nil
+	return &Collector{scanner: newScanner(config), writers: sync.Pool{New: func() any { return new(exposition.Writer) }}}, nil
 }
 
-// Close lets go of all files, and stops what runs in the background.
+// Close closes all files, stops watching the inventory, and ends what runs in the background.
 func (c *Collector) Close() error {
-	c.scanner.close()
+	c.mu.Lock()
+	taken, wasClosed := c.taken, c.closed
+	c.closed = true
+	c.mu.Unlock()
+	if taken != nil {
+		<-taken
+	}
+	if !wasClosed {
+		c.scanner.close()
+	}
 	return nil
 }
 
 // WriteText makes one scrape, and streams it in Prometheus' text format, version 0.0.4.
 // No lock is held while it writes.
 func (c *Collector) WriteText(out io.Writer) error {
-	w := c.writer.Take()
+	w, _ := c.writers.Get().(*exposition.Writer)
 	w.Reset(out)
 	c.scrape(w.Sample)
 	err := w.Flush()
 	w.Reset(nil)
-	c.writer.Keep(w)
+	c.writers.Put(w)
 	return err
 }
 
@@ -65,7 +73,7 @@ func (c *Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect makes one scrape.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
-	c.scrape(func(family *expo.Family, labels *expo.Labels, own []string, value float64) {
+	c.scrape(func(family *exposition.Family, labels *exposition.Labels, own []string, value float64) {
 		all := make(prometheus.Labels, len(labels.All())+len(own))
 		for _, label := range labels.All() {
 			all[label.Name] = label.Value
@@ -76,7 +84,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 			}
 		}
 		valueType := prometheus.GaugeValue
-		if family.Type == expo.Counter {
+		if family.Type == exposition.Counter {
 			valueType = prometheus.CounterValue
 		}
 		desc := prometheus.NewDesc(family.Name, family.Help, nil, all)
@@ -92,33 +100,35 @@ func (c *Collector) scrape(sink sink) {
 	r := c.acquire()
 	defer c.release(r)
 	out := &emitter{sink: sink}
-	for _, f := range c.families {
+	for _, f := range c.scanner.families {
 		out.family = &f.Family
 		f.series(r, out)
 	}
 }
 
-// acquire joins the reading that is under way, or else takes one.
+// acquire shares the reading that is in progress, or else takes one.
 func (c *Collector) acquire() *reading {
 	c.mu.Lock()
-	if r := c.underway; r != nil {
+	if r, taken := c.inProgress, c.taken; r != nil {
 		r.users++
 		c.mu.Unlock()
-		r.taking.Wait()
+		<-taken
 		return r
 	}
-	r := c.reading.Take()
-	c.underway, r.users = r, 1
-	r.taking.Add(1)
+	r, closed := c.unused, c.closed
+	if r == nil {
+		r = new(reading)
+	}
+	c.inProgress, c.taken, c.unused, r.users = r, make(chan struct{}), nil, 1
 	c.mu.Unlock()
 
 	defer func() { // Even after a panic, or every later scrape would wait for ever.
 		c.mu.Lock()
-		c.underway = nil
-		c.mu.Unlock()
-		r.taking.Done()
+		defer c.mu.Unlock()
+		c.inProgress = nil
+		close(c.taken)
 	}()
-	c.scanner.take(r)
+	c.scanner.take(r, closed)
 	return r
 }
 
@@ -126,6 +136,6 @@ func (c *Collector) release(r *reading) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r.users--; r.users == 0 {
-		c.reading.Keep(r)
+		c.unused = r
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"container_exporter/cgroupfs"
@@ -51,7 +52,7 @@ func (c Config) completed() (Config, error) {
 	if c.Cgroups == nil || c.Inventory == nil || c.Mode.Labels == nil {
 		return c, errors.New("a collector needs a cgroup tree, an inventory and a label mode")
 	}
-	for _, group := range c.Groups {
+	for _, group := range slices.AppendSeq(slices.Clone(c.Groups), maps.Keys(c.Mode.Groups)) {
 		if !slices.Contains(Groups(), group) {
 			return c, fmt.Errorf("unknown group %q; the known ones are %v", group, Groups())
 		}
@@ -63,37 +64,4 @@ func (c Config) completed() (Config, error) {
 	return c, nil
 }
 
-// Group is a set of metric families that is turned on and off as one.
-type Group string
-
-// The groups. All but the last two have cAdvisor's names.
-const (
-	CPU       Group = "cpu"
-	PerCPU    Group = "percpu"
-	Memory    Group = "memory"
-	OOMEvent  Group = "oom_event"
-	Pressure  Group = "pressure"
-	Network   Group = "network"
-	DiskIO    Group = "diskIO"
-	Disk      Group = "disk"
-	Process   Group = "process"
-	Health    Group = "health"
-	Resources Group = "resources"
-
-	// always has the families that cannot be turned off.
-	always Group = "always"
-)
-
-// Groups returns every group.
-func Groups() []Group {
-	return []Group{CPU, PerCPU, Memory, OOMEvent, Pressure, Network, DiskIO, Disk, Process, Health, Resources}
-}
-
-// DefaultGroups returns the groups of the program that a label mode stands in for.
-func DefaultGroups(mode string) []Group {
-	off := Process
-	if mode == relabel.Kubelet {
-		off = PerCPU
-	}
-	return slices.DeleteFunc(Groups(), func(g Group) bool { return g == off })
-}
+func (c Config) has(group Group) bool { return slices.Contains(c.Groups, group) }

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"container_exporter/internal/expo"
+	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
 	"container_exporter/inventory"
 	"container_exporter/relabel"
@@ -34,23 +34,23 @@ type labeler struct {
 	keepLabel func(key string) bool
 	revealed  []string
 	faults    *faults.Recorder
-	// reserved holds the names that some family gives its own series.
+	// reserved holds the names that an enabled family gives its own series.
 	reserved map[string]bool
 
 	rendered map[subject]*rendered
 }
 
 type rendered struct {
-	labels *expo.Labels
+	labels *exposition.Labels
 	used   bool
 }
 
-func newLabeler(config Config, recorder *faults.Recorder) *labeler {
+func newLabeler(config Config, families []*family, recorder *faults.Recorder) *labeler {
 	l := &labeler{
 		mode: config.Mode.Labels, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
 		reserved: map[string]bool{}, rendered: map[subject]*rendered{},
 	}
-	for _, f := range familiesOf(Groups()) {
+	for _, f := range families {
 		for _, name := range f.Labels {
 			l.reserved[name] = true
 		}
@@ -58,7 +58,7 @@ func newLabeler(config Config, recorder *faults.Recorder) *labeler {
 	return l
 }
 
-func (l *labeler) labels(s subject) *expo.Labels {
+func (l *labeler) labels(s subject) *exposition.Labels {
 	r := l.rendered[s]
 	if r == nil {
 		labels, cut := l.render(s)
@@ -81,7 +81,7 @@ func (l *labeler) forgetUnused() {
 	})
 }
 
-// series is an [oom.SeriesFunc]. Unlike labels, it may be called at any time.
+// series is an [lifecycle.SeriesFunc]. Unlike labels, it may be called at any time.
 func (l *labeler) series(c *inventory.Container, cgroup string) (text string) {
 	defer func() { _ = recover() }() // The next scrape meets the same panic, and reports it.
 	labels, _ := l.render(subject{container: c, cgroup: cgroup})
@@ -89,14 +89,14 @@ func (l *labeler) series(c *inventory.Container, cgroup string) (text string) {
 }
 
 // render returns a subject's labels, and says what was cut from them, if anything.
-func (l *labeler) render(s subject) (labels *expo.Labels, cut error) {
+func (l *labeler) render(s subject) (labels *exposition.Labels, cut error) {
 	described, cut := l.describe(s)
-	var valid []expo.Label
+	var valid []exposition.Label
 	if s.cgroup != "" { // It comes first, so that it wins. It alone keeps cgroups' series apart.
-		valid = append(valid, expo.Label{Name: "id", Value: expo.Value(s.cgroup)})
+		valid = append(valid, exposition.Label{Name: "id", Value: exposition.Value(s.cgroup)})
 	}
 	for _, label := range l.mode(described) {
-		name, text := expo.Name(label.Name), expo.Value(label.Value)
+		name, text := exposition.Name(label.Name), exposition.Value(label.Value)
 		if name == "id" {
 			continue
 		}
@@ -106,9 +106,9 @@ func (l *labeler) render(s subject) (labels *expo.Labels, cut error) {
 		if max(len(name), len(text)) > maxValueLength {
 			cut = fmt.Errorf("label %.64q of %q is longer than %d bytes", label.Name, described.Name, maxValueLength)
 		}
-		valid = append(valid, expo.Label{Name: expo.Cut(name, maxValueLength), Value: expo.Cut(text, maxValueLength)})
+		valid = append(valid, exposition.Label{Name: exposition.Cut(name, maxValueLength), Value: exposition.Cut(text, maxValueLength)})
 	}
-	return expo.NewLabels(valid), cut
+	return exposition.NewLabels(valid), cut
 }
 
 func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {

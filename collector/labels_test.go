@@ -37,6 +37,10 @@ func TestModeCannotTakeAFamilysLabel(t *testing.T) {
 	labelled(t, Config{Mode: bare}, map[string]string{"id": "mine", "device": "phone", "__name__": "x", "9": "y"}).expect(t, series{
 		`container_fs_reads_total{device="8:0",exported_device="phone",id="/default/web",label_9="y",label___name__="x"}`: 3,
 	})
+	// No family that is on has the label.
+	labelled(t, Config{Mode: bare, Groups: []Group{Memory}}, map[string]string{"device": "phone"}).expect(t, series{
+		`container_memory_usage_bytes{device="phone",id="/default/web"}`: 4096,
+	})
 }
 
 func TestLongValueIsCutBetweenCharacters(t *testing.T) {

@@ -2,26 +2,23 @@ package collector
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/prometheus/procfs/blockdevice"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/disk"
-	"container_exporter/internal/expo"
+	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
-	"container_exporter/internal/health"
-	"container_exporter/internal/host"
-	"container_exporter/internal/oom"
-	"container_exporter/internal/procs"
+	"container_exporter/internal/lifecycle"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/linux/disk"
+	"container_exporter/internal/resources"
 	"container_exporter/inventory"
 )
 
 // reading is all that one scrape knows. Once taken, it does not change while it has users.
 type reading struct {
-	taking sync.WaitGroup
-	users  int // Guarded by the collector's lock.
+	users int // Guarded by the collector's lock.
 
 	time time.Time
 	took time.Duration
@@ -31,14 +28,14 @@ type reading struct {
 	samples   []sample
 	ended     []endedContainer
 	workloads []workload
-	resources []resource
+	resources []resources.Resource
 
 	// filesystems and disks are the root's, and empty if that is not served.
 	filesystems []filesystem
 	disks       []diskStats
 
-	machine                      host.Machine
-	machineLabels, versionLabels *expo.Labels
+	machine                      linux.Machine
+	machineLabels, versionLabels *exposition.Labels
 
 	incomplete, machineIncomplete bool
 	cgroups, heldFiles            int
@@ -49,15 +46,15 @@ type reading struct {
 type sample struct {
 	cgroupfs.Stats
 	err    error // From reading Stats.
-	labels *expo.Labels
-	node   *node // For the scanner alone, but for its path.
+	labels *exposition.Labels
+	cgroup *cgroupState // For the scanner alone, but for its path.
 	// container is nil for a cgroup that is none.
 	container        *inventory.Container
 	created, started time.Time
 
 	// devices has an entry for each of IO.
 	devices    []*device
-	interfaces []procs.Interface
+	interfaces []linux.Interface
 	layer      filesystem
 	layerSize  value
 
@@ -84,18 +81,18 @@ type diskStats struct {
 
 // endedContainer has the two series that outlive a container.
 type endedContainer struct {
-	oom.Remains
-	labels *expo.Labels
+	lifecycle.Remains
+	labels *exposition.Labels
 }
 
 // workload is a container that runs, asks for a resource or has a condition.
 type workload struct {
 	inventory.Workload
 	cgroup string
-	labels *expo.Labels
+	labels *exposition.Labels
 	// lastingLabels are the same across restarts. They are nil where it has no count of them.
-	lastingLabels *expo.Labels
-	conditions    []health.Condition
+	lastingLabels *exposition.Labels
+	conditions    []lifecycle.Condition
 	volumes       []volume
 	requests      []inventory.Holding
 }
@@ -105,15 +102,7 @@ type volume struct {
 	mountpoint string
 }
 
-// resource is a counted resource of the node, and who holds it.
-type resource struct {
-	inventory.Resource
-	requested    int64
-	hasRequested bool
-	holdings     []inventory.Holding
-}
-
-// reset empties the reading, and keeps its space.
+// reset empties the reading, and keeps its buffers.
 func (r *reading) reset(now time.Time, view *inventory.View) {
 	r.time, r.view = now, view
 	r.samples, r.ended, r.workloads = r.samples[:0], r.ended[:0], r.workloads[:0]
@@ -123,29 +112,36 @@ func (r *reading) reset(now time.Time, view *inventory.View) {
 
 // root returns the sample of id="/", or nil.
 func (r *reading) root() *sample {
-	if len(r.samples) == 0 || r.samples[0].node.path != "/" {
+	if len(r.samples) == 0 || r.samples[0].cgroup.path != "/" {
 		return nil
 	}
 	return &r.samples[0]
 }
 
-// addSample adds one that is yet to be read, in the space of an earlier reading's.
-func (r *reading) addSample(n *node) {
+// addSample adds one that is yet to be read, with the buffers of an earlier reading's.
+func (r *reading) addSample(n *cgroupState) {
 	r.samples = slices.Grow(r.samples, 1)[:len(r.samples)+1]
 	s := &r.samples[len(r.samples)-1]
-	*s = sample{node: n, container: n.container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
+	*s = sample{cgroup: n, container: n.container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
 }
 
-// nextWorkload returns the empty place after the last workload. It joins them with
-// keepWorkload, so that one which fails halfway leaves no trace.
-func (r *reading) nextWorkload() *workload {
-	r.workloads = slices.Grow(r.workloads, 1)
-	w := &r.workloads[:len(r.workloads)+1][len(r.workloads)]
-	*w = workload{volumes: w.volumes[:0]}
-	return w
+func (r *reading) addWorkload(of inventory.Workload) {
+	r.workloads = slices.Grow(r.workloads, 1)[:len(r.workloads)+1]
+	w := &r.workloads[len(r.workloads)-1]
+	*w = workload{Workload: of, volumes: w.volumes[:0]}
 }
 
-func (r *reading) keepWorkload() { r.workloads = r.workloads[:len(r.workloads)+1] }
+// keepIf filters a slice in place. It swaps, so that each element keeps its own buffers.
+func keepIf[T any](all []T, keep func(*T) bool) []T {
+	kept := 0
+	for i := range all {
+		if keep(&all[i]) {
+			all[kept], all[i] = all[i], all[kept]
+			kept++
+		}
+	}
+	return all[:kept]
+}
 
 func known(n *uint64) value {
 	if n == nil {

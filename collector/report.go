@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"container_exporter/internal/report"
+	"container_exporter/internal/resources"
 	"container_exporter/inventory"
 )
 
@@ -52,7 +53,7 @@ func (r *reading) samplesByPath() map[string]*sample {
 	samples := map[string]*sample{}
 	for i := range r.samples {
 		if s := &r.samples[i]; s.container != nil {
-			samples[s.node.path] = s
+			samples[s.cgroup.path] = s
 		}
 	}
 	return samples
@@ -94,18 +95,18 @@ func reportContainer(w *workload) report.Container {
 	return container
 }
 
-func reportResource(r *resource) report.Resource {
+func reportResource(r *resources.Resource) report.Resource {
 	counted := report.Resource{
-		Name: r.Name, Capacity: r.Capacity, Allocatable: r.Allocatable, Requested: r.requested, Holders: []report.Holder{},
+		Name: r.Name, Capacity: r.Capacity, Allocatable: r.Allocatable, Requested: r.Requested, Holders: []report.Holder{},
 	}
-	for _, h := range r.holdings {
+	for _, h := range r.Holdings {
 		counted.Holders = append(counted.Holders, report.Holder{Name: h.Holder, Quantity: h.Quantity})
 	}
 	return counted
 }
 
 func cores(before, after *sample, between time.Duration) *float64 {
-	if before == nil || before.node != after.node || between <= 0 {
+	if before == nil || before.cgroup != after.cgroup || between <= 0 {
 		return nil
 	}
 	first, hasFirst := before.CPU.Usage.Get()

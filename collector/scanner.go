@@ -1,188 +1,116 @@
 package collector
 
 import (
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"slices"
-	"sync"
 	"time"
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/faults"
-	"container_exporter/internal/health"
-	"container_exporter/internal/host"
-	"container_exporter/internal/oom"
+	"container_exporter/internal/lifecycle"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/linux/disk"
 )
 
 // scanner takes readings, one at a time, and holds what is remembered between them.
 type scanner struct {
-	config Config
-	parts  cgroupfs.Parts
-	faults *faults.Recorder
-	ledger *oom.Ledger
+	config   Config
+	paths    linux.Paths
+	families []*family
+	parts    cgroupfs.Parts
+	readers  []reader
+	onClose  []func()
 
-	mu      sync.Mutex
-	closed  bool
-	tree    *cgroupfs.Tree
-	readers []*cgroupfs.Reader
-	nodes   map[*cgroupfs.Cgroup]*node
+	faults  *faults.Recorder
+	ledger  *lifecycle.Ledger
+	labeler *labeler
+	machine *machineReader
 
-	labeler   *labeler
-	machine   *machineScanner
-	processes *processScanner
-	disks     *diskScanner
-	resources *resourceScanner
+	tree        *cgroupfs.Tree
+	fileReaders []*cgroupfs.Reader
+	cgroups     map[*cgroupfs.Cgroup]*cgroupState
 
-	// These are only space, reused from one reading to the next.
-	remains   []oom.Remains
-	diskFacts []health.Disk
-	taken     map[claim]bool
+	proc *linux.ProcReader
+	// initProcess is nil where the host's processes are not visible.
+	initProcess *linux.Process
+	filesystems filesystems
+
+	// These are buffers, reused from one reading to the next.
+	remains []lifecycle.Remains
+	taken   map[claim]bool
 }
 
-func newScanner(config Config, parts cgroupfs.Parts) *scanner {
-	paths := host.Find(host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs})
-	if !paths.SharesHostPIDs() {
-		parts &^= cgroupfs.Processes
-	}
+func newScanner(config Config) *scanner {
 	s := &scanner{
-		config: config, parts: parts, faults: faults.NewRecorder(config.Logger),
-		tree: config.Cgroups.NewTree(config.MaxOpenFiles), nodes: map[*cgroupfs.Cgroup]*node{}, taken: map[claim]bool{},
+		config: config, faults: faults.NewRecorder(config.Logger),
+		paths:   linux.FindPaths(linux.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs}),
+		cgroups: map[*cgroupfs.Cgroup]*cgroupState{}, taken: map[claim]bool{},
 	}
-	s.labeler = newLabeler(config, s.faults)
-	s.machine = newMachineScanner(paths, config, s.faults)
-	s.processes = newProcessScanner(paths, config, s.faults)
-	s.disks = newDiskScanner(paths, config, s.faults)
-	s.resources = newResourceScanner(config, s.faults)
-	s.ledger = oom.NewLedger(killCounts(paths, config), s.labeler.series)
-	config.Inventory.Watch(s.ledger.Changed)
+	groups := enabledGroups(config.Groups)
+	if s.families, s.parts = familiesOf(groups); !s.paths.SharesHostPIDs() {
+		s.parts &^= cgroupfs.Processes
+	}
+	s.tree = config.Cgroups.Only(s.parts).NewTree(config.MaxOpenFiles)
+	s.labeler = newLabeler(config, s.families, s.faults)
+	s.machine = newMachineReader(s.paths, config, s.faults)
+	s.ledger = lifecycle.NewLedger(killCounts(s.paths, config), s.labeler.series)
+	s.onClose = []func(){config.Inventory.Subscribe(s.ledger.Changed), s.tree.Close}
+	for _, g := range groups {
+		if g.newReader != nil {
+			s.readers = append(s.readers, g.newReader(s))
+		}
+	}
+	if s.paths.SeesHostProcesses() {
+		s.proc = linux.NewProcReader(s.paths.Procfs)
+		s.initProcess = s.proc.Init()
+		if wants := s.filesystems.wants; wants != nil {
+			s.filesystems.monitor = disk.NewMonitor(s.paths, *wants, s.faults)
+			s.onClose = append(s.onClose, s.filesystems.monitor.Close)
+		}
+	}
 	return s
 }
 
-func (c Config) has(group Group) bool { return slices.Contains(c.Groups, group) }
-
 // killCounts returns what the ledger may read: nothing, if no group needs its kills.
-func killCounts(paths host.Paths, config Config) oom.Kernel {
+func killCounts(paths linux.Paths, config Config) lifecycle.Kernel {
 	if !config.has(OOMEvent) && !config.has(Health) {
-		return oom.Blind{}
+		return lifecycle.Blind{}
 	}
 	return struct {
 		*cgroupfs.FS
-		host.Paths
+		linux.Paths
 	}{config.Cgroups, paths}
 }
 
 func (s *scanner) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	s.tree.Close()
-	s.processes.close()
-	s.disks.close()
+	for _, stop := range s.onClose {
+		stop()
+	}
 }
 
 // take fills r with the present state of the node.
-func (s *scanner) take(r *reading) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *scanner) take(r *reading, closed bool) {
 	r.reset(time.Now(), s.config.Inventory.View())
 	s.machine.read(r)
-	if s.closed {
-		r.incomplete = true
-		return
-	}
-	whole := survive(r, s.faults, "the node", func() {
-		clear(s.taken)
-		disksAsked := s.disks.ask(r)
-		s.readCgroups(r)
-		s.processes.readNetworks(r)
-		s.disks.read(r, disksAsked)
-		s.readEnded(r)
-		s.resources.read(r)
-		s.readWorkloads(r)
-		s.labeler.forgetUnused()
-	})
-	if !whole { // The panic was in no one cgroup's step, so none can be trusted.
+	if closed || !s.runStep(r, "the node", func() { s.readNode(r) }) {
 		r.reset(r.time, r.view)
 		r.incomplete = true
 	}
 	r.heldFiles, r.faults, r.took = s.tree.HeldFiles(), s.faults.Counts(), time.Since(r.time)
 }
 
-// readEnded adds the containers that have ended, but none whose series a living one has.
-func (s *scanner) readEnded(r *reading) {
-	clear(s.remains)
-	s.remains = s.ledger.AppendRemains(s.remains[:0], r.time)
-	if len(s.remains) == 0 {
-		return
+func (s *scanner) readNode(r *reading) {
+	clear(s.taken)
+	s.filesystems.refresh(r.view)
+	s.readCgroups(r)
+	s.readEnded(r)
+	for _, w := range r.view.Workloads() {
+		r.addWorkload(w)
 	}
-	for i := range r.samples {
-		s.claim(r.samples[i].labels.String(), cgroupSeries)
+	for _, reader := range s.readers {
+		s.runStep(r, "a group", func() { reader.read(r) })
 	}
-	for _, remains := range s.remains {
-		survive(r, s.faults, remains.Cgroup, func() {
-			labels := s.labeler.labels(subject{container: remains.Container, cgroup: remains.Cgroup})
-			if s.claim(labels.String(), cgroupSeries) {
-				r.ended = append(r.ended, endedContainer{remains, labels})
-			}
-		})
-	}
-}
-
-// seriesKind stands for families whose series must not share their labels with one another.
-type seriesKind uint8
-
-const (
-	cgroupSeries seriesKind = iota
-	workloadSeries
-	lastingSeries
-)
-
-type claim struct {
-	labels string
-	kind   seriesKind
-}
-
-// claim tells whether a set of labels is still free in this reading, and takes it.
-func (s *scanner) claim(labels string, kind seriesKind) bool {
-	free := !s.taken[claim{labels, kind}]
-	s.taken[claim{labels, kind}] = true
-	return free
-}
-
-var errPanic = errors.New("panic")
-
-// catch returns the error of a step, or its panic as one.
-func catch(what string, step func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w while reading %q: %v\n%s", errPanic, what, cause, debug.Stack())
-		}
-	}()
-	return step()
-}
-
-// survive runs a step of a reading, and tells whether it got to its end. A panic costs what
-// that step would have added, and no more.
-func survive(r *reading, recorder *faults.Recorder, what string, step func()) bool {
-	err := catch(what, func() error { step(); return nil })
-	recordLoss(r, recorder, err)
-	return err == nil
-}
-
-// recordLoss notes that a reading lacks what err kept from being read.
-func recordLoss(r *reading, recorder *faults.Recorder, err error) {
-	switch {
-	case err == nil:
-		return
-	case errors.Is(err, errPanic):
-		recorder.Record(faults.Panic, "Scrapes are incomplete: there is a bug", err)
-	case errors.Is(err, cgroupfs.ErrLimit):
-		recorder.Record(faults.Limit, "Scrapes are incomplete: the node is past a limit", err)
-	case errors.Is(err, cgroupfs.ErrMalformed):
-		recorder.Record(faults.Malformed, "Scrapes are incomplete: a file of the kernel is malformed", err)
-	default:
-		recorder.Record(faults.OfRead(err), "Scrapes are incomplete: a file of the kernel cannot be read", err)
-	}
-	r.incomplete = true
+	r.workloads = keepIf(r.workloads, func(w *workload) (served bool) {
+		s.runStep(r, w.Container.Name, func() { served = s.labelWorkload(w) })
+		return served
+	})
+	s.labeler.forgetUnused()
 }

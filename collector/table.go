@@ -4,30 +4,74 @@ import (
 	"slices"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/expo"
+	"container_exporter/internal/exposition"
+	"container_exporter/relabel"
 )
 
-// table lists every metric family, in the order of the output and of docs/metrics.md.
-var table = []struct {
-	group    Group
-	families []family
-}{
-	{always, slices.Concat(lifeFamilies, specFamilies, machineFamilies, exporterFamilies)},
-	{CPU, cpuFamilies},
-	{Memory, memoryFamilies},
-	{OOMEvent, oomFamilies},
-	{Pressure, pressureFamilies},
-	{Network, networkFamilies},
-	{DiskIO, diskIOFamilies},
-	{Disk, diskFamilies},
-	{Process, processFamilies},
-	{Health, healthFamilies},
-	{Resources, resourceFamilies},
+// table lists every group of metrics, in the order of the output and of docs/metrics.md.
+var table = []*group{
+	&alwaysGroup, &cpuGroup, &perCPUGroup, &memoryGroup, &oomGroup, &pressureGroup, &networkGroup,
+	&diskIOGroup, &diskGroup, &processGroup, &healthGroup, &resourceGroup,
 }
 
-// family is one row of the table.
+// Group is a set of metric families that is turned on and off as one. Those that cAdvisor
+// has too have its names.
+type Group = relabel.Group
+
+// group is one row of the table. While it is off, nothing is read for it.
+type group struct {
+	name        Group
+	onByDefault bool
+	// requires names another group without which it stays off.
+	requires Group
+	// parts adds to the cgroup files, and so the controllers, that its families need.
+	parts cgroupfs.Parts
+	// newReader is nil for a group that needs only those files.
+	newReader func(*scanner) reader
+	families  []family
+}
+
+// reader adds a group's values to a reading that has its cgroups and workloads.
+type reader interface{ read(*reading) }
+
+// Groups returns every group.
+func Groups() []Group {
+	var names []Group
+	for _, g := range table {
+		if g.name != always {
+			names = append(names, g.name)
+		}
+	}
+	return names
+}
+
+// GroupsOf returns the groups that are on by default in a label mode.
+func GroupsOf(mode relabel.Mode) []Group {
+	var names []Group
+	for _, g := range table {
+		if on, isSet := mode.Groups[g.name]; on || !isSet && g.onByDefault {
+			names = append(names, g.name)
+		}
+	}
+	return names
+}
+
+// DefaultGroups is [GroupsOf] for the name of a built-in mode.
+func DefaultGroups(mode string) []Group {
+	builtIn, _ := relabel.NewRegistry().Lookup(mode)
+	return GroupsOf(builtIn)
+}
+
+// enabledGroups returns the rows of the table that are served.
+func enabledGroups(names []Group) []*group {
+	return slices.DeleteFunc(slices.Clone(table), func(g *group) bool {
+		return g.name != always && (!slices.Contains(names, g.name) || g.requires != "" && !slices.Contains(names, g.requires))
+	})
+}
+
+// family is a metric family, and how its series are found.
 type family struct {
-	expo.Family
+	exposition.Family
 	// needs says which of a cgroup's files must be read for it.
 	needs  cgroupfs.Parts
 	series seriesFunc
@@ -38,97 +82,21 @@ type seriesFunc func(r *reading, out *emitter)
 
 const noFiles cgroupfs.Parts = 0
 
-// gauge and counter make a row. labels are the family's own, in the order of their names.
+// gauge and counter make a family. labels are the family's own, in the order of their names.
 func gauge(name, help string, needs cgroupfs.Parts, series seriesFunc, labels ...string) family {
-	return family{expo.Family{Name: name, Type: expo.Gauge, Help: help, Labels: labels}, needs, series}
+	return family{exposition.Family{Name: name, Type: exposition.Gauge, Help: help, Labels: labels}, needs, series}
 }
 
 func counter(name, help string, needs cgroupfs.Parts, series seriesFunc, labels ...string) family {
-	return family{expo.Family{Name: name, Type: expo.Counter, Help: help, Labels: labels}, needs, series}
+	return family{exposition.Family{Name: name, Type: exposition.Counter, Help: help, Labels: labels}, needs, series}
 }
 
-func familiesOf(groups []Group) []*family {
-	var families []*family
-	for _, section := range table {
-		if section.group == always || slices.Contains(groups, section.group) {
-			for i := range section.families {
-				families = append(families, &section.families[i])
-			}
+func familiesOf(groups []*group) (families []*family, parts cgroupfs.Parts) {
+	for _, g := range groups {
+		parts |= g.parts
+		for i := range g.families {
+			families, parts = append(families, &g.families[i]), parts|g.families[i].needs
 		}
 	}
-	return families
+	return families, parts
 }
-
-func partsOf(families []*family, groups []Group) cgroupfs.Parts {
-	var parts cgroupfs.Parts
-	for _, f := range families {
-		parts |= f.needs
-	}
-	if slices.Contains(groups, CPU) && slices.Contains(groups, PerCPU) {
-		parts |= cgroupfs.PerCPUUsage
-	}
-	return parts
-}
-
-// sink takes one series. own is valid only during the call.
-type sink func(family *expo.Family, labels *expo.Labels, own []string, value float64)
-
-// emitter passes the series of the present family on.
-type emitter struct {
-	sink   sink
-	family *expo.Family
-	own    []string
-}
-
-// value is a figure that may be unknown.
-type value = cgroupfs.Value
-
-// add gives out one series. own has a value for each of the family's own labels.
-func (e *emitter) add(labels *expo.Labels, v float64, own ...string) {
-	e.own = e.own[:0]
-	for _, text := range own {
-		e.own = append(e.own, expo.Value(text))
-	}
-	e.sink(e.family, labels, e.own, v)
-}
-
-// addKnown gives out nothing for a figure that is unknown.
-func (e *emitter) addKnown(labels *expo.Labels, v value, own ...string) {
-	if n, ok := v.Get(); ok {
-		e.add(labels, float64(n), own...)
-	}
-}
-
-// eachCgroup is for a family that has any number of series for a cgroup.
-func eachCgroup(series func(s *sample, out *emitter)) seriesFunc {
-	return func(r *reading, out *emitter) {
-		for i := range r.samples {
-			series(&r.samples[i], out)
-		}
-	}
-}
-
-// figure is for a family that has one series for each cgroup where its figure is known.
-func figure(get func(*sample) value) seriesFunc {
-	return eachCgroup(func(s *sample, out *emitter) { out.addKnown(s.labels, get(s)) })
-}
-
-// nanoseconds is like figure, for a time that is served in seconds.
-func nanoseconds(get func(*sample) value) seriesFunc {
-	return eachCgroup(func(s *sample, out *emitter) {
-		if n, ok := get(s).Get(); ok {
-			out.add(s.labels, seconds(n))
-		}
-	})
-}
-
-func seconds(nanoseconds uint64) float64 { return float64(nanoseconds) / 1e9 }
-
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
-var noLabels = new(expo.Labels)

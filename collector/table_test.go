@@ -2,16 +2,20 @@ package collector
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"container_exporter/cgroupfs"
+	"container_exporter/inventory"
 	"container_exporter/relabel"
 )
 
 func TestTableIsWellFormed(t *testing.T) {
 	seen := map[string]bool{}
-	for _, f := range familiesOf(Groups()) {
+	families, _ := familiesOf(table)
+	for _, f := range families {
 		if seen[f.Name] {
 			t.Errorf("%s has two rows", f.Name)
 		}
@@ -22,6 +26,22 @@ func TestTableIsWellFormed(t *testing.T) {
 		if strings.ContainsAny(f.Help, "\\\n|") || !strings.HasSuffix(f.Help, ".") {
 			t.Errorf("the help of %s is not a plain sentence", f.Name)
 		}
+	}
+}
+
+func TestGroupsOfAMode(t *testing.T) {
+	for _, g := range table {
+		if got := slices.Contains(GroupsOf(relabel.Mode{}), g.name); got != g.onByDefault {
+			t.Errorf("%s is on in a mode that says nothing: %v", g.name, got)
+		}
+	}
+	n := newNode(t)
+	cgroups, err := cgroupfs.Open(filepath.Join(n.root, "sys/fs/cgroup"))
+	n.check(err)
+	mode, _ := relabel.NewRegistry().Lookup(relabel.Raw)
+	mode.Groups = map[Group]bool{"cup": true}
+	if _, err := New(Config{Cgroups: cgroups, Inventory: inventory.New(nil), Mode: mode}); err == nil || !strings.Contains(err.Error(), `"cup"`) {
+		t.Errorf("a mode with an unknown group: %v", err)
 	}
 }
 
@@ -73,11 +93,14 @@ func TestReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
 	fmt.Fprintf(&page, strings.ReplaceAll(referenceHead, "~", "`"), defaultOf(PerCPU))
 	for _, section := range table {
-		if section.group == always {
+		if len(section.families) == 0 {
+			continue
+		}
+		if section.name == always {
 			page.WriteString("\n## Always served\n\n")
 		} else {
-			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", section.group,
-				strings.TrimSpace("Default: "+defaultOf(section.group)+". "+groupNotes[section.group]))
+			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", section.name,
+				strings.TrimSpace("Default: "+defaultOf(section.name)+". "+groupNotes[section.name]))
 		}
 		page.WriteString("| family | type | labels | meaning |\n|---|---|---|---|\n")
 		for _, f := range section.families {

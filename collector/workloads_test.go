@@ -3,6 +3,8 @@ package collector
 import (
 	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"container_exporter/inventory"
 	"container_exporter/relabel"
@@ -90,10 +92,22 @@ func TestReport(t *testing.T) {
 		t.Fatalf("got %+v", node)
 	}
 	c := node.Containers[0]
-	if *c.MemoryBytes != 3072 || *c.MemoryLimitBytes != 8192 || *c.CPUCores != 0 || !c.Conditions[0].Unwell {
+	if *c.MemoryBytes != 3072 || *c.MemoryLimitBytes != 8192 || !c.Conditions[0].Unwell {
 		t.Errorf("got %+v", c)
 	}
 	if c.Labels["container_label_shown"] != "yes" || c.Labels["container_label_hidden"] != "" {
 		t.Errorf("its labels are not those of its series: %v", c.Labels)
 	}
+}
+
+func TestReportHasTheRateOfCPU(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t)
+		n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1000000\n"})
+		n.start(relabel.Raw, Config{Groups: []Group{CPU}}, running("web", 10))
+		time.AfterFunc(cpuWindow/2, func() { n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1750000\n"}) })
+		if got := *n.collector.Report(t.Context()).Containers[0].CPUCores; got != 1.5 {
+			t.Errorf("0.75 s of CPU in %s is %v cores", cpuWindow, got)
+		}
+	})
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/internal/humanize"
 	"container_exporter/internal/report"
 )
 
@@ -82,7 +81,7 @@ func testStatusCommand(t *testing.T) {
 	if err := json.Unmarshal([]byte(text), &node); err != nil || strings.ContainsAny(text, "\x1b\a\u009b") {
 		t.Fatalf("the JSON is malformed or holds control characters: %v", err)
 	}
-	containers, unwell := humanize.UnwellFirst(node.Containers)
+	containers, unwell := report.UnwellFirst(node.Containers)
 	if unwell != 2 || containers[0].Name != "shop-import" || *containers[0].ExitCode != 3 {
 		t.Errorf("got %d unwell, the first of them %+v", unwell, containers[0])
 	}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -14,14 +15,13 @@ type feed struct {
 	settled chan struct{}
 	settle  func()
 
-	// changing keeps the source's changes in order while the watchers hear of them.
-	changing sync.Mutex
-
-	// These are written under inv.mu; containers also under changing.
+	// These are guarded by inv.mu.
 	endpoint   Endpoint
 	containers map[Key]*Container
-	resources  []Resource
-	holdings   []Holding
+	// statuses holds the records that have a PodStatus. They run nothing, so no watcher gets them.
+	statuses  map[Key]*Container
+	resources []Resource
+	holdings  []Holding
 }
 
 func (inv *Inventory) addFeed(runtime Runtime, address string) *feed {
@@ -30,6 +30,7 @@ func (inv *Inventory) addFeed(runtime Runtime, address string) *feed {
 		settled:    make(chan struct{}),
 		endpoint:   Endpoint{Runtime: runtime, Address: address, Failures: map[Cause]uint64{}},
 		containers: map[Key]*Container{},
+		statuses:   map[Key]*Container{},
 	}
 	f.settle = sync.OnceFunc(func() { close(f.settled) })
 	inv.update(func() { inv.feeds = append(inv.feeds, f) })
@@ -37,18 +38,20 @@ func (inv *Inventory) addFeed(runtime Runtime, address string) *feed {
 }
 
 func (f *feed) Replace(all []*Container) {
-	f.changing.Lock()
-	defer f.changing.Unlock()
-	listed := make(map[Key]*Container, len(all))
+	listed, statuses := make(map[Key]*Container, len(all)), map[Key]*Container{}
 	for _, c := range all {
-		listed[c.Key()] = c
-		f.inv.notify(f.containers[c.Key()], c)
+		if c.Pod != nil {
+			statuses[c.Key()] = c
+		} else {
+			listed[c.Key()] = c
+			f.notify(c.Key(), c)
+		}
 	}
-	gone := slices.DeleteFunc(slices.Collect(maps.Values(f.containers)), func(c *Container) bool {
-		return listed[c.Key()] != nil
-	})
+	f.inv.mu.Lock()
+	gone := slices.DeleteFunc(slices.Collect(maps.Values(f.containers)), func(c *Container) bool { return listed[c.Key()] != nil })
+	f.inv.mu.Unlock()
 	for _, c := range gone {
-		f.inv.notify(c, nil)
+		f.notify(c.Key(), nil)
 	}
 
 	var was Endpoint
@@ -57,7 +60,7 @@ func (f *feed) Replace(all []*Container) {
 			f.inv.keepRemoved(c, time.Now())
 		}
 		maps.DeleteFunc(f.inv.removed, func(key Key, _ *Container) bool { return listed[key] != nil })
-		f.containers = listed
+		f.containers, f.statuses = listed, statuses
 		was = f.endpoint
 		f.endpoint.Up, f.endpoint.Err = true, nil
 	})
@@ -68,9 +71,11 @@ func (f *feed) Replace(all []*Container) {
 }
 
 func (f *feed) Put(c *Container) {
-	f.changing.Lock()
-	defer f.changing.Unlock()
-	f.inv.notify(f.containers[c.Key()], c)
+	if c.Pod != nil {
+		f.inv.update(func() { f.statuses[c.Key()] = c })
+		return
+	}
+	f.notify(c.Key(), c)
 	f.inv.update(func() {
 		f.containers[c.Key()] = c
 		delete(f.inv.removed, c.Key())
@@ -78,17 +83,29 @@ func (f *feed) Put(c *Container) {
 }
 
 func (f *feed) Remove(key Key) {
-	f.changing.Lock()
-	defer f.changing.Unlock()
-	c := f.containers[key]
-	if c == nil {
+	f.notify(key, nil)
+	f.inv.update(func() {
+		if c := f.containers[key]; c != nil {
+			delete(f.containers, key)
+			f.inv.keepRemoved(c, time.Now())
+		}
+		delete(f.statuses, key)
+	})
+}
+
+// notify calls the watchers, with no lock held.
+func (f *feed) notify(key Key, after *Container) {
+	f.inv.mu.Lock()
+	watchers, change := f.inv.watchers, Change{Before: f.containers[key], After: after}
+	subject := cmp.Or(change.After, change.Before)
+	change.Twin = subject != nil && f.inv.isDockerTwin(subject)
+	f.inv.mu.Unlock()
+	if subject == nil {
 		return
 	}
-	f.inv.notify(c, nil)
-	f.inv.update(func() {
-		delete(f.containers, key)
-		f.inv.keepRemoved(c, time.Now())
-	})
+	for _, changed := range watchers {
+		(*changed)(change)
+	}
 }
 
 func (f *feed) SetResources(all []Resource) { f.inv.update(func() { f.resources = all }) }
@@ -97,7 +114,7 @@ func (f *feed) SetHoldings(all []Holding) {
 	f.inv.update(func() { f.holdings = append([]Holding{}, all...) }) // Not nil, even if empty.
 }
 
-// fail marks the runtime as down. It logs the way down, and not each retry.
+// fail marks the runtime as down. It logs the first failure, and not each retry.
 func (f *feed) fail(err error) {
 	var was Endpoint
 	f.inv.update(func() {

@@ -26,8 +26,8 @@ type Inventory struct {
 	mu       sync.Mutex
 	feeds    []*feed
 	removed  map[Key]*Container
-	watchers []func(Change)
-	view     *View // nil once something has changed
+	watchers []*func(Change) // Replaced and never changed, so it can be used without the lock.
+	view     *View           // nil once something has changed
 }
 
 // New returns an inventory with no sources.
@@ -44,12 +44,20 @@ type Change struct {
 	Twin bool
 }
 
-// Watch has changed called for each later change, before any view shows it. The source
-// waits for the call, so it must be quick.
-func (inv *Inventory) Watch(changed func(Change)) {
+// Watch has changed called for each later change, before any view shows it. It is called on
+// the source's goroutine, and the source waits for it, so it must be quick.
+func (inv *Inventory) Watch(changed func(Change)) { inv.Subscribe(changed) }
+
+// Subscribe is [Inventory.Watch] for a watcher that is later removed, by calling the result.
+func (inv *Inventory) Subscribe(changed func(Change)) (unsubscribe func()) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	inv.watchers = append(inv.watchers, changed)
+	inv.watchers = append(slices.Clip(inv.watchers), &changed)
+	return func() {
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		inv.watchers = slices.DeleteFunc(slices.Clone(inv.watchers), func(w *func(Change)) bool { return w == &changed })
+	}
 }
 
 // View returns the present state, without waiting for any runtime. It is the same
@@ -71,25 +79,9 @@ func (inv *Inventory) update(change func()) {
 	inv.view = nil
 }
 
-func (inv *Inventory) notify(before, after *Container) {
-	subject := after
-	if subject == nil {
-		subject = before
-	}
-	if subject.Runtime == Kubernetes {
-		return
-	}
-	inv.mu.Lock()
-	watchers, change := inv.watchers, Change{before, after, inv.leftToDocker(subject)}
-	inv.mu.Unlock()
-	for _, changed := range watchers {
-		changed(change)
-	}
-}
-
-// leftToDocker tells whether c is containerd's record of a container that Docker will
-// name. Showing it meanwhile would store a twin under its id.
-func (inv *Inventory) leftToDocker(c *Container) bool {
+// isDockerTwin tells whether c is containerd's record of a container that Docker will
+// name. Showing it meanwhile would store a second set of series, named by its id.
+func (inv *Inventory) isDockerTwin(c *Container) bool {
 	if c.Runtime != Containerd {
 		return false
 	}
@@ -107,7 +99,7 @@ func (inv *Inventory) leftToDocker(c *Container) bool {
 
 // keepRemoved remembers how a container ended, once its runtime no longer does.
 func (inv *Inventory) keepRemoved(c *Container, now time.Time) {
-	if c.Exit == nil || c.State == Running || inv.leftToDocker(c) {
+	if c.Exit == nil || c.State == Running || inv.isDockerTwin(c) {
 		return
 	}
 	kept := *c
@@ -116,7 +108,7 @@ func (inv *Inventory) keepRemoved(c *Container, now time.Time) {
 	inv.forgetRemoved(now)
 }
 
-// forgetRemoved holds the removed containers to their bounds, and tells whether any went.
+// forgetRemoved drops the removed containers that are too old or too many, and tells whether there were any.
 func (inv *Inventory) forgetRemoved(now time.Time) bool {
 	before := len(inv.removed)
 	maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool { return now.Sub(c.Exit.At) > Afterlife })

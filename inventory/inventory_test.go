@@ -150,3 +150,20 @@ func TestEnvPrefixes(t *testing.T) {
 		}
 	}
 }
+
+func TestWatcherHoldsNoLockAndCanBeRemoved(t *testing.T) {
+	inv := newTestInventory()
+	f, calls := inv.addFeed(Docker, ""), 0
+	unsubscribe := inv.Subscribe(func(c Change) {
+		if calls++; c.After.ID == "first" { // Either call would deadlock under a lock.
+			inv.View()
+			f.Put(&Container{Runtime: Docker, ID: "second"})
+		}
+	})
+	f.Put(&Container{Runtime: Docker, ID: "first"})
+	unsubscribe()
+	f.Put(&Container{Runtime: Docker, ID: "third"})
+	if calls != 2 {
+		t.Errorf("the watcher had %d calls, want 2", calls)
+	}
+}

@@ -58,7 +58,7 @@ func (c *Container) KubernetesPod() (Pod, bool) {
 
 // IsSandbox tells whether the container only holds a pod's namespaces.
 func (c *Container) IsSandbox() bool {
-	if _, ok := c.KubernetesPod(); !ok || c.Runtime == Kubernetes {
+	if _, ok := c.KubernetesPod(); !ok || c.Pod != nil {
 		return false
 	}
 	name := c.Labels[LabelContainerName]

@@ -19,7 +19,8 @@ type Pinger interface {
 	Ping(ctx context.Context) error
 }
 
-// Sink takes what one [Source] learns. Its methods are safe for concurrent use.
+// Sink takes what one [Source] learns. Its methods are safe for concurrent use. Watchers get
+// the changes in order if the source makes one call at a time.
 type Sink interface {
 	// Replace gives the full listing, and marks the runtime as up.
 	Replace(all []*Container)
@@ -53,3 +54,6 @@ type Endpoint struct {
 	Err      error
 	Failures map[Cause]uint64
 }
+
+// IsRuntime is false for the API server, which describes containers and runs none.
+func (e Endpoint) IsRuntime() bool { return e.Runtime != Kubernetes }

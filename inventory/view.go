@@ -16,7 +16,6 @@ type View struct {
 	// holdings is nil while no source knows them.
 	holdings []Holding
 
-	byKey map[Key]*Container
 	// byLeaf finds containers by the last element of their cgroup's path.
 	byLeaf map[string][]*Container
 	pods   map[string]Pod
@@ -26,43 +25,43 @@ type View struct {
 
 func (inv *Inventory) buildView() *View {
 	v := &View{
-		byKey:   maps.Clone(inv.removed),
 		byLeaf:  map[string][]*Container{},
 		pods:    map[string]Pod{},
 		parents: map[string]bool{},
 	}
+	byKey := maps.Clone(inv.removed)
+	var statuses []*Container
 	for _, f := range inv.feeds {
 		v.endpoints = append(v.endpoints, f.endpoint)
-		// A name stays true while its runtime is down. A pod's status does not.
-		if f.endpoint.Runtime == Kubernetes && !f.endpoint.Up {
-			continue
-		}
-		v.resources = append(v.resources, f.resources...)
-		if f.holdings != nil {
-			v.holdings = f.holdings
+		if f.endpoint.Up { // A container's name stays true while its source is down. These do not.
+			statuses = slices.AppendSeq(statuses, maps.Values(f.statuses))
+			v.resources = append(v.resources, f.resources...)
+			if f.holdings != nil {
+				v.holdings = f.holdings
+			}
 		}
 		for key, c := range f.containers {
-			if !inv.leftToDocker(c) {
-				v.byKey[key] = c
+			if !inv.isDockerTwin(c) {
+				byKey[key] = c
 			}
 		}
 	}
 
-	records := slices.SortedFunc(maps.Values(v.byKey), newestFirst)
+	records := slices.SortedFunc(maps.Values(byKey), newestFirst)
 	for _, c := range records {
 		v.index(c)
 	}
-	v.workloads = workloadsOf(records)
+	slices.SortFunc(statuses, newestFirst)
+	for _, c := range slices.Concat(records, statuses) {
+		if pod, ok := c.KubernetesPod(); ok {
+			v.pods[pod.UID] = pod
+		}
+	}
+	v.workloads = workloadsOf(records, statuses)
 	return v
 }
 
 func (v *View) index(c *Container) {
-	if pod, ok := c.KubernetesPod(); ok {
-		v.pods[pod.UID] = pod
-	}
-	if c.Runtime == Kubernetes {
-		return
-	}
 	if c.RemovedAt.IsZero() {
 		v.containers = append(v.containers, c)
 	}
@@ -133,7 +132,7 @@ func (v *View) PodByCgroup(cgroup string) (Pod, bool) {
 // Expects tells whether a runtime is likely to name a new cgroup soon: one is up, and
 // the path looks like that of a container or a pod.
 func (v *View) Expects(cgroup string) bool {
-	up := slices.ContainsFunc(v.endpoints, func(e Endpoint) bool { return e.Up && e.Runtime != Kubernetes })
+	up := slices.ContainsFunc(v.endpoints, func(e Endpoint) bool { return e.Up && e.IsRuntime() })
 	_, isPod := podUID(cgroup)
 	return up && (isPod || hasContainerID(path.Base(cgroup)) || v.parents[path.Dir(cgroup)])
 }

@@ -3,7 +3,7 @@ package inventory
 import "slices"
 
 // Workload is a container as its owner thinks of it: the latest of the attempts that
-// bore its name, with what the API server adds. A pod's sandbox is none.
+// had its name, with what the API server adds. A pod's sandbox is none.
 type Workload struct {
 	// Container is a record of [Kubernetes] if no runtime has created it.
 	Container *Container
@@ -28,18 +28,16 @@ func lineageOf(c *Container) lineage {
 	return lineage{Key{Runtime: c.Runtime, Namespace: c.Namespace}, c.Name}
 }
 
-// workloadsOf takes every record, the newest first.
-func workloadsOf(records []*Container) []Workload {
+// workloadsOf takes the runtimes' records and the API server's, the newest first.
+func workloadsOf(records, statuses []*Container) []Workload {
 	var workloads []Workload
 	latest := map[lineage]int{}
 	sandboxRuns := map[string]bool{}
 	for _, c := range records {
-		switch {
-		case c.Runtime == Kubernetes:
-		case c.IsSandbox():
+		if c.IsSandbox() {
 			uid := c.Labels[LabelPodUID]
 			sandboxRuns[uid] = sandboxRuns[uid] || c.State == Running
-		default:
+		} else {
 			workloads = addAttempt(workloads, latest, c)
 		}
 	}
@@ -48,10 +46,8 @@ func workloadsOf(records []*Container) []Workload {
 			workloads[i].PodEnding = !sandboxRuns[pod.UID]
 		}
 	}
-	for _, c := range records {
-		if c.Runtime == Kubernetes {
-			workloads = addPodStatus(workloads, latest, c)
-		}
+	for _, c := range statuses {
+		workloads = addPodStatus(workloads, latest, c)
 	}
 	return withoutOldestEnded(workloads)
 }
@@ -80,10 +76,10 @@ func addAttempt(workloads []Workload, latest map[lineage]int, c *Container) []Wo
 }
 
 func addPodStatus(workloads []Workload, latest map[lineage]int, record *Container) []Workload {
-	standIn := Workload{Container: record, Status: record.Pod}
+	notCreated := Workload{Container: record, Status: record.Pod}
 	i, created := latest[lineageOf(record)]
 	if !created {
-		return append(workloads, standIn)
+		return append(workloads, notCreated)
 	}
 	w := &workloads[i]
 	switch {
@@ -91,9 +87,9 @@ func addPodStatus(workloads []Workload, latest map[lineage]int, record *Containe
 		w.Status = record.Pod
 		w.PodEnding = w.PodEnding || record.Pod.Deleting
 	case w.Container.State == Running: // An earlier pod of that name is not yet gone.
-		return append(workloads, standIn)
+		return append(workloads, notCreated)
 	default:
-		*w = standIn
+		*w = notCreated
 	}
 	return workloads
 }

@@ -29,7 +29,8 @@ type Subject struct {
 type Label struct{ Name, Value string }
 
 // Func returns a subject's labels. It is called once for each subject, not for each
-// scrape, and must give the same result for the same subject.
+// scrape, and must give the same result for the same subject. It runs on the goroutine of a
+// scrape or of a request for the page, and one collector never makes two calls at once.
 type Func func(Subject) []Label
 
 // Mode is a way to label, which users choose by its name.
@@ -38,7 +39,12 @@ type Mode struct {
 	Labels Func
 	// Serves picks the cgroups to serve besides the root and the containers. Nil picks all.
 	Serves func(cgroup string) bool
+	// Groups turns groups of metrics on or off by default. The others keep their own default.
+	Groups map[Group]bool
 }
+
+// Group is the name of a group of metrics. Package collector has a constant for each.
+type Group string
 
 // Registry holds the modes that users can choose from.
 type Registry struct{ modes map[string]Mode }
@@ -47,7 +53,7 @@ type Registry struct{ modes map[string]Mode }
 func NewRegistry() *Registry {
 	return &Registry{modes: map[string]Mode{
 		Raw:     {Name: Raw, Labels: rawLabels},
-		Kubelet: {Name: Kubelet, Labels: kubeletLabels, Serves: kubeletServes},
+		Kubelet: {Name: Kubelet, Labels: kubeletLabels, Serves: kubeletServes, Groups: map[Group]bool{"percpu": false, "process": true}},
 	}}
 }
 

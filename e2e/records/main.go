@@ -11,8 +11,8 @@ import (
 	"os"
 	"slices"
 
-	"container_exporter/internal/containerd"
-	"container_exporter/internal/sockets"
+	"container_exporter/internal/source/containerd"
+	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
@@ -27,10 +27,10 @@ func run() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	logger := slog.Default()
-	socket := sockets.Socket{Runtime: inventory.Containerd, Address: "/run/containerd/containerd.sock"}
+	socket := follow.Socket{Runtime: inventory.Containerd, Address: "/run/containerd/containerd.sock"}
 	node := inventory.New(logger)
 	node.Follow(ctx, socket.Runtime, socket.Address,
-		containerd.New(socket, containerd.Config{Env: inventory.EnvPrefixes{"*"}, Logger: logger}))
+		containerd.New(socket, follow.Options{Env: inventory.EnvPrefixes{"*"}, Logger: logger}))
 	node.Settle(ctx)
 
 	containers := slices.SortedFunc(slices.Values(node.View().Containers()), func(a, b *inventory.Container) int {

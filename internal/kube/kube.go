@@ -22,13 +22,12 @@ type Config struct {
 	UnscheduledPods bool
 	// Resources watches the node itself too.
 	Resources bool
-	Logger    *slog.Logger
 }
 
 // Follow feeds the inventory in the background until ctx ends. It fails only for a
 // fault in the config: an API server that is down or refuses is tried again. Without
 // Kubeconfig or InCluster it follows nothing.
-func Follow(ctx context.Context, inv *inventory.Inventory, config Config) error {
+func Follow(ctx context.Context, inv *inventory.Inventory, config Config, logger *slog.Logger) error {
 	if config.Kubeconfig == "" && !config.InCluster {
 		if config.UnscheduledPods {
 			return errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
@@ -42,7 +41,7 @@ func Follow(ctx context.Context, inv *inventory.Inventory, config Config) error 
 			return err
 		}
 	}
-	client, err := api.NewClient(api.Credentials{Kubeconfig: config.Kubeconfig, InCluster: config.InCluster}, config.Logger)
+	client, err := api.NewClient(api.Credentials{Kubeconfig: config.Kubeconfig, InCluster: config.InCluster}, logger)
 	if err != nil {
 		return err
 	}
@@ -54,7 +53,7 @@ func Follow(ctx context.Context, inv *inventory.Inventory, config Config) error 
 		follow("pods of "+string(node), newSource(client, api.PodsOn(node), newNodePods()))
 	}
 	if node != "" && config.Resources {
-		follow("node "+string(node), newSource(client, api.NodeNamed(node), &nodeResources{name: node, logger: config.Logger}))
+		follow("node "+string(node), newSource(client, api.NodeNamed(node), &nodeResources{name: node, logger: logger}))
 	}
 	if config.UnscheduledPods {
 		follow("unscheduled pods", newSource(client, api.UnscheduledPods(), unscheduledPods{}))

@@ -47,7 +47,7 @@ func TestFollowRefusesAnIncompleteConfig(t *testing.T) {
 		"--node-name is missing": {Kubeconfig: "unread"},
 		"is not a node's name":   {Kubeconfig: "unread", NodeName: "$(NODE_NAME)", UnscheduledPods: true},
 	} {
-		if err := Follow(t.Context(), nil, config); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Follow(t.Context(), nil, config, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", config, err, want)
 		}
 	}
@@ -55,7 +55,7 @@ func TestFollowRefusesAnIncompleteConfig(t *testing.T) {
 
 func TestTheAPIServerIsOnlyFollowedOnRequest(t *testing.T) {
 	inv := inventory.New(slog.New(slog.DiscardHandler))
-	if err := Follow(t.Context(), inv, Config{NodeName: "a", Resources: true}); err != nil || len(inv.View().Endpoints()) > 0 {
+	if err := Follow(t.Context(), inv, Config{NodeName: "a", Resources: true}, nil); err != nil || len(inv.View().Endpoints()) > 0 {
 		t.Errorf("got %v, and follows %v", err, inv.View().Endpoints())
 	}
 }

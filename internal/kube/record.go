@@ -34,6 +34,8 @@ func newRecord(pod api.Pod, container api.Container) *inventory.Container {
 		Name:    path.Join(pod.FullName(), container.Name),
 		Image:   container.Image,
 		Labels:  labels,
+		// Restarts are counted by the runtime.
+		RestartsUnknown: true,
 		// A static pod runs on when its mirror is deleted.
 		Pod: &inventory.PodStatus{Deleting: !meta.DeletedAt.IsZero() && staticUID == ""},
 	}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"encoding/pem"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,8 +12,6 @@ import (
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 	"go.yaml.in/yaml/v2"
 	"golang.org/x/crypto/bcrypt"
-
-	"container_exporter/internal/textfile"
 )
 
 // checkFile tells what is wrong with a web configuration, in words that name the
@@ -43,22 +42,16 @@ func findFault(path string, config toolkit.Config) error {
 		}
 	}
 	tls := config.TLSConfig
-	for _, pem := range []string{tls.TLSCertPath, tls.TLSKeyPath, tls.ClientCAs} {
-		if err := checkPEM(pem); err != nil {
+	for _, file := range []string{tls.TLSCertPath, tls.TLSKeyPath, tls.ClientCAs} {
+		if err := checkPEM(file); err != nil {
 			return err
 		}
 	}
-	if err := toolkit.Validate(path); err != nil {
-		if strings.HasPrefix(err.Error(), "yaml:") { // Yet it parsed once decoded.
-			return fmt.Errorf("%w; save the file as UTF-8", err)
-		}
-		return err
-	}
-	return nil
+	return toolkit.Validate(path)
 }
 
-// checkPEM refuses an encoding that would hide the file's first block. For a client
-// CA that would go unnoticed, until every client was turned away.
+// checkPEM refuses a file with a block that cannot be read. crypto/x509 would skip it, and
+// for a client CA nobody would notice until its clients were refused.
 func checkPEM(path string) error {
 	if path == "" {
 		return nil
@@ -67,8 +60,12 @@ func checkPEM(path string) error {
 	if err != nil {
 		return err
 	}
-	if bytes.HasPrefix(raw, []byte("\ufeff-----")) || bytes.Contains(raw, []byte("-\x00-\x00-\x00-\x00-")) {
-		return fmt.Errorf("%s has a byte-order mark or is in UTF-16; save it as UTF-8 without a mark", path)
+	blocks := 0
+	for block, rest := pem.Decode(raw); block != nil; block, rest = pem.Decode(rest) {
+		blocks++
+	}
+	if blocks == 0 || blocks != bytes.Count(raw, []byte("-----BEGIN ")) {
+		return fmt.Errorf("%s is not valid PEM; save it as UTF-8 without a byte-order mark", path)
 	}
 	return nil
 }
@@ -84,15 +81,12 @@ func UsesTLS(path string) (bool, error) {
 
 func readFile(path string) (toolkit.Config, error) {
 	var config toolkit.Config
-	text, err := textfile.Read(path)
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return config, err
 	}
 	if err := yaml.UnmarshalStrict(text, &config); err != nil {
-		if bytes.ContainsRune(text, '\u00a0') {
-			return config, fmt.Errorf("%w; the file has no-break spaces, as text from a web page may: type plain ones", err)
-		}
-		return config, fmt.Errorf("%w; it takes the keys tls_server_config, http_server_config, basic_auth_users and rate_limit, indented with spaces", err)
+		return config, fmt.Errorf("%w; it takes the keys tls_server_config, http_server_config, basic_auth_users and rate_limit, indented with plain spaces, in UTF-8", err)
 	}
 	config.TLSConfig.SetDirectory(filepath.Dir(path))
 	return config, nil

@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"container_exporter/internal/page"
 	"container_exporter/internal/report"
 )
 
@@ -32,12 +31,12 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	r := &router{pagePath: config.RoutePrefix + "/", metricsPath: under(config.TelemetryPath)}
 
 	// The links are relative, so that they hold behind a proxy that moves the page.
-	links := page.Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
+	links := Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
 	// Scrapes have a gate of their own, so that no other route can fill it.
 	reports, readers := &reports{node: node}, newGate(config.MaxRequests, connections.refusals)
 	showPage := readers.admit(reports.handler(
-		http.Header{"Content-Type": {"text/html; charset=utf-8"}, "Content-Security-Policy": {page.ContentSecurityPolicy()}},
-		func(body io.Writer, node report.Node) error { return page.Render(body, node, links) }))
+		http.Header{"Content-Type": {"text/html; charset=utf-8"}, "Content-Security-Policy": {contentSecurityPolicy()}},
+		func(body io.Writer, node report.Node) error { return renderPage(body, node, links) }))
 	status := readers.admit(reports.handler(http.Header{"Content-Type": {"application/json"}}, report.WriteJSON))
 	metrics := newGate(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 

@@ -131,15 +131,15 @@ func TestConfigFileAsEditorsSaveIt(t *testing.T) {
 
 func TestFaultyConfigFileIsExplained(t *testing.T) {
 	directory := t.TempDir()
-	save(t, directory, "marked.pem", "\ufeff-----BEGIN CERTIFICATE-----\n")
+	save(t, directory, "marked.pem", "\ufeff"+strings.Repeat("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n", 2))
 	for content, want := range map[string]string{
 		"basic_auth_users:\n  ann: sesame\n":                 `the password of "ann" is not a bcrypt hash`,
 		"basic_auth_user:\n  ann: x\n":                       "line 1: field basic_auth_user not found",
-		"basic_auth_users:\n\tann: x\n":                      "indented with spaces",
-		"basic_auth_users:\n  ann:\u00a0x\n":                 "no-break spaces",
+		"basic_auth_users:\n\tann: x\n":                      "indented with plain spaces",
+		"basic_auth_users:\n  ann:\u00a0x\n":                 "plain spaces",
 		"tls_server_config:\n  cert_file: absent.pem\n":      "absent.pem: no such file",
-		"tls_server_config:\n  client_ca_file: marked.pem\n": "marked.pem has a byte-order mark",
-		inUTF16(t, "basic_auth_users:\n", unicode.IgnoreBOM): "save the file as UTF-8",
+		"tls_server_config:\n  client_ca_file: marked.pem\n": "marked.pem is not valid PEM",
+		inUTF16(t, "basic_auth_users:\n", unicode.IgnoreBOM): "in UTF-8",
 	} {
 		err := checkFile(save(t, directory, "web.yml", content), silent)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {

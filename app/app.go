@@ -1,0 +1,78 @@
+// Package app runs the whole exporter, with the caller's label modes:
+//
+//	modes := relabel.NewRegistry()
+//	if err := modes.Register(myMode); err != nil {
+//		log.Fatal(err)
+//	}
+//	app.Main(modes)
+package app
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	buildinfo "github.com/prometheus/client_golang/prometheus/collectors/version"
+	"github.com/prometheus/common/promslog"
+	"github.com/prometheus/common/version"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/collector"
+	"container_exporter/internal/cli"
+	"container_exporter/internal/cli/config"
+	"container_exporter/internal/cli/doctor"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/source"
+	"container_exporter/internal/web"
+	"container_exporter/inventory"
+	"container_exporter/relabel"
+)
+
+// startupTimeout is how long the server waits for the runtimes' first listings, so that the
+// first scrape has every name.
+const startupTimeout = 2 * time.Second
+
+// Main runs the command in [os.Args], with all of the exporter's flags and subcommands, and
+// exits the process. --label-mode chooses among modes.
+func Main(modes *relabel.Registry) { os.Exit(cli.Run(os.Args[1:], modes, serve)) }
+
+func serve(ctx context.Context, settings *config.Config) error {
+	runtime.GOMAXPROCS(settings.MaxProcs)
+	logger := promslog.New(&settings.Log)
+	if err := settings.Paths.Check(); err != nil {
+		return err
+	}
+	paths := linux.FindPaths(settings.Paths)
+	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
+	if err != nil {
+		return err
+	}
+	logger.Info("Starting "+config.Program, "version", version.Version, "cgroups", cgroups.Layout(), "path", paths.Cgroupfs)
+	settings.LogIgnored(logger)
+	limitMemory(ctx, paths.Cgroupfs)
+	if settings.ServesCgroups() {
+		doctor.LogFaults(logger, cgroups, paths)
+	}
+
+	inv := inventory.New(logger)
+	collect := settings.Collector
+	collect.Cgroups, collect.Inventory, collect.Logger = cgroups, inv, logger
+	collect.Rootfs, collect.Procfs, collect.Sysfs = paths.Rootfs, paths.Procfs, paths.Sysfs
+	node, err := collector.New(collect)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	stop, err := source.Start(ctx, inv, settings.Sources, paths.Rootfs, startupTimeout, logger)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	own := prometheus.NewRegistry()
+	own.MustRegister(buildinfo.NewCollector(config.Program), collectors.NewGoCollector(), new(linux.ProcessCollector))
+	return web.Serve(ctx, settings.Web, node, own, logger)
+}

@@ -1,0 +1,81 @@
+package cgroupfs
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"container_exporter/internal/linux/kernelfile"
+)
+
+// file is one row of the tables of a cgroup's files.
+type file struct {
+	controller Controller
+	// name may have a "*", which stands for each variant that the kernel has, as in hugetlb.*.current.
+	name   string
+	parts  Parts
+	format format
+	// needed tells from the files before it whether this one has anything to add.
+	needed func(*Stats) bool
+}
+
+func always(*Stats) bool { return true }
+
+// format gives the parser of a file. variant is what the "*" in its name stands for.
+type format interface{ parserFor(variant string) parser }
+
+func (p parser) parserFor(string) parser { return p }
+
+// processesFile is never held open: v1 would go on giving the list that it first made.
+const processesFile = "cgroup.procs"
+
+// boundFile is a file in its place on this machine.
+type boundFile struct {
+	file
+	hierarchy int
+	path      kernelfile.Name
+	parse     parser
+}
+
+// bindFiles picks each controller's files for the version that it is mounted in.
+func (fs *FS) bindFiles(v1, v2 []file) []boundFile {
+	var bound []boundFile
+	for h, hierarchy := range fs.hierarchies {
+		files := v1
+		if hierarchy.unified {
+			files = v2
+		}
+		for _, f := range files {
+			if home, ok := fs.homes[f.controller]; !ok || home != h {
+				continue
+			}
+			before, after, _ := strings.Cut(f.name, "*")
+			for _, f.name = range hierarchy.namesFor(f.name) {
+				variant := strings.TrimSuffix(strings.TrimPrefix(f.name, before), after)
+				bound = append(bound, boundFile{f, h, kernelfile.NameOf(f.name), f.format.parserFor(variant)})
+			}
+		}
+	}
+	return bound
+}
+
+// namesFor returns the names that a file has on this machine.
+func (h hierarchy) namesFor(name string) []string {
+	dir := os.DirFS(h.dir)
+	if strings.Contains(name, "*") {
+		names, _ := fs.Glob(dir, "*/"+name) // The root of v2 lacks most files.
+		inRoot, _ := fs.Glob(dir, name)
+		for i := range names {
+			names[i] = path.Base(names[i])
+		}
+		return slices.Compact(slices.Sorted(slices.Values(append(names, inRoot...))))
+	}
+	for _, candidate := range append([]string{name}, fallbacks[name]...) {
+		if _, err := fs.Stat(dir, candidate); err == nil {
+			return []string{candidate}
+		}
+	}
+	return []string{name}
+}

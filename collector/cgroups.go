@@ -1,0 +1,193 @@
+package collector
+
+import (
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/linux"
+	"container_exporter/inventory"
+)
+
+// nameTimeout is how long a new cgroup is held back for its runtime to name it. Served
+// before that, it would leave a second set of series, without a name, in Prometheus.
+const nameTimeout = 5 * time.Second
+
+// cgroupState is what the scanner remembers of a cgroup, for as long as that lives.
+type cgroupState struct {
+	*cgroupfs.Cgroup
+	path       string
+	found      time.Time
+	lastWalked time.Time
+	// wanted tells that it is served even if it is no container.
+	wanted bool
+
+	// container and pod are the last that any view gave, so that a name is never lost.
+	container *inventory.Container
+	pod       inventory.Pod
+	namedBy   *inventory.View
+
+	// hasKills tells that the last reading found OOM kills in it or below it.
+	hasKills bool
+	// reckoned is when a scrape last had its kills matched against those of its children.
+	reckoned time.Time
+
+	process   *linux.Process
+	openFiles linux.Measurement[linux.OpenFiles]
+}
+
+func (s *scanner) readCgroups(r *reading) {
+	cgroups, err := s.tree.Walk()
+	s.recordError(r, err)
+	r.cgroups = len(cgroups)
+	r.samples = slices.Grow(r.samples, len(cgroups))
+	for _, cgroup := range cgroups {
+		if n := s.stateOf(cgroup, r); n.isServed(r) {
+			r.addSample(n)
+		}
+	}
+	if len(s.cgroups) > len(cgroups) {
+		maps.DeleteFunc(s.cgroups, func(_ *cgroupfs.Cgroup, n *cgroupState) bool { return !n.lastWalked.Equal(r.time) })
+	}
+
+	s.readFiles(r.samples)
+	r.samples = keepIf(r.samples, func(sample *sample) bool { return s.complete(r, sample) })
+}
+
+func (s *scanner) stateOf(cgroup *cgroupfs.Cgroup, r *reading) *cgroupState {
+	n := s.cgroups[cgroup]
+	if n == nil {
+		n = &cgroupState{Cgroup: cgroup, path: cgroup.Path(), found: r.time, wanted: s.wants(cgroup.Path())}
+		s.cgroups[cgroup] = n
+	}
+	n.lastWalked = r.time
+	n.name(r.view)
+	return n
+}
+
+// readFiles shares a tree of thousands among the CPUs. Few of its files can be held open,
+// and opening them is then most of a scrape.
+func (s *scanner) readFiles(samples []sample) {
+	const minShare = 1000
+	shares := min(max(len(samples)/minShare, 1), runtime.GOMAXPROCS(0))
+	for len(s.fileReaders) < shares {
+		s.fileReaders = append(s.fileReaders, s.tree.NewReader())
+	}
+	readShare := func(share int) {
+		for i := share * len(samples) / shares; i < (share+1)*len(samples)/shares; i++ {
+			sample := &samples[i]
+			sample.err = catch(sample.cgroup.path, func() error {
+				return s.fileReaders[share].Read(sample.cgroup.Cgroup, s.parts, &sample.Stats)
+			})
+		}
+	}
+	var others sync.WaitGroup
+	for share := 1; share < shares; share++ {
+		others.Go(func() { readShare(share) })
+	}
+	readShare(0)
+	others.Wait()
+}
+
+// complete adds what a cgroup's files do not say, and tells whether to serve the sample.
+func (s *scanner) complete(r *reading, sample *sample) bool {
+	if errors.Is(sample.err, cgroupfs.ErrGone) {
+		return false
+	}
+	s.recordError(r, sample.err)
+	n := sample.cgroup
+	return !errors.Is(sample.err, errPanic) && s.runStep(r, n.path, func() {
+		sample.labels = s.labeler.labels(subject{container: n.container, cgroup: n.path, pod: n.pod})
+		sample.setTimes(n.Born(), s.machine.identity.Booted)
+		if n.path == "/" {
+			s.machine.completeRoot(&sample.Memory, s.parts)
+		}
+		s.countKills(r, sample)
+	})
+}
+
+// mainProcess returns that of a container or of the host, or nil.
+func (s *scanner) mainProcess(sample *sample) *linux.Process {
+	n := sample.cgroup
+	switch c := sample.container; {
+	case n.path == "/":
+		n.process = s.initProcess
+	case c == nil || c.PID == 0 || s.initProcess == nil:
+		n.process = nil
+	case n.process == nil || n.process.PID != c.PID:
+		n.process = s.proc.Member(c.PID, n.path)
+	}
+	return n.process
+}
+
+// wants tells whether a cgroup is served even if it is no container.
+func (s *scanner) wants(path string) bool {
+	switch {
+	case path == "/":
+		return !s.config.OmitRoot
+	case strings.HasSuffix(path, ".mount"): // systemd makes one for each mount, and nothing runs in them.
+		return false
+	case slices.ContainsFunc(s.config.Prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) }):
+		return true
+	}
+	return !s.config.ContainersOnly && (s.config.Mode.Serves == nil || s.config.Mode.Serves(path))
+}
+
+func (n *cgroupState) name(view *inventory.View) {
+	if n.namedBy == view {
+		return
+	}
+	n.namedBy = view
+	if c := view.ByCgroup(n.path); c != nil {
+		n.container = c
+	} else if pod, ok := view.PodByCgroup(n.path); ok {
+		n.pod = pod
+	}
+}
+
+func (n *cgroupState) isServed(r *reading) bool {
+	born := n.Born()
+	isNew := r.time.Sub(born) < nameTimeout && r.time.Sub(n.found) < nameTimeout
+	switch c := n.container; {
+	case c == nil:
+		return n.wanted && (!isNew || n.pod.Name != "" || !r.view.Expects(n.path))
+	case c.State == inventory.Running:
+		return true
+	case c.Exit != nil && !born.After(c.Exit.At):
+		return false // A runtime may leave the cgroup of an ended container for as long as it likes.
+	}
+	return !isNew // It is starting, and its labels may be about to change.
+}
+
+func (s *sample) setTimes(born, booted time.Time) {
+	if born.Before(booted) { // The clock was not yet set.
+		born = booted
+	}
+	s.created, s.started = born, born
+	if s.container != nil && !s.container.CreatedAt.IsZero() {
+		s.created = s.container.CreatedAt
+	}
+	if s.container != nil && !s.container.StartedAt.IsZero() {
+		s.started = s.container.StartedAt
+	}
+}
+
+// countKills gives a container the count of its series, which may be more than its cgroup's.
+func (s *scanner) countKills(r *reading, sample *sample) {
+	kills, _ := sample.Memory.OOMKills.Get()
+	sample.cgroup.hasKills = kills > 0
+	if sample.container == nil {
+		return
+	}
+	sample.Memory.OOMKills = s.ledger.Observe(sample.container, sample.cgroup.path, sample.Memory.OOMKills, r.time)
+	// A parent that is not served was not read, and may have kills too.
+	if parent := s.cgroups[sample.cgroup.Cgroup.Parent()]; (parent.hasKills || !parent.wanted) && !parent.reckoned.Equal(r.time) {
+		parent.reckoned = r.time
+		s.ledger.Reckon(parent.path)
+	}
+}

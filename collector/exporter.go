@@ -1,0 +1,58 @@
+package collector
+
+import (
+	"slices"
+
+	"container_exporter/internal/faults"
+	"container_exporter/inventory"
+)
+
+var exporterFamilies = []family{
+	gauge("container_exporter_scrape_duration_seconds", "Time that this scrape took to read the kernel's files.",
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, r.took.Seconds()) }),
+	gauge("container_exporter_cgroups", "Cgroups that this scrape found, served or not.",
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.cgroups)) }),
+	gauge("container_exporter_held_files", "Cgroup files that are held open between scrapes.",
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.heldFiles)) }),
+	counter("container_exporter_errors_total", "Failures to read or to serve something, by cause.",
+		noFiles, errorCounts, "cause"),
+	gauge("container_exporter_runtime_up", "1 if every socket of the runtime answers, else 0. Absent for one that was never found.",
+		noFiles, eachRuntime(runtimeUp), "runtime"),
+	counter("container_exporter_runtime_errors_total", "Failed and lost connections to the runtime, by cause.",
+		noFiles, eachRuntime(runtimeErrors), "cause", "runtime"),
+}
+
+func errorCounts(r *reading, out *emitter) {
+	for i, cause := range faults.Causes {
+		out.add(noLabels, float64(r.faults[i]), string(cause))
+	}
+}
+
+// eachRuntime gives series the endpoints of all runtimes, once for each runtime that has one.
+func eachRuntime(series func(inventory.Runtime, []inventory.Endpoint, *emitter)) seriesFunc {
+	return func(r *reading, out *emitter) {
+		endpoints := r.view.Endpoints()
+		for i, e := range endpoints {
+			if !slices.ContainsFunc(endpoints[:i], func(earlier inventory.Endpoint) bool { return earlier.Runtime == e.Runtime }) {
+				series(e.Runtime, endpoints, out)
+			}
+		}
+	}
+}
+
+func runtimeUp(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *emitter) {
+	down := slices.ContainsFunc(endpoints, func(e inventory.Endpoint) bool { return e.Runtime == runtime && !e.Up })
+	out.add(noLabels, oneIf(!down), string(runtime))
+}
+
+func runtimeErrors(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *emitter) {
+	for _, cause := range [...]inventory.Cause{inventory.Permission, inventory.Timeout, inventory.Unavailable} {
+		var count uint64
+		for _, e := range endpoints {
+			if e.Runtime == runtime {
+				count += e.Failures[cause]
+			}
+		}
+		out.add(noLabels, float64(count), string(cause), string(runtime))
+	}
+}

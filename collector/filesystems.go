@@ -1,0 +1,66 @@
+package collector
+
+import (
+	"cmp"
+	"time"
+
+	"container_exporter/internal/linux/disk"
+	"container_exporter/inventory"
+)
+
+const (
+	// filesystemTimeout is how long a scrape waits for the file systems, after it has read the
+	// cgroups. Then it serves their answers of the last scrape.
+	filesystemTimeout = 20 * time.Millisecond
+	// firstFilesystemTimeout is for the first scrape, which has no earlier answers.
+	firstFilesystemTimeout = 250 * time.Millisecond
+)
+
+// filesystems is the one [disk.Monitor] that several groups share.
+type filesystems struct {
+	wants *disk.Wants // Nil if no group needs it.
+	// monitor is nil then too, and where the host's mounts are not visible.
+	monitor  *disk.Monitor
+	answered <-chan struct{}
+	snapshot *disk.Snapshot
+}
+
+func (f *filesystems) want(more disk.Wants) {
+	w := cmp.Or(f.wants, &disk.Wants{})
+	f.wants = &disk.Wants{HostUsage: w.HostUsage || more.HostUsage, Layers: w.Layers || more.Layers, Volumes: w.Volumes || more.Volumes}
+}
+
+// refresh has the file systems asked in the background.
+func (f *filesystems) refresh(view *inventory.View) {
+	if f.monitor != nil {
+		f.answered = f.monitor.Refresh(view)
+	}
+}
+
+// await returns the answers for this reading. Only its first call waits.
+func (f *filesystems) await(r *reading) *disk.Snapshot {
+	if f.answered != nil {
+		timeout := filesystemTimeout
+		if f.snapshot == nil {
+			timeout = firstFilesystemTimeout
+		}
+		select {
+		case <-f.answered:
+		case <-time.After(timeout):
+		}
+		f.answered, f.snapshot = nil, f.monitor.Snapshot()
+		r.incomplete = r.incomplete || f.snapshot.Hung
+	}
+	return cmp.Or(f.snapshot, noFilesystems)
+}
+
+var noFilesystems = new(disk.Snapshot)
+
+func storageOf(snapshot *disk.Snapshot, c *inventory.Container) *disk.Storage {
+	if c == nil || c.State != inventory.Running {
+		return nil
+	}
+	return snapshot.Containers[c.Key()]
+}
+
+func filesystemOf(f *disk.Filesystem) filesystem { return filesystem{f.Device, f.Usage()} }

@@ -1,0 +1,98 @@
+package collector
+
+import (
+	"container_exporter/internal/lifecycle"
+	"container_exporter/internal/linux/disk"
+)
+
+// Health is the group of conditions, exits, restarts and volumes.
+const Health Group = "health"
+
+var healthGroup = group{name: Health, onByDefault: true, newReader: newHealthReader, families: []family{
+	gauge("container_condition", "1 while the condition holds for the container. Only the disk watermarks have a device.",
+		noFiles, eachWorkload(conditions), "condition", "device", "reason"),
+	gauge("container_exit_code", "Exit code of the container's last exit.",
+		noFiles, eachWorkload(exitCode)),
+	counter("container_restarts_total", "Restarts of the container. It has no id, so that it is one series across them.",
+		noFiles, eachWorkload(restarts)),
+	gauge("container_volume_size_bytes", "Size of the file system that holds a writable volume.",
+		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Size }), "device", "mountpoint"),
+	gauge("container_volume_used_bytes", "Space used on the file system that holds a writable volume.",
+		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Used }), "device", "mountpoint"),
+	gauge("container_volume_available_bytes", "Space that any user may still take on the file system that holds a writable volume.",
+		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Available }), "device", "mountpoint"),
+}}
+
+func eachWorkload(series func(w *workload, out *emitter)) seriesFunc {
+	return func(r *reading, out *emitter) {
+		for i := range r.workloads {
+			series(&r.workloads[i], out)
+		}
+	}
+}
+
+func conditions(w *workload, out *emitter) {
+	for _, c := range w.conditions {
+		out.add(w.labels, 1, string(c.Type), c.Device, string(c.Reason))
+	}
+}
+
+func exitCode(w *workload, out *emitter) {
+	if w.LastEnded != nil {
+		out.add(w.labels, float64(w.LastEnded.Exit.Code))
+	}
+}
+
+func restarts(w *workload, out *emitter) {
+	if w.lastingLabels != nil {
+		out.add(w.lastingLabels, float64(w.Container.Restarts))
+	}
+}
+
+func eachVolume(get func(*disk.Usage) uint64) seriesFunc {
+	return eachWorkload(func(w *workload, out *emitter) {
+		for _, v := range w.volumes {
+			out.add(w.labels, float64(get(v.usage)), v.device, v.mountpoint)
+		}
+	})
+}
+
+type healthReader struct {
+	*scanner
+	disks []lifecycle.Disk // Reused for each container.
+}
+
+func newHealthReader(s *scanner) reader {
+	s.filesystems.want(disk.Wants{Layers: true, Volumes: true})
+	return &healthReader{scanner: s}
+}
+
+func (h *healthReader) read(r *reading) {
+	snapshot := h.filesystems.await(r)
+	marks := lifecycle.Watermarks{Low: h.config.LowWatermark, High: h.config.HighWatermark}
+	for i := range r.workloads {
+		w := &r.workloads[i]
+		h.disks = h.disks[:0]
+		if storage := storageOf(snapshot, w.Container); storage != nil {
+			h.readStorage(w, storage)
+		}
+		w.conditions = lifecycle.Conditions(lifecycle.Facts{Workload: w.Workload, OOMKilled: h.ledger.EndedByKill(w.Container), Disks: h.disks}, marks, r.time)
+	}
+}
+
+func (h *healthReader) readStorage(w *workload, storage *disk.Storage) {
+	add := func(f filesystem, mountpoint string) bool {
+		if f.usage != nil {
+			h.disks = append(h.disks, lifecycle.Disk{Device: f.device, Mountpoint: mountpoint, Used: f.usage.Used, Available: f.usage.Available})
+		}
+		return f.usage != nil
+	}
+	if storage.Layer != nil && !storage.Layer.ReadOnly {
+		add(filesystemOf(storage.Layer.Filesystem), "")
+	}
+	for _, v := range storage.Volumes {
+		if f := filesystemOf(v.Filesystem); add(f, v.Mountpoint) {
+			w.volumes = append(w.volumes, volume{f, v.Mountpoint})
+		}
+	}
+}

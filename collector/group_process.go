@@ -1,0 +1,82 @@
+package collector
+
+import (
+	"context"
+	"slices"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/faults"
+	"container_exporter/internal/linux"
+)
+
+// Process is the group of processes, threads and open files.
+const Process Group = "process"
+
+var processGroup = group{name: Process, newReader: newProcessReader, families: []family{
+	gauge("container_processes", "Processes in the cgroup itself. It needs the host's PID namespace.",
+		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.Processes })),
+	gauge("container_threads", "Threads in the cgroup and below it.",
+		cgroupfs.Threads, perCgroup(func(s *sample) value { return s.Threads })),
+	gauge("container_threads_max", "Limit on threads, or 0 for none.",
+		cgroupfs.Threads, perCgroup(func(s *sample) value { return s.ThreadLimit })),
+	gauge("container_file_descriptors", "Files that its processes have open, counted about once a minute. It needs the host's PID namespace.",
+		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.files })),
+	gauge("container_sockets", "Sockets that its processes have open, counted about once a minute. It needs the host's PID namespace.",
+		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.sockets })),
+	gauge("container_ulimits_soft", "Soft limit of the main process, or -1 for none.",
+		noFiles, eachCgroup(ulimits), "ulimit"),
+}}
+
+func ulimits(s *sample, out *emitter) {
+	if s.hasFileLimit {
+		out.add(s.labels, float64(s.fileLimit), "max_open_files")
+	}
+}
+
+type processReader struct {
+	*scanner
+	// counter counts open files in the background, with a reader of its own.
+	counter     *linux.Worker
+	counterProc *linux.ProcReader
+}
+
+func newProcessReader(s *scanner) reader {
+	p := &processReader{s, linux.NewWorker(), linux.NewProcReader(s.paths.Procfs)}
+	s.onClose = append(s.onClose, p.counter.Stop)
+	return p
+}
+
+func (p *processReader) read(r *reading) {
+	for i := range r.samples {
+		s := &r.samples[i]
+		if process := p.mainProcess(s); process != nil {
+			var err error
+			s.fileLimit, s.hasFileLimit, err = p.proc.OpenFileLimit(process)
+			p.recordError(r, err)
+		}
+		if s.Processes.IsKnown() {
+			p.readOpenFiles(r, s)
+		}
+	}
+}
+
+func (p *processReader) readOpenFiles(r *reading, s *sample) {
+	if len(s.PIDs) == 0 {
+		s.files, s.sockets = cgroupfs.Known(0), cgroupfs.Known(0)
+		return
+	}
+	if s.cgroup.openFiles.Due(r.time) {
+		pids := slices.Clone(s.PIDs)
+		s.cgroup.openFiles.Measure(p.counter, func(ctx context.Context) (linux.OpenFiles, bool) {
+			count, err := p.counterProc.CountOpenFiles(ctx, pids)
+			if err != nil {
+				p.faults.Record(faults.OfRead(err),
+					"Cannot count the files and sockets of some processes; that takes CAP_DAC_READ_SEARCH and CAP_SYS_PTRACE", err)
+			}
+			return count, count.HasFiles
+		})
+	}
+	if count, ok := s.cgroup.openFiles.Get(r.time); ok {
+		s.files, s.sockets = cgroupfs.Known(count.Files), knownIf(count.Sockets, count.HasSockets)
+	}
+}

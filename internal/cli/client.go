@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	promconfig "github.com/prometheus/common/config"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"container_exporter/internal/cli/config"
+	"container_exporter/internal/cli/running"
+)
+
+// The errors of an exporter that answers, and turns the client away.
+var (
+	ErrPasswordWanted    = errors.New("it wants a valid user and password")
+	ErrCertificateWanted = errors.New("it wants a valid client certificate")
+	ErrRateLimited       = errors.New("it is over its rate limit")
+)
+
+const maxAnswerBytes = 256 << 20
+
+// getRoute returns the body of a route, such as "/healthz". An error names the URL.
+func getRoute(ctx context.Context, settings *config.Config, route string) ([]byte, error) {
+	base, err := locate(settings)
+	if err != nil {
+		return nil, err
+	}
+	target := location{base.JoinPath(route), base.unconfirmed}
+	body, err := get(ctx, settings.Client, target)
+	if err != nil {
+		return nil, fmt.Errorf("cannot get %s: %w", target.Redacted(), err)
+	}
+	return body, nil
+}
+
+func get(ctx context.Context, options config.Client, target location) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if options.Username != "" {
+		password, err := readText(options.PasswordFile)
+		if err != nil {
+			return nil, fmt.Errorf("--password-file: %w", err)
+		}
+		request.SetBasicAuth(options.Username, strings.TrimRight(password, "\r\n"))
+	}
+	var certificateWanted atomic.Bool
+	secure, err := tlsConfig(options, &certificateWanted)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}
+	client := &http.Client{Transport: transport}
+	hasPassword := options.Username != "" || target.User != nil
+	if hasPassword { // It would follow a redirect to another port, or to plain HTTP.
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	isVerified := target.Scheme == "https" && !secure.InsecureSkipVerify
+	switch {
+	case !isVerified && (hasPassword || target.unconfirmed):
+		transport.DialContext = dialTrusted
+	case options.URL != "":
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+
+	response, err := client.Do(request)
+	if hasPassword && errors.Is(err, running.ErrUntrustedPeer) {
+		return nil, fmt.Errorf("the password was not sent, as no certificate was verified and %w; "+
+			"give an https URL and --tls.ca-file, or run this as the exporter's user on its machine", errors.Unwrap(err))
+	}
+	if err != nil {
+		return nil, explain(errors.Unwrap(err), certificateWanted.Load()) // The wrapper only repeats the URL.
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	switch response.StatusCode {
+	case http.StatusOK:
+		return body, err
+	case http.StatusUnauthorized:
+		return nil, ErrPasswordWanted
+	case http.StatusTooManyRequests:
+		return nil, ErrRateLimited
+	}
+	return nil, fmt.Errorf("%s: %.200s", response.Status, strings.TrimSpace(string(body)))
+}
+
+// dialTrusted connects only to a process of root or of our own user.
+func dialTrusted(ctx context.Context, network, address string) (net.Conn, error) {
+	connection, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := running.CheckPeer(ctx, connection); err != nil {
+		_ = connection.Close()
+		return nil, err
+	}
+	return connection, nil
+}
+
+func explain(err error, certificateWanted bool) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("no answer in time")
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("nothing listens there")
+	case untrusted:
+		return fmt.Errorf("%w; give --tls.ca-file, or --tls.insecure-skip-verify", err)
+	case certificateWanted:
+		// Under TLS 1.3 the refusal races with the request, and takes many forms.
+		return ErrCertificateWanted
+	}
+	return err
+}
+
+func tlsConfig(options config.Client, certificateWanted *atomic.Bool) (*tls.Config, error) {
+	ca, caErr := readText(options.CAFile)
+	cert, certErr := readText(options.CertFile)
+	key, keyErr := readText(options.KeyFile)
+	// An exporter on this machine is reached by an address that its certificate seldom names.
+	isLocal := options.URL == "" && options.CAFile == ""
+	secure, err := promconfig.NewTLSConfig(&promconfig.TLSConfig{
+		CA: ca, Cert: cert, Key: promconfig.Secret(key), InsecureSkipVerify: options.InsecureSkipVerify || isLocal,
+	})
+	if err := cmp.Or(caErr, certErr, keyErr, err); err != nil {
+		return nil, fmt.Errorf("cannot use --tls.ca-file=%q, --tls.cert-file=%q and --tls.key-file=%q: %w", options.CAFile, options.CertFile, options.KeyFile, err)
+	}
+	present := secure.GetClientCertificate
+	secure.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if certificateWanted.Store(true); present == nil {
+			return &tls.Certificate{}, nil
+		}
+		return present(request)
+	}
+	return secure, nil
+}
+
+// readText reads a file that may begin with a byte-order mark. An empty path is no file.
+func readText(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	raw, err := os.ReadFile(path)
+	if err == nil && len(raw) == 0 {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	text, _, decodeErr := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
+	return text, cmp.Or(err, decodeErr)
+}

@@ -1,0 +1,183 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// cadvisorArgs holds the flags of a command line by name, each with its last value.
+// A boolean's value is "true" or "false".
+type cadvisorArgs map[string]string
+
+// Translation is what cAdvisor's flags come to.
+type Translation struct {
+	// Args are the exporter's own flags, each as one argument.
+	Args []string
+	// Unneeded and Ineffective name the flags that were accepted and left out.
+	Unneeded, Ineffective []string
+}
+
+// translateCadvisor turns cAdvisor's flags into the exporter's, which offers the given groups of metrics.
+func translateCadvisor(given cadvisorArgs, offered []string) (Translation, error) {
+	t := &translator{given: given, offered: offered}
+	for _, flag := range cadvisorFlags() {
+		value, ok := given[flag.Name]
+		if !ok {
+			continue
+		}
+		switch flag.Fate {
+		case Honoured:
+			if err := flag.translate(t, value); err != nil {
+				return Translation{}, fmt.Errorf("-%s: %w", flag.Name, err)
+			}
+		case Unneeded:
+			t.Unneeded = append(t.Unneeded, flag.Name)
+		case Ineffective:
+			t.Ineffective = append(t.Ineffective, flag.Name)
+		case Refused:
+			if off := value == "" || flag.Boolean && value == "false"; !off {
+				return Translation{}, fmt.Errorf("cAdvisor's -%s is not supported; remove it, and use %s", flag.Name, flag.Instead)
+			}
+		}
+	}
+	return t.Translation, nil
+}
+
+type translator struct {
+	Translation
+	given   cadvisorArgs
+	offered []string
+}
+
+// rule translates one flag's value, and may look at the other flags.
+type rule func(t *translator, value string) error
+
+func (t *translator) emit(arg string) {
+	if !slices.Contains(t.Args, arg) {
+		t.Args = append(t.Args, arg)
+	}
+}
+
+func whenTrue(arg string) rule {
+	return func(t *translator, value string) error {
+		if value == "true" {
+			t.emit(arg)
+		}
+		return nil
+	}
+}
+
+func listenAddress(t *translator, _ string) error {
+	port := cmp.Or(t.given["port"], "8080")
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return fmt.Errorf("%q is not a port: give a number up to 65535", port)
+	}
+	// cAdvisor wants an IPv6 address in brackets.
+	t.emit("--web.listen-address=" + net.JoinHostPort(strings.Trim(t.given["listen_ip"], "[]"), port))
+	return nil
+}
+
+// runtimeAddress follows those who give cAdvisor an empty address to keep it off a runtime.
+func runtimeAddress(runtime string) rule {
+	return func(t *translator, address string) error {
+		if len(splitList(address)) == 0 {
+			t.emit("--no-" + runtime + ".enabled")
+		} else {
+			t.emit("--" + runtime + ".address=" + address)
+		}
+		return nil
+	}
+}
+
+func cgroupPrefixes(t *translator, prefixes string) error {
+	if len(splitList(prefixes)) > 0 {
+		t.emit("--cgroups.containers-only")
+		t.emit("--cgroups.prefix=" + prefixes)
+	}
+	return nil
+}
+
+func storedLabels(t *translator, value string) error {
+	if value == "false" {
+		t.emit("--labels.allow=" + t.given["whitelisted_container_labels"])
+	}
+	return nil
+}
+
+func whitelistedLabels(t *translator, keys string) error {
+	if keys != "" && t.given["store_container_labels"] != "false" {
+		t.Ineffective = append(t.Ineffective, "whitelisted_container_labels")
+	}
+	return nil
+}
+
+func enabledGroups(t *translator, list string) error {
+	enabled, err := t.groups(list)
+	if err != nil || len(enabled) == 0 {
+		return err
+	}
+	t.emit("--collector.disable-defaults")
+	for _, group := range enabled {
+		t.emit("--collector." + group)
+	}
+	return nil
+}
+
+func disabledGroups(t *translator, list string) error {
+	disabled, err := t.groups(list)
+	if err != nil {
+		return err
+	}
+	if len(splitList(t.given["enable_metrics"])) > 0 {
+		t.Ineffective = append(t.Ineffective, "disable_metrics")
+		return nil
+	}
+	for _, group := range t.offered {
+		if slices.Contains(disabled, group) {
+			t.emit("--no-collector." + group)
+		} else {
+			t.emit("--collector." + group)
+		}
+	}
+	return nil
+}
+
+func (t *translator) groups(list string) ([]string, error) {
+	known := slices.Concat(t.offered, groupsNotOffered())
+	groups := splitList(list)
+	for _, group := range groups {
+		if !slices.Contains(known, group) {
+			return nil, fmt.Errorf("unknown group %q; the groups are %s", group, strings.Join(t.offered, ", "))
+		}
+	}
+	return groups, nil
+}
+
+func verbosity(t *translator, value string) error {
+	const debugLevel = 4 // by klog's convention
+	level, err := wholeNumber(value)
+	if level >= debugLevel {
+		t.emit("--log.level=debug")
+	}
+	return err
+}
+
+func maxProcs(t *translator, value string) error {
+	procs, err := wholeNumber(value)
+	if procs > 0 {
+		t.emit("--runtime.gomaxprocs=" + strconv.Itoa(procs))
+	}
+	return err
+}
+
+func wholeNumber(value string) (int, error) {
+	number, err := strconv.Atoi(value)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number", value)
+	}
+	return number, nil
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"github.com/alecthomas/kingpin/v2"
+
+	"container_exporter/internal/source"
+)
+
+// The prefixes of the exporter's flags that bear on each kind of subcommand.
+var (
+	// AddressFlags say where an exporter answers.
+	AddressFlags   = []string{"web.listen-address", "web.config.file", "web.route-prefix"}
+	apiServerFlags = []string{"kubeconfig", "kube.in-cluster", "node-name"}
+)
+
+// NodeFlags returns the prefixes of the flags that say where to look for cgroups and runtimes.
+func NodeFlags() []string {
+	prefixes := []string{"path.", "kube", "node-name"}
+	for _, runtime := range source.Runtimes() {
+		prefixes = append(prefixes, string(runtime.Name)+".")
+	}
+	return prefixes
+}
+
+func (p *parser) defineCommands() {
+	p.app.Command(string(Serve), "Serve metrics. This is the default.").Default()
+
+	p.app.Command(string(Doctor), "Say why containers are missing or nameless, and what to do. Exits 1 if there is a problem.").
+		PreAction(p.showOnly(NodeFlags()))
+
+	const urlHelp = "The exporter's URL. Without one, the exporter that runs here is found."
+	client := &p.config.Client
+	p.app.Command(string(Healthcheck), "Exit 0 if the running exporter answers, and 1 if not.").
+		PreAction(p.showOnly(AddressFlags)).
+		Arg("url", urlHelp).StringVar(&client.URL)
+
+	status := p.app.Command(string(Status), "Print the running exporter's containers and their conditions. Exits 1 if any is unwell, and 2 if it cannot ask.").
+		PreAction(p.showOnly(AddressFlags))
+	status.Arg("url", urlHelp).StringVar(&client.URL)
+	status.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
+	status.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
+	status.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)
+	status.Flag("tls.ca-file", "The authority that signed the exporter's certificate, in place of the system's.").PlaceHolder("FILE").StringVar(&client.CAFile)
+	status.Flag("tls.cert-file", "A client certificate to present.").PlaceHolder("FILE").StringVar(&client.CertFile)
+	status.Flag("tls.key-file", "The client certificate's key.").PlaceHolder("FILE").StringVar(&client.KeyFile)
+	status.Flag("tls.insecure-skip-verify", "Accept any certificate from the exporter.").BoolVar(&client.InsecureSkipVerify)
+
+	resource := p.app.Command("resource", "Advertise counted resources on a Kubernetes node.").PreAction(p.showOnly(apiServerFlags))
+	change := func(name, help, argument, argumentHelp string) {
+		command := resource.Command(name, help)
+		command.Flag("dry-run", "Print the request and send nothing.").BoolVar(&p.config.DryRun)
+		command.Arg(argument, argumentHelp).Required().StringsVar(&p.config.ResourceArgs)
+	}
+	change("set", "Set the node's capacity of counted resources.", "name=quantity", "Each resource and a whole number.")
+	change("remove", "Take counted resources off the node.", "name", "The resources.")
+	resource.Command("list", "Print the node's counted resources and their holders.").
+		Arg("name", "The resources; all if none is given.").StringsVar(&p.config.ResourceArgs)
+}
+
+// showOnly keeps a subcommand's help to the exporter's flags that bear on it.
+func (p *parser) showOnly(prefixes []string) kingpin.Action {
+	return func(*kingpin.ParseContext) error {
+		for _, flag := range p.app.Model().Flags {
+			if !hasAnyPrefix(flag.Name, prefixes) {
+				p.app.GetFlag(flag.Name).Hidden()
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,108 @@
+// Package config turns a command line, in the exporter's flags or cAdvisor's or both,
+// into a checked [Config].
+package config
+
+import (
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/promslog"
+
+	"container_exporter/collector"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/source"
+	"container_exporter/internal/web"
+	"container_exporter/relabel"
+)
+
+// Program is the exporter's name.
+const Program = "container_exporter"
+
+// Command is what a command line asks for.
+type Command string
+
+// The commands.
+const (
+	Serve          Command = "serve"
+	Healthcheck    Command = "healthcheck"
+	Doctor         Command = "doctor"
+	Status         Command = "status"
+	ResourceSet    Command = "resource set"
+	ResourceRemove Command = "resource remove"
+	ResourceList   Command = "resource list"
+	// Answered is a request for help or the version, which [Parse] has printed.
+	Answered Command = ""
+)
+
+// Config is all that a command line says.
+type Config struct {
+	Command  Command
+	Log      promslog.Config
+	MaxProcs int
+	Web      web.Config
+	// Paths holds those that were given; [linux.FindPaths] finds the rest.
+	Paths linux.Paths
+	// Collector lacks what is found at run time: the cgroups, the inventory, the paths and the logger.
+	Collector collector.Config
+	// Modes are the label modes that there were to choose from.
+	Modes *relabel.Registry
+
+	Sources source.Config
+
+	Client Client
+	// JSON asks the status command for JSON in place of a table.
+	JSON bool
+	// ResourceArgs and DryRun are for the resource commands.
+	ResourceArgs []string
+	DryRun       bool
+
+	given                             []string // the names of our flags that were set
+	unneeded, ineffective, notOffered []string
+}
+
+// Client says how to reach a running exporter.
+type Client struct {
+	// URL is empty for the exporter on this machine.
+	URL                       string
+	Username, PasswordFile    string
+	CAFile, CertFile, KeyFile string
+	InsecureSkipVerify        bool
+}
+
+// Parse reads a command line without the program's name. Help and the version go to out.
+func Parse(args []string, modes *relabel.Registry, out io.Writer) (*Config, error) {
+	p := newParser(modes, out)
+	if err := p.parse(args); err != nil {
+		return nil, err
+	}
+	return &p.config, nil
+}
+
+// Gave tells whether the command line set a flag whose name begins with one of the prefixes.
+func (c *Config) Gave(prefixes ...string) bool {
+	return slices.ContainsFunc(c.given, func(name string) bool { return hasAnyPrefix(name, prefixes) })
+}
+
+// ServesCgroups is false for a replica that reports only what the API server says.
+func (c *Config) ServesCgroups() bool {
+	return len(c.Sources.Enabled()) > 0 || !c.Collector.ContainersOnly || !c.Collector.OmitRoot || len(c.Collector.Prefixes) > 0
+}
+
+// LogIgnored says what was accepted and does nothing. It names no value, since some are passwords.
+func (c *Config) LogIgnored(logger *slog.Logger) {
+	if len(c.unneeded) > 0 {
+		logger.Info("These flags of cAdvisor are not needed", "flags", strings.Join(c.unneeded, ","))
+	}
+	if len(c.ineffective) > 0 {
+		logger.Warn("These flags of cAdvisor have no effect", "flags", strings.Join(c.ineffective, ","))
+	}
+	if len(c.notOffered) > 0 {
+		logger.Warn("These groups of metrics are not offered", "groups", strings.Join(c.notOffered, ","))
+	}
+}
+
+func hasAnyPrefix(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/alecthomas/kingpin/v2"
+)
+
+// flagSpec is what must be known of a flag to tell its value from the next argument.
+type flagSpec struct {
+	name                string
+	boolean, repeatable bool
+	cadvisor            bool
+}
+
+// setting is one use of a flag. A switch's value is "true" or "false".
+type setting struct {
+	flagSpec
+	value string
+}
+
+// grammar holds the flags of both programs, by every name that they go by. It reads
+// what kingpin does not: one dash, a switch with a value, a flag given twice.
+type grammar map[string]flagSpec
+
+func newGrammar(app *kingpin.ApplicationModel) grammar {
+	g := grammar{}
+	for _, flag := range cadvisorFlags() {
+		g[flag.Name] = flagSpec{name: flag.Name, boolean: flag.Boolean, cadvisor: true}
+	}
+	for _, flag := range allFlags(app) {
+		_, repeatable := flag.Value.(interface{ IsCumulative() bool })
+		spec := flagSpec{name: flag.Name, boolean: flag.IsBoolFlag(), repeatable: repeatable}
+		g[flag.Name] = spec
+		if flag.Short != 0 {
+			g[string(flag.Short)] = spec
+		}
+	}
+	return g
+}
+
+func allFlags(app *kingpin.ApplicationModel) []*kingpin.FlagModel {
+	flags := app.Flags
+	for _, command := range app.FlattenedCommands() {
+		flags = slices.Concat(flags, command.Flags)
+	}
+	return flags
+}
+
+// scan parts a command line into its flags and its other words.
+func (g grammar) scan(args []string) (settings []setting, words []string, err error) {
+	for len(args) > 0 {
+		arg := args[0]
+		args = args[1:]
+		switch {
+		case arg == "--":
+			return settings, append(words, args...), nil
+		case isFlag(arg):
+			var s setting
+			if s, args, err = g.scanFlag(arg, args); err != nil {
+				return nil, nil, err
+			}
+			settings = append(settings, s)
+		case arg != "":
+			words = append(words, arg)
+		}
+	}
+	return settings, words, nil
+}
+
+// scanFlag reads one flag, and returns the arguments that it did not take for its value.
+func (g grammar) scanFlag(arg string, rest []string) (setting, []string, error) {
+	// A space stands for "=" where a Compose file has flag and value in one item.
+	typed, value, hasValue := arg, "", false
+	if i := strings.IndexAny(arg, "= "); i >= 0 {
+		typed, value, hasValue = arg[:i], strings.TrimSpace(arg[i+1:]), true
+	}
+	spec, negated, err := g.lookup(typed)
+	if err != nil {
+		return setting{}, nil, err
+	}
+	if strings.Contains(arg, " --") {
+		return setting{}, nil, fmt.Errorf("%s is followed by another flag within one argument; give each as an argument of its own", typed)
+	}
+	if !hasValue && len(rest) > 0 && spec.takes(rest[0]) {
+		value, hasValue, rest = rest[0], true, rest[1:]
+	}
+	if !spec.boolean {
+		if !hasValue {
+			return setting{}, nil, fmt.Errorf("%s needs a value: write %[1]s=VALUE", typed)
+		}
+		return setting{spec, value}, rest, nil
+	}
+	on := true
+	if hasValue {
+		if on, err = strconv.ParseBool(strings.Trim(value, `"'`)); err != nil {
+			return setting{}, nil, fmt.Errorf("%s takes true or false, not %q", typed, value)
+		}
+	}
+	return setting{spec, strconv.FormatBool(on != negated)}, rest, nil
+}
+
+func (g grammar) lookup(typed string) (spec flagSpec, negated bool, err error) {
+	name, negated := strings.CutPrefix(strings.TrimLeft(typed, "-"), "no-")
+	spec, ok := g[name]
+	if ok && negated && !spec.boolean {
+		return spec, false, fmt.Errorf("%s: --%s is not a switch; it takes a value", typed, name)
+	}
+	if ok {
+		return spec, negated, nil
+	}
+	return spec, false, fmt.Errorf("unknown flag %q; see %s --help", typed, Program)
+}
+
+// takes tells whether the argument after the flag is its value.
+func (f flagSpec) takes(next string) bool {
+	if f.boolean {
+		return strings.EqualFold(next, "true") || strings.EqualFold(next, "false")
+	}
+	return !isFlag(next)
+}
+
+// isFlag is false for a negative number.
+func isFlag(arg string) bool {
+	return len(arg) > 1 && arg[0] == '-' && !unicode.IsDigit(rune(arg[1]))
+}
+
+// tidy removes what an editor leaves around the arguments in a file: a carriage return, a byte-order mark.
+func tidy(args []string) []string {
+	tidied := make([]string, len(args))
+	for i, arg := range args {
+		tidied[i] = strings.TrimFunc(arg, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+	}
+	return tidied
+}
+
+// String spells the setting as kingpin wants it.
+func (s setting) String() string {
+	switch {
+	case !s.boolean:
+		return "--" + s.name + "=" + s.value
+	case s.value == "true":
+		return "--" + s.name
+	}
+	return "--no-" + s.name
+}

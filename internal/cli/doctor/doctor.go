@@ -1,0 +1,84 @@
+// Package doctor answers "why are my containers missing or nameless?". It looks at the
+// node as the exporter does, and says what it found and what to do about each problem.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"time"
+
+	"container_exporter/internal/cli/config"
+	"container_exporter/internal/cli/running"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/source"
+	"container_exporter/inventory"
+)
+
+// answerTimeout is how long the runtimes have to list their containers.
+const answerTimeout = 10 * time.Second
+
+// Run prints the findings, and tells whether none of them is a problem.
+func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool, err error) {
+	var f findings
+	pid := os.Getpid()
+	if !settings.Gave(config.NodeFlags()...) {
+		if exporter := f.findExporter(settings); exporter != nil {
+			settings, pid = exporter.Config, exporter.PID()
+			settings.Sources.APIServer.Kubeconfig = exporter.Resolve(settings.Sources.APIServer.Kubeconfig)
+		}
+	}
+	paths := linux.FindPaths(settings.Paths)
+
+	f.section("Cgroups")
+	if err := settings.Paths.Check(); err != nil {
+		f.problem(err.Error(), "")
+	}
+	cgroups := f.checkCgroups(paths)
+	before := f.listCgroups(cgroups)
+	f.section("Processes")
+	f.checkProcesses(paths)
+	f.checkCapabilities(pid)
+
+	view, err := askRuntimes(ctx, settings, paths.Rootfs)
+	if err != nil {
+		return false, err
+	}
+	f.section("Runtimes")
+	f.checkRuntimes(view, settings.Sources, paths.Rootfs)
+	if cgroups != nil {
+		// Listing on both sides of the asking keeps a container that came or went meanwhile from looking lost.
+		after, _ := cgroups.List()
+		f.section("Containers")
+		f.checkContainers(view, before, after)
+	}
+	return f.problems == 0, f.print(out)
+}
+
+// findExporter returns the running exporter, if its flags can be used here.
+func (f *findings) findExporter(settings *config.Config) *running.Exporter {
+	exporter, err := running.Find(settings.Modes)
+	if other, ok := errors.AsType[*running.OtherUserError](err); ok {
+		f.section("Exporter")
+		f.note(other.Error(), "if it is your exporter, run doctor as that user, who may be denied what is open to this one")
+	}
+	if err != nil || !exporter.Confirmed || !exporter.SharesRoot() {
+		return nil
+	}
+	f.section("Exporter")
+	f.ok("process %d is running, and its flags are used here", exporter.PID())
+	return exporter
+}
+
+func askRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {
+	silent := slog.New(slog.DiscardHandler)
+	inv := inventory.New(silent)
+	stop, err := source.Start(ctx, inv, settings.Sources, rootfs, answerTimeout, silent)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+	return inv.View(), ctx.Err()
+}

@@ -1,0 +1,130 @@
+package doctor
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/report"
+)
+
+const (
+	mountHostCgroups = "mount the host's /sys into this container, as with -v /sys:/sys:ro, or its root, as with -v /:/rootfs:ro"
+	mountHostProc    = "mount the host's root, as with -v /:/rootfs:ro, or share its PID namespace, or name its /proc with --path.procfs"
+)
+
+// controller is what is lost without one, and how to turn it on.
+type controller struct {
+	name         cgroupfs.Controller
+	lost, remedy string
+	// optional ones are off on many sound machines.
+	optional bool
+}
+
+var controllers = []controller{
+	{cgroupfs.CPU, "CPU limits or throttling", turnOn("cpu"), false},
+	{cgroupfs.CPUAcct, "CPU usage", turnOn("cpuacct"), false},
+	{cgroupfs.Memory, "memory or OOM kills", "add cgroup_enable=memory to the kernel's command line (cmdline.txt on a Raspberry Pi), take out any cgroup_disable=memory, and reboot", false},
+	{cgroupfs.IO, "disk I/O", turnOn("io (blkio on v1)"), true},
+	{cgroupfs.PIDs, "threads", turnOn("pids"), true},
+	{cgroupfs.Pressure, "pressure", "boot with psi=1 and with cgroup v2 mounted", true},
+}
+
+func turnOn(name string) string {
+	return "use a kernel that has the controller " + name + ", take it out of any cgroup_disable= on the kernel's command line, and on v1 mount it"
+}
+
+// LogFaults is the part of the examination that a starting exporter does for itself.
+func LogFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths linux.Paths) {
+	if paths.SeesOnlyOwnCgroup() {
+		logger.Warn("Only this container's own cgroup is visible", "remedy", mountHostCgroups)
+	}
+	if !paths.SeesHostProcesses() {
+		logger.Warn("The host's /proc is not visible, so there are no series of networks, layers or volumes", "remedy", mountHostProc)
+	}
+	for _, c := range controllers {
+		if slices.Contains(cgroups.MissingControllers(), c.name) {
+			logger.Warn("A cgroup controller is off, so its series are absent", "controller", c.name, "remedy", c.remedy)
+		}
+	}
+}
+
+// checkCgroups returns nil if there is no tree to read.
+func (f *findings) checkCgroups(paths linux.Paths) *cgroupfs.FS {
+	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
+	if err != nil {
+		f.problem(err.Error(), "")
+		return nil
+	}
+	f.ok("cgroup %s at %s", cgroups.Layout(), paths.Cgroupfs)
+	if paths.SeesOnlyOwnCgroup() {
+		f.problem("this is a private cgroup namespace with no mount of the host's tree, so only its own cgroup is visible", mountHostCgroups)
+		return nil
+	}
+	missing := cgroups.MissingControllers()
+	var present []string
+	for _, c := range controllers {
+		finding := fmt.Sprintf("the %s controller is off, so there are no series of %s", c.name, c.lost)
+		switch {
+		case !slices.Contains(missing, c.name):
+			present = append(present, string(c.name))
+		case c.optional:
+			f.note(finding, c.remedy)
+		default:
+			f.problem(finding, c.remedy)
+		}
+	}
+	f.ok("controllers: %s", strings.Join(present, ", "))
+	return cgroups
+}
+
+func (f *findings) listCgroups(cgroups *cgroupfs.FS) []string {
+	if cgroups == nil {
+		return nil
+	}
+	paths, err := cgroups.List()
+	if err != nil {
+		f.problem("not every cgroup can be listed: "+err.Error(), "")
+	}
+	f.ok("%s", report.Count(len(paths), "cgroup"))
+	return paths
+}
+
+func (f *findings) checkProcesses(paths linux.Paths) {
+	if !paths.SeesHostProcesses() {
+		f.problem(paths.Procfs+" is not the host's /proc, so there are no series of containers' networks, layers or volumes", mountHostProc)
+		return
+	}
+	f.ok("the host's /proc is at %s", paths.Procfs)
+	if !paths.SharesHostPIDs() {
+		f.note("this is not the host's PID namespace, so the group process lacks processes, open files and sockets",
+			"if you want those, run with --pid=host or hostPID: true")
+	}
+}
+
+// checkCapabilities looks at the exporter's process if one runs, since a unit or a pod may have dropped some.
+func (f *findings) checkCapabilities(pid int) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return
+	}
+	status, err := process.NewStatus()
+	if err != nil {
+		return
+	}
+	has := func(capability int) bool { return status.CapEff&(1<<capability) != 0 }
+	if !has(unix.CAP_DAC_READ_SEARCH) && !has(unix.CAP_DAC_OVERRIDE) {
+		f.note("without CAP_DAC_READ_SEARCH, other users' writable layers and open files cannot be read",
+			"for container_fs_usage_bytes and container_file_descriptors, grant that capability")
+	}
+	if !has(unix.CAP_SYS_PTRACE) {
+		f.note("without CAP_SYS_PTRACE, other users' sockets cannot be counted, nor their tmpfs mounts measured",
+			"for container_sockets and those volumes' watermarks, grant that capability")
+	}
+}

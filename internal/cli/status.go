@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"container_exporter/internal/cli/config"
+	"container_exporter/internal/report"
+	"container_exporter/internal/web"
+)
+
+const statusTimeout = 15 * time.Second
+
+// runStatus asks the exporter, prints its answer, and tells whether every container is well.
+func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (well bool, err error) {
+	node, err := fetch(ctx, settings)
+	if err != nil {
+		return false, err
+	}
+	if settings.JSON {
+		err = writeJSON(out, node)
+	} else {
+		err = writeTable(out, node)
+	}
+	if err == nil && node.HealthOff {
+		err = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")
+	}
+	return !slices.ContainsFunc(node.Containers, report.IsUnwell), err
+}
+
+// fetch asks the exporter for its report.
+func fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	var node report.Node
+	body, err := getRoute(ctx, settings, web.StatusPath)
+	switch {
+	case errors.Is(err, ErrPasswordWanted):
+		return node, fmt.Errorf("%w; give --username and --password-file", err)
+	case errors.Is(err, ErrCertificateWanted):
+		return node, fmt.Errorf("%w; give --tls.cert-file and --tls.key-file", err)
+	case err != nil:
+		return node, err
+	}
+	// Another program's JSON would otherwise pass for a node on which all is well.
+	if json.Unmarshal(body, &node) != nil || node.Time.IsZero() {
+		return node, errors.New("the answer is not a status; is that the address of a container_exporter?")
+	}
+	return node, nil
+}
+
+// writeJSON escapes the control characters that JSON lets through and a terminal would obey.
+func writeJSON(out io.Writer, node report.Node) error {
+	text, err := json.MarshalIndent(node, "", "  ")
+	if err != nil {
+		return err
+	}
+	for line := range strings.SplitSeq(string(text), "\n") {
+		// DEL is the only one of them that Safe spells in a way that JSON does not know.
+		if _, err := fmt.Fprintln(out, report.SafeText(strings.ReplaceAll(line, "\x7f", `\u007f`))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

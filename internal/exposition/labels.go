@@ -1,0 +1,102 @@
+// Package exposition writes Prometheus' text format, version 0.0.4, straight from label sets
+// that were rendered once. BenchmarkExposition in package collector has what that saves.
+package exposition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Label is a valid name, and a value that is valid UTF-8.
+type Label struct{ Name, Value string }
+
+// Labels is an immutable set of labels, with its text ready. The zero value is empty.
+type Labels struct {
+	sorted []Label
+	// text has a comma after each label, and ends gives where each ends.
+	text string
+	ends []int
+}
+
+// NewLabels renders labels, which it keeps. Of several with one name, the first counts.
+func NewLabels(labels []Label) *Labels {
+	slices.SortStableFunc(labels, func(a, b Label) int { return strings.Compare(a.Name, b.Name) })
+	labels = slices.CompactFunc(labels, func(a, b Label) bool { return a.Name == b.Name })
+	var text []byte
+	ends := make([]int, len(labels))
+	for i, l := range labels {
+		text = appendLabel(text, l.Name, l.Value)
+		ends[i] = len(text)
+	}
+	return &Labels{labels, string(text), ends}
+}
+
+// All returns the labels, sorted by name.
+func (l *Labels) All() []Label { return l.sorted }
+
+// String returns a text that is equal for equal sets.
+func (l *Labels) String() string { return l.text }
+
+// Name makes any text a label name: each character outside [a-zA-Z0-9_] becomes "_".
+// So that it is neither a number nor reserved, it may also get a "label_" before it.
+func Name(text string) string {
+	name := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, text)
+	if name == "" || name[0] <= '9' || strings.HasPrefix(name, "__") {
+		return "label_" + name
+	}
+	return name
+}
+
+// Value makes any bytes a label value, and keeps different ones different: a byte that is
+// not UTF-8 becomes U+FFFD and two hex digits, and U+FFFD itself is doubled.
+func Value(text string) string {
+	if !strings.ContainsRune(text, utf8.RuneError) { // This finds invalid bytes too.
+		return text
+	}
+	var value strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		value.WriteRune(r)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&value, "%02x", text[0])
+		} else if r == utf8.RuneError {
+			value.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return value.String()
+}
+
+// Cut shortens valid UTF-8 to at most limit bytes, between characters.
+func Cut(value string, limit int) string {
+	if len(value) <= limit {
+		return value
+	}
+	for !utf8.RuneStart(value[limit]) {
+		limit--
+	}
+	return value[:limit]
+}
+
+func appendLabel(text []byte, name, value string) []byte {
+	text = append(text, name...)
+	text = append(text, '=', '"')
+	for i := range len(value) {
+		switch c := value[i]; c {
+		case '\\', '"':
+			text = append(text, '\\', c)
+		case '\n':
+			text = append(text, '\\', 'n')
+		default:
+			text = append(text, c)
+		}
+	}
+	return append(text, '"', ',')
+}

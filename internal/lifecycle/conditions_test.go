@@ -1,0 +1,77 @@
+package lifecycle
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"container_exporter/inventory"
+)
+
+func TestConditions(t *testing.T) {
+	now := time.Now()
+	of := func(c inventory.Container, status *inventory.PodStatus) Facts {
+		return Facts{Workload: inventory.Workload{Container: &c, Status: status}}
+	}
+	ended := func(code int, ago time.Duration, change func(*Facts)) Facts {
+		f := of(inventory.Container{State: inventory.Exited, Exit: &inventory.Exit{Code: code, At: now.Add(-ago)}}, nil)
+		if change != nil {
+			change(&f)
+		}
+		return f
+	}
+	writing := func(disks ...Disk) Facts {
+		f := of(inventory.Container{State: inventory.Running}, nil)
+		f.Disks = disks
+		return f
+	}
+	backOff := &inventory.PodStatus{Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off"}}
+	standIn := inventory.Container{Runtime: inventory.Kubernetes}
+
+	// An exclamation mark follows each condition that is a fault.
+	for name, test := range map[string]struct {
+		facts Facts
+		want  string
+	}{
+		"a record with no task":    {of(inventory.Container{}, nil), ""},
+		"created":                  {of(inventory.Container{State: inventory.Created}, nil), "Waiting/Created!"},
+		"restarting":               {ended(1, 0, func(f *Facts) { f.Container.State = inventory.Restarting }), "Waiting/Restarting! Terminated/Error!"},
+		"backing off":              {ended(1, 0, func(f *Facts) { f.Status = backOff }), "Waiting/CrashLoopBackOff! Terminated/Error!"},
+		"running again":            {ended(1, 0, func(f *Facts) { f.Status, f.Container.State = backOff, inventory.Running }), ""},
+		"completed":                {ended(0, 4*time.Minute, nil), "Terminated/Completed"},
+		"completed long ago":       {ended(0, 6*time.Minute, nil), ""},
+		"stopped":                  {ended(0, 0, func(f *Facts) { f.Container.Exit.Requested = true }), "Terminated/Stopped"},
+		"stopped with its pod":     {ended(143, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Stopped"},
+		"failed with its pod":      {ended(3, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Error!"},
+		"failed hours ago":         {ended(3, 23*time.Hour, nil), "Terminated/Error!"},
+		"failed days ago":          {ended(3, 25*time.Hour, nil), ""},
+		"failed and removed":       {ended(3, 6*time.Minute, func(f *Facts) { f.Container.RemovedAt = now }), ""},
+		"killed for memory":        {ended(137, time.Hour, func(f *Facts) { f.OOMKilled, f.PodEnding = true, true }), "Terminated/OOMKilled!"},
+		"check fails":              {of(inventory.Container{State: inventory.Running, Health: inventory.Unhealthy}, nil), "Unhealthy/HealthCheck!"},
+		"check is starting":        {of(inventory.Container{State: inventory.Running, Health: inventory.Starting}, nil), ""},
+		"not ready":                {of(inventory.Container{State: inventory.Running}, &inventory.PodStatus{NotReady: true}), "Unhealthy/NotReady!"},
+		"tag moved":                {of(inventory.Container{State: inventory.Running, ImageChanged: true}, nil), "UpgradePending/ImageChanged"},
+		"spec changed":             {of(standIn, &inventory.PodStatus{WantedImage: "b"}), "UpgradePending/SpecChanged"},
+		"no node":                  {of(standIn, &inventory.PodStatus{Unschedulable: &inventory.Reason{Word: "Unschedulable", Message: "0/1"}}), "Unschedulable/Unschedulable!"},
+		"at the low mark":          {writing(Disk{"a", "/data", 85, 15}), ""},
+		"past the low mark":        {writing(Disk{"a", "/data", 87, 13}), "DiskWatermarkLow/Volume!"},
+		"past both marks":          {writing(Disk{"a", "", 95, 5}), "DiskWatermarkHigh/WritableLayer!"},
+		"two volumes, one disk":    {writing(Disk{"a", "/x", 95, 5}, Disk{"a", "/y", 95, 5}), "DiskWatermarkHigh/Volume!"},
+		"a file system of no size": {writing(Disk{"a", "/x", 0, 0}), ""},
+	} {
+		var got []string
+		for _, c := range Conditions(test.facts, Watermarks{0.85, 0.9}, now) {
+			text := string(c.Type) + "/" + string(c.Reason)
+			if c.Unwell() {
+				text += "!"
+			}
+			if c.Message == "" {
+				t.Errorf("%s: %s has no message", name, text)
+			}
+			got = append(got, text)
+		}
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}

@@ -1,0 +1,20 @@
+package linux
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// DeviceName returns a block device's path under /dev, or else "major:minor".
+func (p Paths) DeviceName(major, minor uint32) string {
+	number := fmt.Sprintf("%d:%d", major, minor)
+	uevent, _ := os.ReadFile(filepath.Join(p.Sysfs, "dev/block", number, "uevent"))
+	for line := range strings.Lines(string(uevent)) {
+		if name, ok := strings.CutPrefix(line, "DEVNAME="); ok {
+			return "/dev/" + strings.TrimSpace(name)
+		}
+	}
+	return number
+}

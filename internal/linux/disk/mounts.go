@@ -1,0 +1,127 @@
+package disk
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/linux/kernelfile"
+)
+
+// mounts is the mount table of one namespace, in the order of mounting.
+type mounts []*mountinfo.Info
+
+// errExiting is what opening the table of a process gives while that exits.
+const errExiting = unix.EINVAL
+
+func (m *Monitor) mountinfoOf(pid int) kernelfile.Name {
+	return kernelfile.NameOf(filepath.Join(m.paths.Procfs, strconv.Itoa(pid), "mountinfo"))
+}
+
+func parseMounts(content []byte, err error) (mounts, error) {
+	if err != nil {
+		return nil, err
+	}
+	return mountinfo.GetMountsFromReader(bytes.NewReader(content), nil)
+}
+
+// reloadHostMounts reads the host's table if that has changed, and tells whether it had.
+func (m *Monitor) reloadHostMounts() (bool, error) {
+	if m.hostTable == kernelfile.Closed {
+		fd, err := kernelfile.WorkingDir.Open(m.mountinfoOf(1))
+		if err != nil {
+			return false, err
+		}
+		m.hostTable = fd
+	} else if n, err := unix.Poll([]unix.PollFd{{Fd: int32(m.hostTable), Events: unix.POLLPRI}}, 0); n == 0 && err == nil {
+		return false, nil
+	}
+	var buffer kernelfile.Buffer // The table is large and seldom read, so its space is not kept.
+	table, err := parseMounts(buffer.Read(m.hostTable, kernelfile.Paged))
+	if err != nil {
+		m.hostTable.Close()
+		return false, err
+	}
+	// Containers' roots and namespaces are most of the table, and hold no volume or layer.
+	m.hostMounts = slices.DeleteFunc(table, func(mount *mountinfo.Info) bool {
+		return mount.FSType == "nsfs" || filepath.IsAbs(upperOption(mount)) && mount.Mountpoint != "/"
+	})
+	return true, nil
+}
+
+// at returns the mount that is visible at exactly that path.
+func (ms mounts) at(path string) *mountinfo.Info {
+	for _, mount := range slices.Backward(ms) {
+		if mount.Mountpoint == path {
+			return mount
+		}
+	}
+	return nil
+}
+
+// holding returns the mount that a path lies on.
+func (ms mounts) holding(path string) *mountinfo.Info {
+	for path = filepath.Clean(path); ; path = filepath.Dir(path) {
+		if mount := ms.at(path); mount != nil || path == filepath.Dir(path) {
+			return mount
+		}
+	}
+}
+
+var (
+	// unnumberedKinds store data on disks, but have no block device's number.
+	unnumberedKinds = []string{"btrfs", "bcachefs", "zfs", "nfs", "nfs4"}
+	// imageKinds are read-only by nature, and always full.
+	imageKinds = []string{"squashfs", "erofs", "iso9660"}
+)
+
+// isReal tells whether a mount is of a file system that id="/" lists.
+func isReal(mount *mountinfo.Info) bool {
+	return mount.Major != 0 && !slices.Contains(imageKinds, mount.FSType) || slices.Contains(unnumberedKinds, mount.FSType)
+}
+
+func (m *Monitor) deviceOf(mount *mountinfo.Info) string {
+	isShare := strings.Contains(mount.Source, ":/") || strings.HasPrefix(mount.Source, "//")
+	switch {
+	case mount.Major != 0 && !strings.HasPrefix(mount.Source, "/dev/"):
+		return m.paths.DeviceName(uint32(mount.Major), uint32(mount.Minor))
+	case mount.Major != 0, isShare, slices.Contains(unnumberedKinds, mount.FSType):
+		return mount.Source
+	}
+	return fmt.Sprintf("%d:%d", mount.Major, mount.Minor) // "tmpfs" would not tell one from another.
+}
+
+func isReadOnly(mount *mountinfo.Info) bool { return strings.HasPrefix(mount.Options, "ro") }
+
+// upperDir returns the directory of the host that takes an overlay mount's writes.
+func (ms mounts) upperDir(overlay *mountinfo.Info) (string, bool) {
+	dir := upperOption(overlay)
+	if dir == "" || filepath.IsAbs(dir) {
+		return dir, dir != ""
+	}
+	// For an image of very many layers, Docker gives "ID/diff" and mounts it at "ID/merged".
+	for _, mount := range ms {
+		if mount.Major == overlay.Major && mount.Minor == overlay.Minor {
+			return filepath.Join(mount.Mountpoint, "../..", dir), true
+		}
+	}
+	return "", false
+}
+
+func upperOption(mount *mountinfo.Info) string {
+	for option := range strings.SplitSeq(mount.VFSOptions, ",") {
+		if dir, ok := strings.CutPrefix(option, "upperdir="); ok {
+			if unescaped, err := strconv.Unquote(`"` + dir + `"`); err == nil { // The kernel escapes in octal, as Go can.
+				return unescaped
+			}
+			return dir
+		}
+	}
+	return ""
+}

@@ -1,0 +1,117 @@
+package disk
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/moby/sys/mountinfo"
+
+	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/inventory"
+)
+
+// Storage is where one running container writes. It does not change.
+type Storage struct {
+	// Layer is nil if the container's root could not be found.
+	Layer   *Layer
+	Volumes []Volume
+
+	pid int
+	// complete is false if a file system hung, so that it is worth looking again.
+	complete bool
+}
+
+// Volume is a directory that a container may write to.
+type Volume struct {
+	// Mountpoint is its path inside the container.
+	Mountpoint string
+	Filesystem *Filesystem
+
+	paths []string
+}
+
+// findStorage goes by the container's own mount table, which is the same for all runtimes.
+func (m *Monitor) findStorage(c *inventory.Container) *Storage {
+	s := &Storage{pid: c.PID, complete: true}
+	table, err := parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(c.PID), kernelfile.Paged))
+	if err != nil {
+		m.report(err)
+		return s
+	}
+	failed := func(err error) bool {
+		s.complete = s.complete && !errors.Is(err, errHung)
+		m.report(err)
+		return err != nil
+	}
+	root := filepath.Join(m.paths.Procfs, strconv.Itoa(c.PID), "root")
+	if layer, err := m.findLayer(table.at("/"), root); !failed(err) {
+		s.Layer = layer
+	}
+	if !m.wants.Volumes {
+		return s
+	}
+	for _, volume := range c.Volumes {
+		if slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Mountpoint == volume.Destination }) {
+			continue
+		}
+		if found, isDir, err := m.findVolume(volume, table, root); !failed(err) && isDir {
+			s.Volumes = append(s.Volumes, found)
+		}
+	}
+	return s
+}
+
+func (m *Monitor) findLayer(mount *mountinfo.Info, root string) (*Layer, error) {
+	if mount == nil {
+		return nil, nil
+	}
+	layer := &Layer{ReadOnly: isReadOnly(mount)}
+	upper, isOverlay := m.hostMounts.upperDir(mount)
+	if !isOverlay {
+		layer.Filesystem, layer.paths = m.filesystem(mount), []string{root}
+		return layer, nil
+	}
+	below := m.hostMounts.holding(upper)
+	if below == nil {
+		return nil, nil
+	}
+	// The runtime's directory may be a symbolic link, meant for the host's root and not ours.
+	dir, err := guarded(m.filesystem(below), func() (string, error) { return securejoin.SecureJoin(m.paths.Rootfs, upper) })
+	if errors.Is(err, errHung) {
+		return nil, err
+	}
+	if err != nil { // We may not look in there, which measuring it will report.
+		dir = filepath.Join(m.paths.Rootfs, upper)
+	}
+	if onHost, err := filepath.Rel(m.paths.Rootfs, dir); err == nil {
+		below = m.hostMounts.holding("/" + onHost)
+	}
+	layer.Filesystem, layer.dir = m.filesystem(below), dir
+	layer.paths = []string{filepath.Join(m.paths.Rootfs, below.Mountpoint)}
+	return layer, nil
+}
+
+// findVolume prefers the way through the container's root, which takes CAP_SYS_PTRACE but
+// also leads to a tmpfs, and to mounts that were made after our own container's.
+func (m *Monitor) findVolume(volume inventory.Volume, table mounts, root string) (found Volume, isDir bool, err error) {
+	found.Mountpoint = volume.Destination
+	mount := table.at(filepath.Clean(volume.Destination))
+	if mount != nil {
+		found.paths = append(found.paths, filepath.Join(root, mount.Mountpoint))
+	}
+	if volume.Source != "" {
+		found.paths = append(found.paths, filepath.Join(m.paths.Rootfs, volume.Source))
+		if mount == nil { // The destination leads through a symbolic link.
+			mount = m.hostMounts.holding(volume.Source)
+		}
+	}
+	if mount == nil {
+		return found, false, nil
+	}
+	found.Filesystem = m.filesystem(mount)
+	at, err := guarded(found.Filesystem, func() (place, error) { return found.Filesystem.reach(found.paths) })
+	return found, at.isDir && at.usage.Size > 0, err // Those of no size are the kernel's own, such as proc.
+}

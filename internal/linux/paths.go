@@ -1,0 +1,106 @@
+// Package linux finds the host's file systems, from outside or inside a container, and reads
+// what /proc and /sys say of the machine and its processes.
+package linux
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+// Paths says where the host's file systems are.
+type Paths struct {
+	Rootfs, Procfs, Sysfs, Cgroupfs string
+}
+
+// usualRootfs is where cAdvisor's users mount the host's root.
+const usualRootfs = "/rootfs"
+
+// FindPaths fills in the paths that were not given.
+func FindPaths(given Paths) Paths {
+	p := given
+	if p.Rootfs == "" {
+		p.Rootfs = "/"
+		if exists(filepath.Join(usualRootfs, "proc/1")) {
+			p.Rootfs = usualRootfs
+		}
+	}
+	p.Procfs = cmp.Or(p.Procfs, p.underRootfs("/proc", "1"))
+	p.Sysfs = cmp.Or(p.Sysfs, p.underRootfs("/sys", "fs/cgroup"))
+	p.Cgroupfs = cmp.Or(p.Cgroupfs, filepath.Join(p.Sysfs, "fs/cgroup"))
+	return p
+}
+
+// Check refuses a given path that is no directory. That of the cgroups is checked when opened.
+func (p Paths) Check() error {
+	for _, given := range [...][2]string{{"rootfs", p.Rootfs}, {"procfs", p.Procfs}, {"sysfs", p.Sysfs}} {
+		if info, err := os.Stat(given[1]); given[1] != "" && (err != nil || !info.IsDir()) {
+			return fmt.Errorf("--path.%s: %q is no directory that can be read; mount the host's there, or leave the flag out", given[0], given[1])
+		}
+	}
+	return nil
+}
+
+// underRootfs prefers the root's copy of dir to our own, if it has what it should.
+func (p Paths) underRootfs(dir, proof string) string {
+	if mounted := filepath.Join(p.Rootfs, dir); exists(filepath.Join(mounted, proof)) {
+		return mounted
+	}
+	return dir
+}
+
+// containerInits are programs that are process 1 only in a container.
+var containerInits = []string{"docker-init", "tini", "dumb-init", "catatonit", "pause"}
+
+// SeesHostProcesses tells whether Procfs is the host's, and not our own container's.
+func (p Paths) SeesHostProcesses() bool {
+	first := firstLine(filepath.Join(p.Procfs, "1/comm"))
+	isThisProgram := first != "" && first == firstLine(filepath.Join(p.Procfs, "self/comm"))
+	return exists(filepath.Join(p.Procfs, "1")) && !isThisProgram && !slices.Contains(containerInits, first)
+}
+
+// SharesHostPIDs tells whether we also are in the host's PID namespace, in which alone
+// the kernel lists other containers' processes to us.
+func (p Paths) SharesHostPIDs() bool {
+	self, _ := os.Readlink(filepath.Join(p.Procfs, "self"))
+	return self == strconv.Itoa(os.Getpid()) && p.SeesHostProcesses()
+}
+
+// SeesOnlyOwnCgroup tells whether Cgroupfs is no more than our own container's cgroup.
+func (p Paths) SeesOnlyOwnCgroup() bool {
+	for _, dir := range []string{p.Cgroupfs, filepath.Join(p.Cgroupfs, "memory"), filepath.Join(p.Cgroupfs, "pids")} {
+		members, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+		if err != nil {
+			continue
+		}
+		// On a host without systemd we may well be in the true root, which alone lacks these.
+		isSubtree := exists(filepath.Join(dir, "cgroup.events")) ||
+			exists(filepath.Join(dir, "notify_on_release")) && !exists(filepath.Join(dir, "release_agent"))
+		mounted, _ := mountinfo.Mounted(dir)
+		return mounted && isSubtree && slices.Contains(strings.Fields(string(members)), strconv.Itoa(os.Getpid()))
+	}
+	return false
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// firstLine returns the first line of the first of the files that has one.
+func firstLine(paths ...string) string {
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		line, _, _ := strings.Cut(string(content), "\n")
+		if line = strings.TrimSpace(line); line != "" {
+			return line
+		}
+	}
+	return ""
+}

@@ -1,0 +1,84 @@
+package linux
+
+import (
+	"bytes"
+	"io/fs"
+	"slices"
+
+	"container_exporter/internal/linux/kernelfile"
+)
+
+// Interface holds the counters of one network interface.
+type Interface struct {
+	Name              string
+	Receive, Transmit Traffic
+}
+
+// Traffic holds the counters of one direction.
+type Traffic struct{ Bytes, Packets, Errors, Dropped uint64 }
+
+// Interfaces reads those of the process's network namespace into the space of an earlier
+// result. It leaves out the loopback, and the host's ends of containers' links.
+func (r *ProcReader) Interfaces(p *Process, reuse []Interface) ([]Interface, error) {
+	content, err := r.read(p.netDev, kernelfile.Paged)
+	if err != nil {
+		return reuse[:0], err
+	}
+	interfaces, wellFormed := parseNetDev(content, reuse)
+	if !wellFormed {
+		err = &fs.PathError{Op: "read", Path: p.netDev.String(), Err: kernelfile.ErrMalformed}
+	}
+	return interfaces, err
+}
+
+// parseNetDev parses two lines of headings, and then 8 counters for each direction:
+//
+//	eth0: 1136 12 0 0 0 0 0 0 612 8 0 0 0 0 0 0
+func parseNetDev(content []byte, reuse []Interface) (interfaces []Interface, wellFormed bool) {
+	interfaces, wellFormed = reuse[:0], true
+	for len(content) > 0 {
+		var line []byte
+		line, content = kernelfile.Line(content)
+		name, counters, isInterface := bytes.Cut(line, []byte{':'})
+		if name = bytes.TrimLeft(name, " "); !isInterface || isIgnored(name) {
+			continue
+		}
+		receive, counters, hasReceive := parseTraffic(counters)
+		transmit, _, hasTransmit := parseTraffic(counters)
+		if !hasReceive || !hasTransmit || len(name) == 0 {
+			wellFormed = false
+			continue
+		}
+		// The file comes in pages, between which interfaces may come and go.
+		if slices.ContainsFunc(interfaces, func(i Interface) bool { return i.Name == string(name) }) {
+			continue
+		}
+		interfaces = slices.Grow(interfaces, 1)[:len(interfaces)+1]
+		last := &interfaces[len(interfaces)-1]
+		if last.Name != string(name) { // It mostly is what stood here in the last scrape.
+			last.Name = string(name)
+		}
+		last.Receive, last.Transmit = receive, transmit
+	}
+	return interfaces, wellFormed
+}
+
+func parseTraffic(text []byte) (traffic Traffic, rest []byte, ok bool) {
+	var counters [8]uint64
+	for i := range counters {
+		var digits []byte
+		digits, text = kernelfile.Field(text)
+		if counters[i], ok = kernelfile.Uint(digits); !ok {
+			return Traffic{}, nil, false
+		}
+	}
+	return Traffic{counters[0], counters[1], counters[2], counters[3]}, text, true
+}
+
+var ignoredPrefixes = [...]string{"veth", "docker", "nerdctl"}
+
+func isIgnored(name []byte) bool {
+	return string(name) == "lo" || slices.ContainsFunc(ignoredPrefixes[:], func(prefix string) bool {
+		return len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix
+	})
+}

@@ -1,0 +1,131 @@
+package resources
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"container_exporter/internal/faults"
+	"container_exporter/inventory"
+)
+
+// Resource is a counted resource of the node, and who holds it.
+type Resource struct {
+	inventory.Resource
+	// HasRequested is false while the holders are not known.
+	Requested    int64
+	HasRequested bool
+	Holdings     []inventory.Holding
+}
+
+// Account is the state of the counted resources in one view. It does not change.
+type Account struct {
+	Resources []Resource
+	Requests  map[*inventory.Container][]inventory.Holding
+}
+
+// Accountant adds up the API server's counted resources, and the declared ones that
+// containers hold by their labels. It is not safe for concurrent use.
+type Accountant struct {
+	declared map[string]int64
+	faults   *faults.Recorder
+
+	view *inventory.View
+	last Account
+	// reported holds the bad labels that containers have now, so that each is logged once.
+	reported map[badLabel]bool
+}
+
+type badLabel struct {
+	container inventory.Key
+	name      string
+}
+
+// NewAccountant takes the capacity of each declared resource.
+func NewAccountant(declared map[string]int64, recorder *faults.Recorder) *Accountant {
+	return &Accountant{declared: declared, faults: recorder}
+}
+
+// Account does no work for the view of its last call.
+func (s *Accountant) Account(view *inventory.View) Account {
+	if s.view != view {
+		s.view = view
+		s.sum(s.readRequests())
+	}
+	return s.last
+}
+
+// readRequests finds what each container asks for, and returns what is held of the declared resources.
+func (s *Accountant) readRequests() (byLabel []inventory.Holding) {
+	s.last.Requests = map[*inventory.Container][]inventory.Holding{}
+	bad := map[badLabel]bool{}
+	for _, w := range s.view.Workloads() {
+		c := w.Container
+		requests := s.requestsByLabel(c, bad)
+		byLabel = append(byLabel, requests...)
+		if w.Status != nil {
+			for _, node := range s.view.Resources() {
+				n, isRequested := w.Status.Requests[node.Name]
+				if _, isDeclared := s.declared[node.Name]; isRequested && !isDeclared {
+					requests = append(requests, inventory.Holding{Resource: node.Name, Holder: c.LastingName(), Quantity: n})
+				}
+			}
+		}
+		if len(requests) > 0 {
+			s.last.Requests[c] = slices.SortedFunc(slices.Values(requests), func(a, b inventory.Holding) int {
+				return strings.Compare(a.Resource, b.Resource)
+			})
+		}
+	}
+	s.reported = bad
+	return byLabel
+}
+
+func (s *Accountant) requestsByLabel(c *inventory.Container, bad map[badLabel]bool) (requests []inventory.Holding) {
+	for name := range s.declared {
+		text, ok := c.Labels[name]
+		if !ok {
+			continue
+		}
+		n, err := ParseQuantity(text)
+		if label := (badLabel{c.Key(), name}); err != nil && (s.reported[label] || c.State == inventory.Running) {
+			if bad[label] = true; !s.reported[label] {
+				s.faults.RecordEach(faults.ResourceLabel, "A container's label for a counted resource is no whole number, so it holds none",
+					fmt.Errorf("container %q, label %q: %w", c.LastingName(), name, err))
+			}
+		}
+		if err == nil && c.State == inventory.Running {
+			requests = append(requests, inventory.Holding{Resource: name, Holder: c.LastingName(), Quantity: n})
+		}
+	}
+	return requests
+}
+
+// sum adds the holdings up. A declared resource hides the API server's of the same name.
+func (s *Accountant) sum(byLabel []inventory.Holding) {
+	all := map[string]Resource{}
+	byPod, hasPods := s.view.Holdings()
+	for _, node := range s.view.Resources() {
+		all[node.Name] = heldBy(node, byPod, hasPods)
+	}
+	hasContainers := slices.ContainsFunc(s.view.Endpoints(), func(e inventory.Endpoint) bool { return e.Up }) ||
+		len(s.view.Containers()) > 0
+	for name, capacity := range s.declared {
+		all[name] = heldBy(inventory.Resource{Name: name, Capacity: capacity, Allocatable: capacity}, byLabel, hasContainers)
+	}
+	s.last.Resources = slices.SortedFunc(maps.Values(all), func(a, b Resource) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func heldBy(node inventory.Resource, holdings []inventory.Holding, areKnown bool) Resource {
+	r := Resource{Resource: node, HasRequested: areKnown}
+	for _, h := range holdings {
+		if h.Resource == node.Name && h.Quantity > 0 {
+			r.Holdings = append(r.Holdings, h)
+			r.Requested += min(h.Quantity, math.MaxInt64-r.Requested)
+		}
+	}
+	slices.SortFunc(r.Holdings, func(a, b inventory.Holding) int { return strings.Compare(a.Holder, b.Holder) })
+	return r
+}

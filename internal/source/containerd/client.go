@@ -1,0 +1,105 @@
+package containerd
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	containersapi "github.com/containerd/containerd/api/services/containers/v1"
+	namespacesapi "github.com/containerd/containerd/api/services/namespaces/v1"
+	tasksapi "github.com/containerd/containerd/api/services/tasks/v1"
+	versionapi "github.com/containerd/containerd/api/services/version/v1"
+	"github.com/containerd/containerd/api/types/task"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"container_exporter/internal/source/cri"
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+// taskListTimeout is shorter than the 2 s that containerd waits for each shim that hangs, and
+// after which it lists that shim's task as if there were none.
+const taskListTimeout = 1500 * time.Millisecond
+
+// client makes the calls of one connection.
+type client struct{ conn *grpc.ClientConn }
+
+func isNotFound(err error) bool { return status.Code(err) == codes.NotFound }
+
+func unlessNotFound(err error) error {
+	if isNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func inNamespace(ctx context.Context, namespace string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", namespace)
+}
+
+func (c *client) ping(ctx context.Context) error {
+	_, err := versionapi.NewVersionClient(c.conn).Version(ctx, &emptypb.Empty{})
+	return err
+}
+
+func (c *client) namespaces(ctx context.Context) ([]string, error) {
+	reply, err := namespacesapi.NewNamespacesClient(c.conn).List(ctx, &namespacesapi.ListNamespacesRequest{})
+	var names []string
+	for _, namespace := range reply.GetNamespaces() {
+		names = append(names, namespace.GetName())
+	}
+	return names, err
+}
+
+// records calls each with every encoded container record of a namespace. Like the
+// reply to Get, a message of the stream has the record as its first field, and so
+// reads as a BytesValue. See [decodeRecord] for why the stubs do not decode it.
+func (c *client) records(ctx context.Context, namespace string, each func(encoded []byte)) error {
+	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), follow.ListTimeout)
+	defer cancel()
+	stream, err := containersapi.NewContainersClient(c.conn).ListStream(ctx, &containersapi.ListContainersRequest{})
+	for err == nil {
+		var message wrapperspb.BytesValue
+		if err = stream.RecvMsg(&message); err == nil {
+			each(message.GetValue())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return cri.WrapTimeout(err)
+}
+
+func (c *client) record(ctx context.Context, key inventory.Key) (encoded []byte, err error) {
+	var reply wrapperspb.BytesValue
+	err = c.conn.Invoke(inNamespace(ctx, key.Namespace), "/containerd.services.Containers.v1.Containers/Get",
+		&containersapi.GetContainerRequest{ID: key.ID}, &reply)
+	return reply.GetValue(), err
+}
+
+// tasks returns a namespace's tasks by their container's id.
+func (c *client) tasks(ctx context.Context, namespace string) (map[string]*task.Process, error) {
+	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), taskListTimeout)
+	defer cancel()
+	reply, err := tasksapi.NewTasksClient(c.conn).List(ctx, &tasksapi.ListTasksRequest{})
+	if err != nil {
+		return nil, err
+	}
+	tasks := make(map[string]*task.Process, len(reply.GetTasks()))
+	for _, process := range reply.GetTasks() {
+		tasks[process.GetID()] = process
+	}
+	return tasks, nil
+}
+
+// task returns a container's task, or nil if it has none.
+func (c *client) task(ctx context.Context, key inventory.Key) (*task.Process, error) {
+	reply, err := tasksapi.NewTasksClient(c.conn).Get(inNamespace(ctx, key.Namespace), &tasksapi.GetRequest{ContainerID: key.ID})
+	return reply.GetProcess(), unlessNotFound(err)
+}

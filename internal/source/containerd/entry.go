@@ -1,0 +1,163 @@
+package containerd
+
+import (
+	"slices"
+	"time"
+
+	"github.com/containerd/containerd/api/types/task"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+// parts names what is read of a container, by a call each.
+type parts uint8
+
+const (
+	partRecord parts = 1 << iota
+	partTask
+	partCRI
+)
+
+// entry is all that is known of one container.
+type entry struct {
+	record
+	taskState
+	// described tells that the record has been read. Until then it holds the id, and
+	// the image if the container was announced.
+	described bool
+	// announced tells that the event of its creation was seen.
+	announced bool
+	// deleted tells that the event of its deletion came before that of its exit.
+	deleted bool
+	// missingSince is when a read first found the record gone.
+	missingSince time.Time
+	stale        parts
+	// taskEvents counts events, so that a read that is older than the last one is ignored.
+	taskEvents int
+
+	// imageDigest is the target of the image that it runs, once that is known.
+	imageDigest  string
+	imageChanged bool
+}
+
+// taskState tracks a container's tasks, which are told apart by their pid.
+type taskState struct {
+	state inventory.State
+	pid   uint32
+	// started holds the last few tasks that were counted in starts.
+	started    []uint32
+	starts     int
+	criAttempt int
+
+	exit      *inventory.Exit
+	exitedPID uint32
+	// exitPending tells that a task was started whose exit has not been seen.
+	exitPending bool
+	oomAt       time.Time
+	// ranOutOfMemory tells that there was an OOM event since the last exit.
+	ranOutOfMemory bool
+}
+
+func (e *entry) container() inventory.Container {
+	c := inventory.Container{
+		Runtime: inventory.Containerd, Namespace: e.namespace, ID: e.id, Name: e.id,
+		Image: e.image, Labels: e.labels, Env: e.env,
+		Cgroups: e.cgroups, CPUShares: e.cpuShares, Volumes: e.volumes,
+		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, 0),
+		OOMAt: e.oomAt, ImageChanged: e.imageChanged,
+	}
+	if e.state == inventory.Running {
+		c.PID = int(e.pid)
+	}
+	if e.inPod() {
+		c.Restarts = max(e.attempt, e.criAttempt)
+	}
+	if e.exit != nil {
+		exit := *e.exit
+		// containerd keeps no record of who sent a signal.
+		outOfMemory := exit.OOMKilled && exit.Killed()
+		exit.Requested = !e.inPod() && exit.ByStopSignal() && !outOfMemory
+		c.Exit = &exit
+	}
+	return c
+}
+
+func (l *taskState) taskCreated(pid uint32) {
+	if !slices.Contains(l.started, pid) {
+		l.state, l.pid = inventory.Created, pid
+	}
+}
+
+func (l *taskState) taskStarted(pid uint32) {
+	l.countStart(pid)
+	if pid != l.exitedPID {
+		l.state, l.pid, l.exitPending = inventory.Running, pid, true
+	}
+}
+
+func (l *taskState) countStart(pid uint32) {
+	const remembered = 4
+	if pid != 0 && !slices.Contains(l.started, pid) {
+		if l.exitPending { // The last task's exit was missed.
+			l.ranOutOfMemory = false
+		}
+		l.starts++
+		l.started = append(l.started[max(len(l.started)-remembered+1, 0):], pid)
+	}
+}
+
+// taskExited takes an exit, of which there may be several reports, and late ones.
+func (l *taskState) taskExited(pid, status uint32, at time.Time) {
+	if pid == 0 { // The shim died, and containerd reports the exit.
+		pid = l.pid
+	}
+	l.countStart(pid)
+	if l.exit == nil || pid != l.exitedPID && at.After(l.exit.At) {
+		l.exit = &inventory.Exit{Code: int(status), At: at, OOMKilled: l.ranOutOfMemory}
+		l.exitedPID, l.ranOutOfMemory = pid, false
+	}
+	if l.pid == pid || l.state != inventory.Running && l.state != inventory.Created {
+		l.state, l.pid, l.exitPending = inventory.Exited, pid, false
+	}
+}
+
+func (l *taskState) outOfMemory(at time.Time) {
+	l.oomAt = at
+	if l.state != inventory.Exited {
+		l.ranOutOfMemory = true
+	} else if at.Sub(l.exit.At) < follow.LateOOM {
+		l.exit.OOMKilled = true
+	}
+}
+
+// setTask takes the task that containerd has now, which is nil if there is none. It
+// returns false if the task's shim did not answer.
+func (e *entry) setTask(process *task.Process) bool {
+	pid := process.GetPid()
+	switch process.GetStatus() {
+	case task.Status_CREATED:
+		e.state, e.pid = inventory.Created, pid
+	case task.Status_RUNNING, task.Status_PAUSED, task.Status_PAUSING:
+		e.taskStarted(pid)
+	case task.Status_STOPPED:
+		e.pid = pid
+		e.taskExited(pid, process.GetExitStatus(), process.GetExitedAt().AsTime())
+	case task.Status_UNKNOWN:
+		if process != nil {
+			return false
+		}
+		e.setNoTask()
+	}
+	return true
+}
+
+func (e *entry) setNoTask() {
+	switch {
+	case e.exit != nil && !e.exitPending:
+		e.state = inventory.Exited
+	case e.hasCRIStatus() && e.state == inventory.Created: // CRI said so, and has no task yet.
+	default:
+		e.state = inventory.Unknown
+	}
+}

@@ -1,0 +1,104 @@
+package containerd
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"container_exporter/internal/source/follow"
+
+	imagesapi "github.com/containerd/containerd/api/services/images/v1"
+	snapshotsapi "github.com/containerd/containerd/api/services/snapshots/v1"
+)
+
+// ReadImage works out, for each container made from a tag, whether the tag has moved.
+// It returns false if that must be tried again.
+func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
+	users := s.usersOf(name)
+	if len(users) == 0 {
+		return true
+	}
+	ctx = inNamespace(ctx, name.Namespace)
+	reply, err := imagesapi.NewImagesClient(s.client.conn).Get(ctx, &imagesapi.GetImageRequest{Name: name.Name})
+	if err != nil && !isNotFound(err) {
+		return false
+	}
+	image := reply.GetImage()
+	target := image.GetTarget().GetDigest()
+	variants := sync.OnceValues(func() ([]variant, error) { return s.client.variants(ctx, target, 0) })
+
+	done := true
+	for e, was := range users {
+		verdict := undecided // A tag that is gone points to no other image.
+		if image != nil {
+			if verdict, err = s.compare(ctx, &was, image, variants); err != nil {
+				done = false
+				continue
+			}
+		}
+		s.update(was.Key(), e, func() bool {
+			if e.tag == name.Name {
+				e.imageChanged = verdict == different
+				if verdict == same {
+					e.imageDigest = target
+				}
+			}
+			return true
+		})
+	}
+	return done
+}
+
+// usersOf returns the entries made from a tag, each with a copy to read without the lock.
+func (s *connection) usersOf(name follow.Image) map[*entry]entry {
+	s.Lock()
+	defer s.Unlock()
+	users := map[*entry]entry{}
+	for _, e := range s.entries {
+		if e.tag == name.Name && e.namespace == name.Namespace {
+			users[e] = *e
+		}
+	}
+	return users
+}
+
+// comparison is how an image compares with the one that a container was made from.
+type comparison int
+
+const (
+	undecided comparison = iota
+	same
+	different
+)
+
+// compare uses the best evidence there is, since a record names only the tag.
+func (s *connection) compare(ctx context.Context, e *entry, image *imagesapi.Image, variants func() ([]variant, error)) (comparison, error) {
+	untouchedSinceCreation := !image.GetUpdatedAt().AsTime().After(e.createdAt)
+	var matches func(variant) bool
+	switch {
+	case e.imageDigest == image.GetTarget().GetDigest(), e.imageDigest == "" && untouchedSinceCreation:
+		return same, nil
+	case e.configDigest != "":
+		matches = func(v variant) bool { return v.configDigest == e.configDigest }
+	case e.imageDigest != "":
+		return different, nil
+	case e.snapshotKey == "" || e.remapped: // A remapped snapshot's parent is not the image's.
+		return undecided, nil
+	default:
+		reply, err := snapshotsapi.NewSnapshotsClient(s.client.conn).Stat(ctx,
+			&snapshotsapi.StatSnapshotRequest{Snapshotter: e.snapshotter, Key: e.snapshotKey})
+		if err != nil {
+			return undecided, unlessNotFound(err)
+		}
+		matches = func(v variant) bool { return v.chainID == reply.GetInfo().GetParent() }
+	}
+	all, err := variants()
+	switch {
+	case err != nil || len(all) == 0:
+		return undecided, err
+	case slices.ContainsFunc(all, matches):
+		return same, nil
+	default:
+		return different, nil
+	}
+}

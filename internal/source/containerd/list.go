@@ -1,0 +1,86 @@
+package containerd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/containerd/containerd/api/types/task"
+
+	"container_exporter/inventory"
+)
+
+// listed is one container of a listing.
+type listed struct {
+	record
+	task *task.Process
+	// taskKnown is false if the tasks could not be listed.
+	taskKnown bool
+}
+
+func (s *connection) List(ctx context.Context) (apply func(), err error) {
+	namespaces, err := s.client.namespaces(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing namespaces: %w", err)
+	}
+	for _, wanted := range s.Namespaces {
+		if !slices.Contains(namespaces, wanted) {
+			s.Logger.Warn("containerd has no such namespace yet", "namespace", wanted, "namespaces", namespaces)
+		}
+	}
+	all := map[inventory.Key]listed{}
+	for _, namespace := range namespaces {
+		if !s.follows(namespace) {
+			continue
+		}
+		tasks, tasksErr := s.client.tasks(ctx, namespace)
+		err := s.client.records(ctx, namespace, func(encoded []byte) {
+			r := s.decode(namespace, encoded)
+			all[r.Key()] = listed{r, tasks[r.id], tasksErr == nil}
+		})
+		if err != nil {
+			return nil, fmt.Errorf("listing the containers of namespace %s: %w", namespace, err)
+		}
+	}
+	return func() { s.applyList(all) }, nil
+}
+
+func (s *connection) decode(namespace string, encoded []byte) record {
+	r, err := decodeRecord(namespace, encoded, s.Env)
+	if err != nil {
+		s.Logger.Debug("Cannot read all of a container's record", "namespace", namespace, "id", r.id, "err", err)
+	}
+	return r
+}
+
+// applyList makes the entries agree with a listing.
+func (s *connection) applyList(all map[inventory.Key]listed) {
+	for key, e := range s.entries {
+		l, ok := all[key]
+		switch {
+		case s.IsNewerThanList(key):
+			s.publish(e) // It keeps its name while it is read anew.
+		case !ok || !e.describedBy(l.record):
+			s.drop(key)
+		}
+	}
+	for key, l := range all {
+		if s.IsNewerThanList(key) {
+			continue
+		}
+		e := s.entries[key]
+		if e == nil {
+			e = &entry{}
+			s.entries[key] = e
+		}
+		e.deleted = false
+		s.setRecord(e, l.record)
+		if !l.taskKnown || !e.setTask(l.task) {
+			s.markStale(e, partTask)
+		}
+		if e.hasCRIStatus() {
+			s.markStale(e, partCRI)
+		}
+		s.publish(e)
+	}
+}

@@ -1,0 +1,105 @@
+package containerd
+
+import (
+	"context"
+	"time"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+// ReadContainer reads the stale parts of an entry. It returns false if some remain.
+func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool {
+	s.Lock()
+	e := s.entries[key]
+	s.Unlock()
+	if e == nil {
+		return true
+	}
+	refresh := func(part parts, read func(context.Context, *entry, inventory.Key) bool) bool {
+		if !s.takeStale(e, part) || read(ctx, e, key) {
+			return true
+		}
+		s.Lock()
+		defer s.Unlock()
+		e.stale |= part
+		return false
+	}
+	if !refresh(partRecord, s.readRecord) {
+		return false
+	}
+	taskDone := refresh(partTask, s.readTask)
+	return refresh(partCRI, s.readCRI) && taskDone
+}
+
+// takeStale tells whether a part needs reading, and clears its mark.
+func (s *connection) takeStale(e *entry, part parts) bool {
+	s.Lock()
+	defer s.Unlock()
+	stale := e.stale&part != 0
+	e.stale &^= part
+	return stale && s.entries[e.Key()] == e && (part != partCRI || e.hasCRIStatus())
+}
+
+// update applies what a call returned and publishes it, unless the entry was dropped
+// meanwhile. It returns what apply does: whether the call need not be made again.
+func (s *connection) update(key inventory.Key, e *entry, apply func() (done bool)) bool {
+	s.Lock()
+	defer s.Unlock()
+	if s.entries[key] != e {
+		return true
+	}
+	done := apply()
+	if s.entries[key] == e {
+		s.publish(e)
+	}
+	return done
+}
+
+func (s *connection) readRecord(ctx context.Context, e *entry, key inventory.Key) bool {
+	encoded, err := s.client.record(ctx, key)
+	if err != nil && !isNotFound(err) {
+		return false
+	}
+	r := s.decode(key.Namespace, encoded)
+	return s.update(key, e, func() bool {
+		if err == nil && e.describedBy(r) && !e.deleted {
+			s.setRecord(e, r)
+			return true
+		}
+		if e.missingSince.IsZero() {
+			e.missingSince = time.Now()
+		}
+		if (e.described || e.announced) && time.Since(e.missingSince) < follow.LateEvents {
+			return false
+		}
+		s.drop(key)
+		if err == nil {
+			s.touch(key) // Another container has its id now.
+		}
+		return true
+	})
+}
+
+// describedBy tells whether r is this container's record, and not that of an earlier one with its id.
+func (e *entry) describedBy(r record) bool {
+	return !e.described || e.createdAt.Equal(r.createdAt)
+}
+
+func (s *connection) setRecord(e *entry, r record) {
+	if e.tag != r.tag {
+		e.imageDigest, e.imageChanged = "", false
+	}
+	e.record, e.described, e.missingSince = r, true, time.Time{}
+	if r.tag != "" {
+		s.Images.Mark(follow.Image{Namespace: r.namespace, Name: r.tag})
+	}
+}
+
+func (s *connection) readTask(ctx context.Context, e *entry, key inventory.Key) bool {
+	s.Lock()
+	before := e.taskEvents
+	s.Unlock()
+	process, err := s.client.task(ctx, key)
+	return err == nil && s.update(key, e, func() bool { return e.taskEvents == before && e.setTask(process) })
+}

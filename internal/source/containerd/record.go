@@ -1,0 +1,167 @@
+package containerd
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/distribution/reference"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"container_exporter/inventory"
+)
+
+// What the CRI plugin adds to the records that it makes.
+const (
+	labelCRIKind         = "io.cri-containerd.kind"
+	extensionCRIMetadata = "io.cri-containerd.container.metadata"
+)
+
+// The numbers of the fields of containerd.services.Containers.v1.Container, of a map's
+// entry, and of google.protobuf.Any.
+const (
+	fieldID          = 1
+	fieldLabels      = 2
+	fieldImage       = 3
+	fieldSpec        = 5
+	fieldSnapshotter = 6
+	fieldSnapshotKey = 7
+	fieldCreatedAt   = 8
+	fieldExtensions  = 10
+
+	fieldKey   = 1
+	fieldValue = 2
+)
+
+// record is what is kept of containerd's record of a container.
+type record struct {
+	namespace, id string
+	image         string
+	labels        map[string]string
+	createdAt     time.Time
+	spec
+	origin
+}
+
+// origin tells which image a container was made from, and for which attempt.
+type origin struct {
+	// tag is the name that was asked for.
+	tag string
+	// configDigest is the image's id. Only CRI records it.
+	configDigest             string
+	snapshotter, snapshotKey string
+	// attempt is the kubelet's count. CRI tells it too, but only later.
+	attempt int
+}
+
+// Key returns the container's identity.
+func (r *record) Key() inventory.Key { return keyOf(r.namespace, r.id) }
+
+func keyOf(namespace, id string) inventory.Key {
+	return inventory.Key{Runtime: inventory.Containerd, Namespace: namespace, ID: id}
+}
+
+// inPod tells whether the CRI plugin made the container, be it a sandbox or not.
+func (r *record) inPod() bool { return r.labels[labelCRIKind] != "" }
+
+// hasCRIStatus tells whether CRI's ContainerStatus knows the container.
+func (r *record) hasCRIStatus() bool { return r.labels[labelCRIKind] == "container" }
+
+// decodeRecord picks what is needed from an encoded record. The generated decoder would
+// refuse a label that is not UTF-8, which containerd 1.6 takes, and so fail a whole
+// listing. On an error the record holds all that could be read.
+func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) (record, error) {
+	r := record{namespace: namespace}
+	var specJSON, criJSON []byte
+	var createdAt timestamppb.Timestamp
+	var err error
+	for number, value := range fields(encoded) {
+		switch number {
+		case fieldID:
+			r.id = string(value)
+		case fieldLabels:
+			if r.labels == nil {
+				r.labels = map[string]string{}
+			}
+			r.labels[string(field(value, fieldKey))] = string(field(value, fieldValue))
+		case fieldImage:
+			r.image = string(value)
+		case fieldSpec:
+			specJSON = field(value, fieldValue)
+		case fieldSnapshotter:
+			r.snapshotter = string(value)
+		case fieldSnapshotKey:
+			r.snapshotKey = string(value)
+		case fieldCreatedAt:
+			err = proto.Unmarshal(value, &createdAt)
+			r.createdAt = createdAt.AsTime()
+		case fieldExtensions:
+			if string(field(value, fieldKey)) == extensionCRIMetadata {
+				criJSON = field(field(value, fieldValue), fieldValue)
+			}
+		default:
+		}
+	}
+	r.tag = r.image
+	return r, errors.Join(err, r.decodeSpec(specJSON, env), r.decodeCRIMetadata(criJSON))
+}
+
+// decodeCRIMetadata finds the name that the pod asked for: the record has only the first
+// of the image's names. Older versions of containerd or the kubelet do not pass it on.
+func (o *origin) decodeCRIMetadata(encoded []byte) error {
+	if len(encoded) == 0 {
+		return nil
+	}
+	var extension struct {
+		Metadata struct {
+			ImageRef string
+			Config   struct {
+				Metadata struct{ Attempt uint32 }
+				Image    struct {
+					UserSpecified string `json:"user_specified_image"`
+				}
+			}
+		}
+	}
+	if err := json.Unmarshal(encoded, &extension); err != nil {
+		return fmt.Errorf("CRI's metadata: %w", err)
+	}
+	o.configDigest, o.attempt = extension.Metadata.ImageRef, int(extension.Metadata.Config.Metadata.Attempt)
+	if name, err := reference.ParseDockerRef(extension.Metadata.Config.Image.UserSpecified); err == nil {
+		o.tag = name.String()
+	}
+	return nil
+}
+
+// fields yields the strings, bytes and messages in an encoded message.
+func fields(message []byte) iter.Seq2[protowire.Number, []byte] {
+	return func(yield func(protowire.Number, []byte) bool) {
+		for len(message) > 0 {
+			number, kind, size := protowire.ConsumeField(message)
+			if size < 0 {
+				return
+			}
+			if kind == protowire.BytesType {
+				_, _, tagSize := protowire.ConsumeTag(message)
+				value, _ := protowire.ConsumeBytes(message[tagSize:])
+				if !yield(number, value) {
+					return
+				}
+			}
+			message = message[size:]
+		}
+	}
+}
+
+func field(message []byte, wanted protowire.Number) (last []byte) {
+	for number, value := range fields(message) {
+		if number == wanted {
+			last = value
+		}
+	}
+	return last
+}

@@ -1,0 +1,52 @@
+// Package containerd follows the containers of one containerd, in all its namespaces.
+package containerd
+
+import (
+	"context"
+
+	"container_exporter/internal/source/cri"
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+// New returns a source for the containerd at socket.
+func New(socket follow.Socket, options follow.Options) inventory.Source {
+	// Entries outlive a connection: containerd keeps no count of starts, and no exit once
+	// its task is deleted.
+	entries := map[inventory.Key]*entry{}
+	return follow.New(func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
+		conn, closeConn, err := cri.Dial(ctx, socket)
+		return &connection{session, options, client{conn}, closeConn, entries}, err
+	})
+}
+
+// connection is a [follow.Connection]. The session's lock guards the entries.
+type connection struct {
+	*follow.Session
+	follow.Options
+
+	client    client
+	closeConn func()
+	entries   map[inventory.Key]*entry
+}
+
+func (s *connection) Close() { s.closeConn() }
+
+func (s *connection) Ping(ctx context.Context) error { return s.client.ping(ctx) }
+
+func (s *connection) publish(e *entry) {
+	if e.described {
+		s.Put(e.container())
+	}
+}
+
+func (s *connection) drop(key inventory.Key) {
+	delete(s.entries, key)
+	s.Remove(key)
+}
+
+// markStale has parts of an entry read again.
+func (s *connection) markStale(e *entry, stale parts) {
+	e.stale |= stale
+	s.Containers.Mark(e.Key())
+}

@@ -1,0 +1,221 @@
+package containerd
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/containerd/containerd/api/types"
+	"github.com/containerd/containerd/api/types/task"
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+var web = keyOf("default", "web")
+
+const webName = "default/web"
+
+func fromDaemon(e *types.Envelope) bool { return !strings.HasPrefix(e.GetTopic(), "/tasks/") }
+
+func TestFollowingEqualsAFreshListing(t *testing.T) {
+	keys := []inventory.Key{web, keyOf("default", "db"), keyOf("k8s.io", "web")}
+	rapid.Check(t, func(t *rapid.T) {
+		f := newFake(t)
+		var run *sourcetest.Run
+		steps := rapid.IntRange(1, 80).Draw(t, "steps")
+		begin := rapid.IntRange(0, steps-1).Draw(t, "begin")
+		for step := range steps {
+			if step == begin {
+				run = f.follow(t)
+			}
+			actions := f.possibleActions(t, rapid.SampledFrom(keys).Draw(t, "container"))
+			actions[rapid.SampledFrom(slices.Sorted(maps.Keys(actions))).Draw(t, "action")]()
+		}
+		f.events.Release(nil)
+		run.AwaitSameAs(t, f.follow(t), func(c *inventory.Container) {
+			if f.tasks[c.Key()].GetStatus() != task.Status_STOPPED {
+				c.Exit = nil
+			} else if c.Exit != nil {
+				c.Exit = &inventory.Exit{Code: c.Exit.Code, At: c.Exit.At}
+			}
+			if f.tasks[c.Key()] == nil && c.State == inventory.Exited {
+				c.State = inventory.Unknown
+			}
+			c.Restarts, c.OOMAt = 0, time.Time{}
+		})
+	})
+}
+
+// possibleActions names them so that rapid, which prefers the first, moves a container on.
+func (f *fake) possibleActions(t *rapid.T, key inventory.Key) map[string]func() {
+	image := follow.Image{Namespace: key.Namespace, Name: appTag}
+	actions := map[string]func(){
+		"hold events":           f.events.Hold,
+		"release events":        func() { f.events.Release(nil) },
+		"release shims' last":   func() { f.events.Release(fromDaemon) },
+		"lose events and break": f.events.Cut,
+		"move tag":              func() { f.tag(image, rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "version")) },
+	}
+	if f.records[key] == nil {
+		actions["a create"] = func() {
+			if f.images[image] == nil {
+				f.tag(image, "v1")
+			}
+			f.create(key)
+		}
+		return actions
+	}
+	actions["label"] = func() { f.label(key, rapid.SampledFrom([]string{"front", "back"}).Draw(t, "tier")) }
+	actions["untag"] = func() { f.untag(image) }
+	switch f.tasks[key].GetStatus() {
+	case task.Status_CREATED:
+		actions["a start"] = func() { f.startTask(key) }
+	case task.Status_RUNNING:
+		actions["an exit"] = func() { f.exit(key, rapid.SampledFrom([]uint32{0, 3, 137}).Draw(t, "code")) }
+		actions["exec"] = func() { f.exec(key) }
+		actions["oom"] = func() { f.oom(key) }
+	case task.Status_STOPPED:
+		actions["a task's deletion"] = func() { f.deleteTask(key) }
+	default:
+		actions["a task"] = func() { f.createTask(key) }
+		actions["delete"] = func() { f.remove(key) }
+	}
+	return actions
+}
+
+func TestListingDescribesAContainer(t *testing.T) {
+	f := newFake(t)
+	f.create(web)
+	createdAt := f.clock
+	f.label(web, "front")
+	f.start(web)
+	f.create(keyOf("k8s.io", "web"))
+
+	want := map[string]inventory.Container{webName: {
+		Runtime: inventory.Containerd, Namespace: "default", ID: "web", Name: "web", Image: appTag,
+		Labels: map[string]string{"tier": "front"}, Env: map[string]string{"APP_MODE": "fast"},
+		Cgroups: []string{"/default/web"}, PID: 1, State: inventory.Running, CreatedAt: createdAt,
+	}}
+	if diff := cmp.Diff(want, f.follow(t, "default").Containers()); diff != "" {
+		t.Errorf("one namespace (-want +got):\n%s", diff)
+	}
+	if c, ok := f.follow(t).Containers()["k8s.io/web"]; !ok || c.State != inventory.Unknown {
+		t.Errorf("of all namespaces, the record with no task is %+v", c)
+	}
+}
+
+func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
+	f := newFake(t)
+	run := f.follow(t)
+	f.create(web)
+	f.createTask(web)
+	run.Await(t, webName, sourcetest.In(inventory.Created))
+	f.startTask(web)
+	f.exec(web)
+	first := f.exit(web, 3)
+	f.deleteTask(web)
+	f.start(web)
+	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == 1 })
+
+	f.events.Hold()
+	f.exit(web, 4)
+	f.deleteTask(web)
+	f.start(web)
+	last := f.exit(web, 143)
+	f.events.Cut()
+	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Restarts == 2 })
+	run.AwaitExits(t, "web", inventory.Exit{Code: 3, At: first}, inventory.Exit{Code: 143, At: last, Requested: true})
+}
+
+func TestAnInstantContainerShowsItsExit(t *testing.T) {
+	for name, early := range map[string]func(*types.Envelope) bool{"in order": nil, "overtaken by the deletion": fromDaemon} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t)
+			run := f.follow(t)
+			f.events.Hold()
+			f.create(web)
+			f.start(web)
+			if early != nil {
+				f.events.Release(nil)
+				run.Await(t, webName, sourcetest.In(inventory.Running))
+				f.events.Hold()
+			}
+			at := f.exit(web, 3)
+			f.deleteTask(web)
+			f.remove(web)
+			f.events.Release(early)
+			run.AwaitExits(t, "web", inventory.Exit{Code: 3, At: at})
+			run.AwaitGone(t, webName)
+			if history := run.History("web"); history[len(history)-1].Image != appTag {
+				t.Errorf("its last record is %+v", history[len(history)-1])
+			}
+		})
+	}
+}
+
+func TestKillsArriveWhileEveryCallHangs(t *testing.T) {
+	for _, order := range []string{"oom first", "exit first"} {
+		t.Run(order, func(t *testing.T) {
+			f := newFake(t)
+			f.create(web)
+			f.start(web)
+			run := f.follow(t)
+			f.do(func() { f.hung = map[string]bool{"Containers/Get": true, "Tasks/Get": true, "Images/Get": true} })
+			f.label(web, "front")
+			if order == "oom first" {
+				f.oom(web)
+				run.Await(t, webName, func(c inventory.Container) bool { return !c.OOMAt.IsZero() })
+			}
+			at := f.exit(web, 137)
+			if order == "exit first" {
+				f.oom(web)
+			}
+			run.AwaitExits(t, "web", inventory.Exit{Code: 137, At: at, OOMKilled: true})
+		})
+	}
+}
+
+func TestAHungShimDoesNotFailTheListing(t *testing.T) {
+	f := newFake(t)
+	f.create(web)
+	f.start(web)
+	f.do(func() { f.hung["Tasks/List"] = true })
+	f.follow(t, "default").Await(t, webName, func(c inventory.Container) bool { return c.PID == 1 })
+}
+
+func TestImageChanged(t *testing.T) {
+	changed := func(want bool) func(inventory.Container) bool {
+		return func(c inventory.Container) bool { return c.ImageChanged == want }
+	}
+	f := newFake(t)
+	image := follow.Image{Namespace: "default", Name: appTag}
+	f.tag(image, "v1")
+	f.create(web)
+	run := f.follow(t)
+	f.tag(image, "v2")
+	run.Await(t, webName, changed(true))
+	if !f.follow(t).Containers()[webName].ImageChanged {
+		t.Error("a source that starts after the move does not see it")
+	}
+	f.untag(image)
+	run.Await(t, webName, changed(false))
+	f.tag(image, "v1")
+	if f.follow(t).Containers()[webName].ImageChanged {
+		t.Error("a tag that was set anew to the same image counts as moved")
+	}
+}
+
+func TestFollowNamesAnAbsentSocket(t *testing.T) {
+	socket := follow.Socket{Runtime: inventory.Containerd, Address: t.TempDir() + "/none"}
+	if err := New(socket, follow.Options{}).Follow(t.Context(), nil); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}

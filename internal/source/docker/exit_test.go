@@ -1,0 +1,128 @@
+package docker
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
+
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+func running(t *testing.T) (*fake, *sourcetest.Run) {
+	t.Helper()
+	f := newFake(t)
+	f.create("web")
+	f.start("web")
+	return f, f.follow(t)
+}
+
+func TestRequested(t *testing.T) {
+	for name, c := range map[string]struct {
+		signal    syscall.Signal
+		code      int
+		stop      bool
+		requested bool
+	}{
+		"docker kill":                {signal: syscall.SIGKILL, code: 137, requested: true},
+		"a clean end on SIGTERM":     {signal: syscall.SIGTERM, requested: true},
+		"its own stop signal":        {signal: syscall.SIGWINCH, stop: true, requested: true},
+		"a SIGHUP that ends it":      {signal: syscall.SIGHUP, code: 129, requested: true},
+		"a crash after a SIGHUP":     {signal: syscall.SIGHUP, code: 1},
+		"the kernel's after SIGTERM": {signal: syscall.SIGTERM, code: 137},
+		"a kill by someone else":     {code: 137},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, run := running(t)
+			if c.signal != 0 {
+				f.kill("web", c.signal)
+			}
+			first := inventory.Exit{Code: c.code, At: f.die("web", c.code, false), Requested: c.requested}
+			if c.stop {
+				f.act("web", events.ActionStop, nil, nil)
+			}
+			run.AwaitExits(t, "web", first)
+			f.start("web")
+			run.Await(t, "web", sourcetest.In(inventory.Running))
+			run.AwaitExits(t, "web", first, inventory.Exit{Code: 2, At: f.die("web", 2, false)})
+		})
+	}
+}
+
+func TestEveryExitShowsThoughTheContainerIsGone(t *testing.T) {
+	f := newFake(t)
+	run := f.follow(t)
+	f.events.Hold()
+	f.create("web")
+	f.start("web")
+	first := f.die("web", 1, true)
+	f.start("web")
+	second := f.die("web", 2, false)
+	f.destroy("web")
+	f.events.Release(nil)
+	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: first}, inventory.Exit{Code: 2, At: second})
+	run.AwaitGone(t, "web")
+	if c := run.History("web")[0]; c.Name != "my-web" || c.Image != appTag || len(c.Labels) != 1 {
+		t.Errorf("it is described as %+v", c)
+	}
+}
+
+func TestAnExitKeepsItsTimeWhenItsEventComesLast(t *testing.T) {
+	f := newFake(t)
+	f.create("web")
+	f.start("web")
+	f.events.Hold()
+	f.kill("web", syscall.SIGTERM)
+	f.die("web", 0, false)
+	run := f.follow(t)
+	exit := inventory.Exit{At: parseTime(f.containers["web"].State.FinishedAt)}
+	run.AwaitExits(t, "web", exit)
+	f.events.Release(nil)
+	exit.Requested = true
+	run.AwaitExits(t, "web", exit)
+}
+
+func TestAnExitKeepsItsTimeAcrossAReconnect(t *testing.T) {
+	f, run := running(t)
+	exit := inventory.Exit{Code: 137, At: f.die("web", 137, false)}
+	run.AwaitExits(t, "web", exit)
+	f.events.Hold()
+	f.rename("web", "renamed")
+	f.events.Cut()
+	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "renamed" })
+	run.AwaitExits(t, "web", exit)
+}
+
+func TestAFailedStartHasNoEvent(t *testing.T) {
+	f := newFake(t)
+	run := f.follow(t)
+	f.create("web")
+	c := run.Await(t, "web", sourcetest.In(inventory.Created))
+	f.do(func() { f.containers["web"].State.ExitCode, f.containers["web"].State.Error = 127, "no such file" })
+	run.AwaitExits(t, "web", inventory.Exit{Code: 127, At: c.CreatedAt, Message: "no such file"})
+}
+
+func TestAFailedRestartHasNoEvent(t *testing.T) {
+	f, run := running(t)
+	at := f.die("web", 1, true)
+	run.Await(t, "web", sourcetest.In(inventory.Restarting))
+	f.do(func() {
+		s := f.containers["web"].State
+		s.Running, s.Restarting, s.Error = false, false, "port is taken"
+	})
+	run.Await(t, "web", sourcetest.In(inventory.Exited))
+	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Message: "port is taken"})
+}
+
+func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
+	for _, restarting := range []bool{false, true} {
+		e := entry{staysUp: true}
+		e.setState(&container.State{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, time.Now())
+		if e.Exit.Requested == restarting {
+			t.Errorf("while restarting is %v, requested is %v", restarting, e.Exit.Requested)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package docker
+
+import (
+	"log/slog"
+	"maps"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+const appTag = "app:1"
+
+// fake is a Docker daemon in memory. Its methods are what users do to one.
+type fake struct {
+	socket follow.Socket
+	events sourcetest.Events[events.Message]
+
+	mu         sync.Mutex
+	containers map[string]*container.InspectResponse
+	tags       map[string]string
+	lastPID    int
+	// hung holds the containers whose inspect never answers.
+	hung     map[string]bool
+	inspects int
+}
+
+func newFake(t sourcetest.T) *fake {
+	f := &fake{containers: map[string]*container.InspectResponse{}, tags: map[string]string{appTag: "v1"}, hung: map[string]bool{}}
+	f.serve(t, sourcetest.ListenAt(t, sourcetest.ShortDir(t)+"/socket"))
+	return f
+}
+
+func (f *fake) follow(t sourcetest.T) *sourcetest.Run {
+	config := follow.Options{Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler)}
+	return sourcetest.Follow(t, inventory.Docker, New(f.socket, config))
+}
+
+func (f *fake) do(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+}
+
+// act changes a container and then, still under its lock, logs the event. It returns the event's time.
+func (f *fake) act(id string, action events.Action, attributes map[string]string, change func(*container.InspectResponse)) (at time.Time) {
+	f.do(func() {
+		c := f.containers[id]
+		if change != nil {
+			change(c)
+		}
+		all := map[string]string{"name": c.Name[1:], "image": c.Config.Image}
+		maps.Copy(all, c.Config.Labels)
+		maps.Copy(all, attributes)
+		at = time.Now().UTC()
+		f.events.Publish(events.Message{Type: events.ContainerEventType, Action: action, Actor: events.Actor{ID: id, Attributes: all}, TimeNano: at.UnixNano()})
+	})
+	return at
+}
+
+func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }
+
+func (f *fake) create(id string) {
+	f.do(func() {
+		f.containers[id] = &container.InspectResponse{
+			ID: id, Name: "/my-" + id, Created: now(), Image: f.tags[appTag],
+			State:      &container.State{Status: container.StateCreated},
+			Config:     &container.Config{Image: appTag, Labels: map[string]string{"tier": "front"}, Env: []string{"APP_MODE=fast", "app_other=1", "TOKEN=secret"}},
+			HostConfig: &container.HostConfig{},
+		}
+	})
+	f.act(id, events.ActionCreate, nil, nil)
+}
+
+func (f *fake) start(id string) {
+	f.act(id, events.ActionStart, nil, func(c *container.InspectResponse) {
+		f.lastPID++
+		c.State = &container.State{Status: container.StateRunning, Running: true, Pid: f.lastPID, StartedAt: now(), FinishedAt: c.State.FinishedAt}
+	})
+}
+
+func (f *fake) kill(id string, signal syscall.Signal) {
+	f.act(id, events.ActionKill, map[string]string{"signal": strconv.Itoa(int(signal))}, nil)
+}
+
+func (f *fake) oom(id string) {
+	f.act(id, events.ActionOOM, nil, func(c *container.InspectResponse) { c.State.OOMKilled = true })
+}
+
+func (f *fake) die(id string, code int, restart bool) time.Time {
+	return f.act(id, events.ActionDie, map[string]string{"exitCode": strconv.Itoa(code)}, func(c *container.InspectResponse) {
+		s := c.State
+		s.Status, s.Running, s.Restarting, s.Pid, s.ExitCode, s.FinishedAt = container.StateExited, restart, restart, 0, code, now()
+		if restart {
+			s.Status = container.StateRestarting
+			c.RestartCount++
+		}
+	})
+}
+
+func (f *fake) setHealth(id string, status container.HealthStatus) {
+	f.act(id, events.ActionHealthStatus+": "+events.Action(status), nil, func(c *container.InspectResponse) { c.State.Health = &container.Health{Status: status} })
+}
+
+func (f *fake) rename(id, name string) {
+	f.act(id, events.ActionRename, nil, func(c *container.InspectResponse) { c.Name = "/" + name })
+}
+
+func (f *fake) destroy(id string) {
+	f.act(id, events.ActionDestroy, nil, func(*container.InspectResponse) { delete(f.containers, id) })
+}
+
+// tag points appTag at an image, or at none if that is empty.
+func (f *fake) tag(image string) {
+	f.do(func() {
+		f.tags[appTag] = image
+		f.events.Publish(events.Message{Type: events.ImageEventType, Action: events.ActionTag, TimeNano: time.Now().UnixNano()})
+	})
+}

@@ -1,0 +1,83 @@
+package docker
+
+import (
+	"encoding/json"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
+	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/api/types/system"
+	"github.com/moby/moby/client"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+// serve answers in API version 1.41 alone, so the client must have negotiated.
+func (f *fake) serve(t sourcetest.T, listener net.Listener) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/_ping", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.41") })
+	mux.HandleFunc("GET /v1.41/info", func(w http.ResponseWriter, _ *http.Request) { reply(w, true, system.Info{CgroupDriver: "systemd"}) })
+	mux.HandleFunc("GET /v1.41/events", f.streamEvents)
+	mux.HandleFunc("GET /v1.41/containers/json", f.list)
+	mux.HandleFunc("GET /v1.41/containers/{id}/json", f.inspect)
+	mux.HandleFunc("GET /v1.41/images/{name}/json", func(w http.ResponseWriter, r *http.Request) {
+		f.do(func() {
+			id := f.tags[r.PathValue("name")]
+			reply(w, id != "", image.InspectResponse{ID: id})
+		})
+	})
+	f.socket = follow.Socket{Runtime: inventory.Docker, AllowsTCP: true, Address: listener.Addr().Network() + "://" + listener.Addr().String()}
+	server := &http.Server{Handler: mux}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+}
+
+func reply[T any](w http.ResponseWriter, found bool, body T) {
+	if !found {
+		http.Error(w, "no such thing", http.StatusNotFound)
+		return
+	}
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func (f *fake) list(w http.ResponseWriter, _ *http.Request) {
+	f.do(func() {
+		var all []container.Summary
+		for id, c := range f.containers {
+			all = append(all, container.Summary{ID: id, Names: []string{c.Name, "/other/link"}, Image: c.Config.Image, Labels: c.Config.Labels, State: c.State.Status})
+		}
+		reply(w, true, all)
+	})
+}
+
+func (f *fake) inspect(w http.ResponseWriter, r *http.Request) {
+	id, hung := r.PathValue("id"), false
+	f.do(func() {
+		f.inspects++
+		if hung = f.hung[id]; !hung {
+			reply(w, f.containers[id] != nil, f.containers[id])
+		}
+	})
+	if hung {
+		<-r.Context().Done()
+	}
+}
+
+func (f *fake) streamEvents(w http.ResponseWriter, r *http.Request) {
+	var filters client.Filters
+	_ = json.Unmarshal([]byte(r.FormValue("filters")), &filters)
+	flush := func() { _ = http.NewResponseController(w).Flush() }
+	_ = f.events.Serve(r.Context(), flush, func(e events.Message) error {
+		action, _, _ := strings.Cut(string(e.Action), ":")
+		if !filters["type"][string(e.Type)] || !filters["event"][action] {
+			return nil
+		}
+		defer flush()
+		return json.NewEncoder(w).Encode(e)
+	})
+}

@@ -1,0 +1,164 @@
+package follow
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// maxReads is how many reads run at once, the slow ones apart.
+	maxReads = 8
+	// slowRead is how long a read may keep others waiting.
+	slowRead = 250 * time.Millisecond
+
+	firstRetry = 25 * time.Millisecond
+	lastRetry  = 10 * time.Second
+)
+
+// Queue reads in the background what was marked as stale, so that no event waits for a call. Each key has one read at a time, and
+// every Mark is followed by a read that begins after it.
+type Queue[K comparable] struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	read    func(context.Context, K) bool
+	running sync.WaitGroup
+	// progress is signalled when a read that Settle awaits has ended.
+	progress chan struct{}
+
+	mu      sync.Mutex
+	jobs    map[K]*job
+	waiting []K
+	reads   int
+	awaited int
+}
+
+type job struct {
+	// marked tells that the key was marked after its last read began.
+	marked  bool
+	awaited bool
+	// retry is set while the job waits for its next try.
+	retry *time.Timer
+	delay time.Duration
+}
+
+// NewQueue returns a queue that calls read for each marked key. Until read returns true it
+// is called again, ever less often.
+func NewQueue[K comparable](ctx context.Context, read func(context.Context, K) (done bool)) *Queue[K] {
+	ctx, cancel := context.WithCancel(ctx)
+	return &Queue[K]{ctx: ctx, cancel: cancel, read: read, progress: make(chan struct{}, 1), jobs: map[K]*job{}}
+}
+
+// Mark asks for a read of key. It never blocks.
+func (q *Queue[K]) Mark(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	j, known := q.jobs[key]
+	if !known {
+		j = &job{}
+		q.jobs[key] = j
+	}
+	j.marked, j.delay = true, firstRetry
+	if !known || j.retry != nil {
+		q.enqueue(key, j)
+	}
+}
+
+// Settle returns when each key that is marked now has been tried once, or when none of
+// those reads has ended for as long as timeout.
+func (q *Queue[K]) Settle(timeout time.Duration) {
+	q.mu.Lock()
+	for _, j := range q.jobs {
+		if j.retry == nil && !j.awaited {
+			j.awaited = true
+			q.awaited++
+		}
+	}
+	q.mu.Unlock()
+	for !q.settled() {
+		select {
+		case <-q.progress:
+		case <-time.After(timeout):
+			return
+		case <-q.ctx.Done():
+			return
+		}
+	}
+}
+
+// Close cancels all reads, and waits for them to end.
+func (q *Queue[K]) Close() {
+	q.mu.Lock()
+	q.cancel()
+	q.mu.Unlock()
+	q.running.Wait()
+}
+
+func (q *Queue[K]) settled() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.awaited == 0
+}
+
+func (q *Queue[K]) enqueue(key K, j *job) {
+	if j.retry != nil {
+		j.retry.Stop()
+		j.retry = nil
+	}
+	q.waiting = append(q.waiting, key)
+	q.startReads()
+}
+
+func (q *Queue[K]) startReads() {
+	for q.reads < maxReads && len(q.waiting) > 0 && q.ctx.Err() == nil {
+		key := q.waiting[0]
+		q.waiting = q.waiting[1:]
+		q.jobs[key].marked = false
+		q.reads++
+		q.running.Go(func() {
+			slow := time.AfterFunc(slowRead, q.releaseSlot)
+			q.finish(key, q.read(q.ctx, key))
+			if slow.Stop() {
+				q.releaseSlot()
+			}
+		})
+	}
+}
+
+func (q *Queue[K]) releaseSlot() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.reads--
+	q.startReads()
+}
+
+func (q *Queue[K]) finish(key K, done bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	j := q.jobs[key]
+	if j.awaited {
+		j.awaited = false
+		q.awaited--
+		select {
+		case q.progress <- struct{}{}:
+		default:
+		}
+	}
+	switch {
+	case j.marked:
+		q.enqueue(key, j)
+	case done:
+		delete(q.jobs, key)
+	default:
+		j.retry = time.AfterFunc(j.delay, func() { q.wake(key, j) })
+		j.delay = min(2*j.delay, lastRetry)
+	}
+}
+
+func (q *Queue[K]) wake(key K, j *job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if j.retry != nil { // Else a Mark came first.
+		q.enqueue(key, j)
+	}
+}

@@ -1,0 +1,125 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+// only enables only one runtime, with the given addresses.
+func only(name inventory.Runtime, addresses ...string) Config {
+	var config Config
+	for _, runtime := range Runtimes() {
+		config.Runtimes = append(config.Runtimes, Settings{Runtime: runtime, Enabled: runtime.Name == name, Addresses: addresses})
+	}
+	return config
+}
+
+func searchIn(t *testing.T, config Config, rootfs string, usual ...string) *search {
+	t.Helper()
+	runtimes := config.Enabled()
+	runtimes[0].Sockets = usual
+	s, err := newSearch(runtimes, rootfs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func expectNext(t *testing.T, s *search, want ...string) {
+	t.Helper()
+	var got []string
+	if s.next(func(socket follow.Socket) { got = append(got, socket.Address) }); !slices.Equal(got, want) {
+		t.Errorf("found %q, want %q", got, want)
+	}
+}
+
+func TestEachRealSocketIsFoundOnce(t *testing.T) {
+	dir, rootfs := sourcetest.ShortDir(t), sourcetest.ShortDir(t)
+	direct, link, mounted, file, late := dir+"/a", dir+"/link", dir+"/b", dir+"/file", dir+"/late"
+	sourcetest.ListenAt(t, direct)
+	sourcetest.ListenAt(t, rootfs+mounted)
+	if err := errors.Join(os.Symlink(direct, link), os.WriteFile(file, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+
+	search := searchIn(t, only(inventory.Containerd), rootfs, direct, link, mounted, file, late)
+	expectNext(t, search, direct, rootfs+mounted)
+	expectNext(t, search)
+
+	found := make(chan follow.Socket)
+	go search.repeat(t.Context(), time.Millisecond, func(s follow.Socket) { found <- s })
+	sourcetest.ListenAt(t, late)
+	if got := <-found; got.Address != late {
+		t.Errorf("found %v", got)
+	}
+}
+
+func TestGivenAddressesReplaceTheSearch(t *testing.T) {
+	dir := sourcetest.ShortDir(t)
+	sourcetest.ListenAt(t, dir+"/usual")
+	search := searchIn(t, only(inventory.Containerd, dir+"/absent", "unix://"+dir+"/absent"), "", dir+"/usual")
+	expectNext(t, search, dir+"/absent")
+	if _, err := search.found[0].Dial(t.Context()); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "--containerd.address") {
+		t.Errorf("dialling it: %v", err)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	for _, c := range []struct {
+		runtime inventory.Runtime
+		address string
+		ok      bool
+	}{
+		{inventory.Containerd, "/run/a:b.sock", true},
+		{inventory.Containerd, "unix:///run/a.sock", true},
+		{inventory.Containerd, "unix:/run/a.sock", true},
+		{inventory.Containerd, "unix://", false},
+		{inventory.Containerd, "", false},
+		{inventory.Containerd, "tcp://localhost:1", false},
+		{inventory.Docker, "tcp://localhost:1", true},
+		{inventory.Docker, "tcp://localhost", false},
+		{inventory.Docker, "localhost:1", false},
+		{inventory.Docker, "ssh://user@example.test", false},
+	} {
+		_, err := newSearch(only(c.runtime, c.address).Enabled(), "")
+		if (err == nil) != c.ok || err != nil && !strings.Contains(err.Error(), "unix://PATH") {
+			t.Errorf("%s at %q: %v", c.runtime, c.address, err)
+		}
+	}
+}
+
+func TestStartSaysThatThereIsNoRuntime(t *testing.T) {
+	for enabled, want := range map[inventory.Runtime]int{inventory.Docker: 1, "none": 0} {
+		var log bytes.Buffer
+		logger, config := slog.New(slog.NewTextHandler(&log, nil)), only(enabled)
+		for i := range config.Runtimes {
+			config.Runtimes[i].Sockets = []string{t.TempDir() + "/absent"}
+		}
+		stop, err := Start(t.Context(), inventory.New(logger), config, "", time.Minute, logger)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if stop(); strings.Count(log.String(), "--containerd.address or --docker.address") != want {
+			t.Errorf("with %s, the log is:\n%s", enabled, &log)
+		}
+	}
+}
+
+func TestUnsupported(t *testing.T) {
+	rootfs := sourcetest.ShortDir(t)
+	sourcetest.ListenAt(t, rootfs+"/run/crio/crio.sock")
+	if found := Unsupported(rootfs); len(found) == 0 || found[0].Title != "CRI-O" {
+		t.Errorf("found %v", found)
+	}
+}

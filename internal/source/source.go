@@ -1,0 +1,83 @@
+// Package source holds the table of runtimes, finds their sockets, and connects them and
+// the API server to an inventory. Each runtime has a package below this one.
+package source
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"container_exporter/internal/kube"
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+// Config says which sources to follow.
+type Config struct {
+	// Runtimes has an entry for each row of [Runtimes].
+	Runtimes  []Settings
+	APIServer kube.Config
+}
+
+// Settings is a runtime, and what the command line says of it.
+type Settings struct {
+	Runtime
+	follow.Options
+
+	Enabled bool
+	// Addresses replace the search for its usual sockets.
+	Addresses []string
+}
+
+// Enabled returns the runtimes to follow.
+func (c Config) Enabled() []Settings {
+	return slices.DeleteFunc(slices.Clone(c.Runtimes), func(s Settings) bool { return !s.Enabled })
+}
+
+// Of returns one runtime's settings.
+func (c Config) Of(name inventory.Runtime) Settings {
+	return c.Runtimes[slices.IndexFunc(c.Runtimes, func(s Settings) bool { return s.Name == name })]
+}
+
+// FlagNames names one flag of each runtime, for a message: "--containerd.address or --docker.address".
+func FlagNames(before, after string) string {
+	var names []string
+	for _, runtime := range Runtimes() {
+		names = append(names, before+string(runtime.Name)+after)
+	}
+	return strings.Join(names, " or ")
+}
+
+// Start feeds the inventory in the background, from the runtimes that are there now or come
+// later. It returns once each source has listed or failed, or after timeout. It fails only
+// for a fault in the config. rootfs is where the host's root is mounted.
+func Start(ctx context.Context, inv *inventory.Inventory, config Config, rootfs string, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
+	search, err := newSearch(config.Enabled(), rootfs)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	if err := kube.Follow(ctx, inv, config.APIServer, logger); err != nil {
+		cancel()
+		return nil, err
+	}
+	connect := func(socket follow.Socket) {
+		settings := config.Of(socket.Runtime)
+		settings.Logger = logger
+		inv.Follow(ctx, socket.Runtime, socket.Address, settings.New(socket, settings.Options))
+	}
+	if search.next(connect); len(search.found) == 0 && len(config.Enabled()) > 0 {
+		logger.Warn("No container runtime found: cgroups are served with their id alone until one starts",
+			"remedy", "mount the runtime's socket, or name it with "+FlagNames("--", ".address"))
+	}
+	var searching sync.WaitGroup
+	searching.Go(func() { search.repeat(ctx, searchInterval, connect) })
+
+	listing, stopWaiting := context.WithTimeout(ctx, timeout)
+	defer stopWaiting()
+	inv.Settle(listing)
+	return func() { cancel(); searching.Wait(); inv.Wait() }, nil
+}

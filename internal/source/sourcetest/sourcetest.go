@@ -1,0 +1,200 @@
+// Package sourcetest runs a source against a fake runtime, for the sources' tests.
+package sourcetest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"container_exporter/inventory"
+)
+
+const timeout = 20 * time.Second
+
+// T is what a plain test and a property test have in common.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Fatal(args ...any)
+}
+
+// ShortDir returns a temporary folder whose path leaves room for a socket's, as a test's own may not.
+func ShortDir(t T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// ListenAt opens a socket that is closed with the test.
+func ListenAt(t T, path string) *net.UnixListener {
+	t.Helper()
+	_ = os.MkdirAll(filepath.Dir(path), 0o755) // Listening reports a failure.
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// Eventually waits until check returns nil.
+func Eventually(t T, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(timeout); ; time.Sleep(time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+	}
+}
+
+// Run is a source that feeds an inventory.
+type Run struct {
+	inventory *inventory.Inventory
+
+	mu      sync.Mutex
+	history []*inventory.Container
+}
+
+// eager reconnects a source at once, where the inventory would pause.
+type eager struct{ inventory.Source }
+
+func (e eager) Follow(ctx context.Context, sink inventory.Sink) error {
+	for ctx.Err() == nil {
+		_ = e.Source.Follow(ctx, sink)
+	}
+	return ctx.Err()
+}
+
+// Follow starts a source, and returns when it has listed.
+func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
+	t.Helper()
+	r := &Run{inventory: inventory.New(slog.New(slog.DiscardHandler))}
+	r.inventory.Watch(func(change inventory.Change) {
+		after := change.After
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if after != nil {
+			r.history = append(r.history, after)
+		}
+	})
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(func() {
+		cancel()
+		r.inventory.Wait()
+	})
+	r.inventory.Follow(ctx, runtime, "fake", eager{source})
+	listing, stop := context.WithTimeout(ctx, timeout)
+	defer stop()
+	if r.inventory.Settle(listing); listing.Err() != nil {
+		t.Fatal("the source gave no listing")
+	}
+	return r
+}
+
+// Containers returns what the inventory holds, by "namespace/id", or by id where there is no namespace.
+func (r *Run) Containers() map[string]inventory.Container {
+	all := map[string]inventory.Container{}
+	for _, c := range r.inventory.View().Containers() {
+		all[filepath.Join(c.Namespace, c.ID)] = *c
+	}
+	return all
+}
+
+// Await waits until the container is there and holds is true of it, and returns it.
+func (r *Run) Await(t T, name string, holds func(inventory.Container) bool) inventory.Container {
+	t.Helper()
+	var c inventory.Container
+	Eventually(t, func() error {
+		var ok bool
+		if c, ok = r.Containers()[name]; !ok || !holds(c) {
+			return fmt.Errorf("%s is not as awaited: %+v, with the exit %+v", name, c, c.Exit)
+		}
+		return nil
+	})
+	return c
+}
+
+// AwaitGone waits until the inventory no longer holds the container.
+func (r *Run) AwaitGone(t T, name string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if c, ok := r.Containers()[name]; ok {
+			return fmt.Errorf("%s is still there: %+v", name, c)
+		}
+		return nil
+	})
+}
+
+// AwaitExits waits until exactly these exits of a container have been reported, each as
+// it was last told.
+func (r *Run) AwaitExits(t T, id string, want ...inventory.Exit) {
+	t.Helper()
+	// A read and an event give one exit slightly different times, and either may come first.
+	Eventually(t, func() error {
+		if diff := cmp.Diff(want, r.exits(id), cmpopts.EquateApproxTime(time.Second)); diff != "" {
+			return fmt.Errorf("the exits of %s (-want +got):\n%s", id, diff)
+		}
+		return nil
+	})
+}
+
+func (r *Run) exits(id string) []inventory.Exit {
+	var exits []inventory.Exit
+	for _, c := range r.History(id) {
+		if c.Exit == nil {
+			continue
+		}
+		if last := len(exits) - 1; last >= 0 && exits[last].At.Equal(c.Exit.At) {
+			exits = exits[:last]
+		}
+		exits = append(exits, *c.Exit)
+	}
+	return exits
+}
+
+// History returns every record of a container that the source has given, in order.
+func (r *Run) History(id string) []*inventory.Container {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.history), func(c *inventory.Container) bool { return c.ID != id })
+}
+
+// AwaitSameAs waits until two runs hold the same containers, once forget has cleared in
+// each what only one who watched can know.
+func (r *Run) AwaitSameAs(t T, fresh *Run, forget func(*inventory.Container)) {
+	t.Helper()
+	present := cmp.Transformer("present", func(c inventory.Container) presentState {
+		forget(&c)
+		return presentState(c)
+	})
+	Eventually(t, func() error {
+		if diff := cmp.Diff(fresh.Containers(), r.Containers(), present); diff != "" {
+			return fmt.Errorf("the inventory differs from a fresh listing (-fresh +followed):\n%s", diff)
+		}
+		return nil
+	})
+}
+
+type presentState inventory.Container
+
+// In returns a condition for [Run.Await].
+func In(state inventory.State) func(inventory.Container) bool {
+	return func(c inventory.Container) bool { return c.State == state }
+}
