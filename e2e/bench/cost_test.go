@@ -26,7 +26,7 @@ var tuned = []string{
 // cost is what a subject took, for each interval.
 type cost struct {
 	cpu, scrape      time.Duration
-	resident, kernel float64
+	anonymous, kernel float64
 }
 
 // setting returns a number that an environment variable may change.
@@ -70,7 +70,7 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 		}
 		caused := causedIn(t, containerd, kubelet, raw)
 
-		results := &table{rows: []string{"\tCPU per 15 s\tresident\tkernel\tboth\tscrape\tseries\tgzip\toldest sample"}}
+		results := &table{rows: []string{"\tCPU per 15 s\tanonymous\tkernel\tboth\tscrape\tseries\tgzip\toldest sample"}}
 		for _, s := range subjects {
 			c := costs[s]
 			if s == raw || s == lean || s == kubeletMode {
@@ -78,7 +78,7 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 			}
 			series, oldest := s.contents(t)
 			results.add("%s\t%.1f ms\t%.1f MiB\t%.1f MiB\t%.1f MiB\t%.1f ms\t%d\t%d kB\t%.0f s", s.name,
-				ms(c.cpu), c.resident, c.kernel, c.resident+c.kernel, ms(c.scrape), series, len(s.lastBody)/1000, oldest.Seconds())
+				ms(c.cpu), c.anonymous, c.kernel, c.anonymous+c.kernel, ms(c.scrape), series, len(s.lastBody)/1000, oldest.Seconds())
 		}
 		results.add("of ours, caused in containerd\t%.1f ms", ms(caused))
 		results.add("floor: %d files, opened each time\t%.1f ms", len(floor.paths), ms(opened))
@@ -87,8 +87,8 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 
 		targets.target("CPU of kubelet mode / raw mode", ms(costs[kubeletMode].cpu)/ms(costs[raw].cpu), 1.5, asFactor)
 		if os.Getenv("PEER") != "" {
-			compare(targets, peers[0].name, costs[raw], costs[peers[0]], 40, 6)
-			compare(targets, peers[1].name, costs[lean], costs[peers[1]], 10, 3)
+			compare(targets, peers[0].name, costs[raw], costs[peers[0]], 40, 4)
+			compare(targets, peers[1].name, costs[lean], costs[peers[1]], 10, 2)
 		} else {
 			for _, peer := range peers {
 				targets.add("CPU / %s\t%s\t\t", peer.name, asFraction(ms(costs[raw].cpu)/ms(costs[peer].cpu)))
@@ -100,8 +100,7 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 
 func compare(targets *table, peer string, ours, theirs *cost, cpuDivisor, memoryDivisor float64) {
 	targets.target("CPU / "+peer, ms(ours.cpu)/ms(theirs.cpu), 1/cpuDivisor, asFraction)
-	targets.target("resident memory / "+peer, ours.resident/theirs.resident, 1/memoryDivisor, asFraction)
-	targets.add("with kernel memory / %s\t%s\t\t", peer, asFraction((ours.resident+ours.kernel)/(theirs.resident+theirs.kernel)))
+	targets.target("anonymous and kernel memory / "+peer, (ours.anonymous+ours.kernel)/(theirs.anonymous+theirs.kernel), 1/memoryDivisor, asFraction)
 	targets.target("time of a scrape / "+peer, ms(ours.scrape)/ms(theirs.scrape), 1.0/5, asFraction)
 }
 
@@ -139,7 +138,7 @@ func scrapeInTurn(t *testing.T, subjects []*subject, floor *floor, rounds int) (
 		for _, s := range subjects {
 			s.scrape(t)
 			<-turns.C
-			costs[s].resident += s.residentMiB(t) / float64(rounds)
+			costs[s].anonymous += s.anonymousMiB(t) / float64(rounds)
 			costs[s].kernel += s.kernelMiB(t) / float64(rounds)
 		}
 		held += floor.readHeld(t) / time.Duration(rounds)

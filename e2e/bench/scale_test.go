@@ -18,14 +18,14 @@ import (
 func TestScale(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
 		sizes := []int{335, 3350, 10_000}
-		results := &table{rows: []string{"cgroups\tCPU per scrape\tper cgroup\tscrape\tresident\tseries"}}
+		results := &table{rows: []string{"cgroups\tCPU per scrape\tper cgroup\tscrape\tanonymous\tseries"}}
 		costs := map[int]cost{}
 		for _, size := range sizes {
 			growTree(t, size)
 			exporter := start(t, "container_exporter", lab.Binary(t), "--cgroups.max-open-files=0")
 			c := scrapeOften(t, exporter)
 			series, _ := exporter.contents(t)
-			results.add("%d\t%.1f ms\t%.0f µs\t%.1f ms\t%.1f MiB\t%d", size, ms(c.cpu), 1000*ms(c.cpu)/float64(size), ms(c.scrape), c.resident, series)
+			results.add("%d\t%.1f ms\t%.0f µs\t%.1f ms\t%.1f MiB\t%d", size, ms(c.cpu), 1000*ms(c.cpu)/float64(size), ms(c.scrape), c.anonymous, series)
 			costs[size] = c
 			exporter.process.Kill()
 		}
@@ -35,7 +35,7 @@ func TestScale(t *testing.T) {
 		growth := float64(sizes[1]) / float64(sizes[0])
 		targets := newTargets()
 		targets.target("CPU per cgroup, 3,350 / 335", ms(large.cpu)/ms(small.cpu)/growth, 1.2, asFactor)
-		targets.target("resident memory, 3,350 / 335", large.resident/small.resident, growth, asFactor)
+		targets.target("anonymous memory, 3,350 / 335", large.anonymous/small.anonymous, growth, asFactor)
 		targets.target("a scrape of 10,000", costs[sizes[2]].scrape.Seconds(), 3, asSeconds)
 		targets.print(t)
 	})
@@ -97,5 +97,5 @@ func scrapeOften(t *testing.T, s *subject) cost {
 		time.Sleep(time.Second)
 		s.scrape(t)
 	}
-	return cost{cpu: (s.cpu(t) - before) / scrapes, scrape: s.medianScrape(), resident: s.residentMiB(t)}
+	return cost{cpu: (s.cpu(t) - before) / scrapes, scrape: s.medianScrape(), anonymous: s.anonymousMiB(t)}
 }
