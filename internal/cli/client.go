@@ -22,14 +22,14 @@ import (
 	"container_exporter/internal/cli/running"
 )
 
-// The errors of an exporter that answers, and turns the client away.
+// The errors for an exporter that is up but rejects the request.
 var (
 	ErrPasswordWanted    = errors.New("it wants a valid user and password")
 	ErrCertificateWanted = errors.New("it wants a valid client certificate")
 	ErrRateLimited       = errors.New("it is over its rate limit")
 )
 
-const maxAnswerBytes = 256 << 20
+const maxResponseBytes = 256 << 20
 
 // getRoute returns the body of a route, such as "/healthz". An error names the URL.
 func getRoute(ctx context.Context, settings *config.Config, route string) ([]byte, error) {
@@ -65,7 +65,7 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 	transport := &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}
 	client := &http.Client{Transport: transport}
 	hasPassword := options.Username != "" || target.User != nil
-	if hasPassword { // It would follow a redirect to another port, or to plain HTTP.
+	if hasPassword { // A redirect could send the password to another port, or over plain HTTP.
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
 	isVerified := target.Scheme == "https" && !secure.InsecureSkipVerify
@@ -85,7 +85,7 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 		return nil, explain(errors.Unwrap(err), certificateWanted.Load()) // The wrapper only repeats the URL.
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
 	switch response.StatusCode {
 	case http.StatusOK:
 		return body, err
@@ -120,7 +120,7 @@ func explain(err error, certificateWanted bool) error {
 	case untrusted:
 		return fmt.Errorf("%w; give --tls.ca-file, or --tls.insecure-skip-verify", err)
 	case certificateWanted:
-		// Under TLS 1.3 the refusal races with the request, and takes many forms.
+		// Under TLS 1.3 the server's alert races with the request, so the error varies.
 		return ErrCertificateWanted
 	}
 	return err
@@ -130,7 +130,7 @@ func tlsConfig(options config.Client, certificateWanted *atomic.Bool) (*tls.Conf
 	ca, caErr := readText(options.CAFile)
 	cert, certErr := readText(options.CertFile)
 	key, keyErr := readText(options.KeyFile)
-	// An exporter on this machine is reached by an address that its certificate seldom names.
+	// A local exporter is reached by an address that its certificate rarely names.
 	isLocal := options.URL == "" && options.CAFile == ""
 	secure, err := promconfig.NewTLSConfig(&promconfig.TLSConfig{
 		CA: ca, Cert: cert, Key: promconfig.Secret(key), InsecureSkipVerify: options.InsecureSkipVerify || isLocal,
@@ -148,7 +148,7 @@ func tlsConfig(options config.Client, certificateWanted *atomic.Bool) (*tls.Conf
 	return secure, nil
 }
 
-// readText reads a file that may begin with a byte-order mark. An empty path is no file.
+// readText reads a file that may begin with a byte-order mark. It returns "" for an empty path.
 func readText(path string) (string, error) {
 	if path == "" {
 		return "", nil

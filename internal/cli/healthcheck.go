@@ -11,8 +11,8 @@ import (
 
 const healthcheckTimeout = 5 * time.Second
 
-// runHealthcheck returns nil if the exporter answers. A demand for credentials is an answer, so
-// the check needs no secret, and as it trusts nothing it verifies no certificate.
+// runHealthcheck returns nil if the exporter responds, even with a demand for credentials. It sends
+// no secret and does not use the body, so it skips certificate verification.
 func runHealthcheck(ctx context.Context, settings config.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, healthcheckTimeout)
 	defer cancel()

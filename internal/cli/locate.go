@@ -13,14 +13,14 @@ import (
 	"container_exporter/internal/web"
 )
 
-// location is the URL under which an exporter's routes are.
+// location is an exporter's base URL.
 type location struct {
 	*url.URL
-	// unconfirmed tells that it comes from a process that only may be the exporter.
+	// unconfirmed is true if the URL comes from a process that was not verified to be the exporter.
 	unconfirmed bool
 }
 
-// locate takes the URL that was typed, or else this command's flags, or else the running exporter's.
+// locate uses the URL argument, or else this command's flags, or else the running exporter's flags.
 func locate(settings *config.Config) (found location, err error) {
 	if settings.Client.URL != "" {
 		found.URL, err = parseURL(settings.Client.URL)
@@ -53,14 +53,14 @@ func servedBy(exporter *running.Exporter) (served web.Config, err error) {
 	return served, err
 }
 
-// parseURL takes what people paste: with or without a scheme, the page's URL or the metrics'.
+// parseURL returns the base URL. The scheme is optional, and a known route such as /metrics is removed.
 func parseURL(typed string) (*url.URL, error) {
 	if !strings.Contains(typed, "://") {
 		typed = "http://" + typed
 	}
 	base, err := url.Parse(typed)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		// What was typed is not repeated, since it may hold a password.
+		// The error omits the input, which may contain a password.
 		return nil, errors.New("the URL is malformed; write it as http://HOST:PORT or https://HOST:PORT")
 	}
 	base.Path = strings.TrimSuffix(base.Path, "/")

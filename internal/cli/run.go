@@ -1,5 +1,5 @@
-// Package cli runs a command line. It holds the subcommands that ask a running exporter,
-// status and healthcheck; the others are in the packages below it.
+// Package cli runs a command line. It implements status and healthcheck, which query a running
+// exporter. The other subcommands are in its subpackages.
 package cli
 
 import (

@@ -6,27 +6,27 @@ import (
 	"container_exporter/collector"
 )
 
-// Fate is what becomes of one of cAdvisor's flags.
-type Fate int
+// handling is how the exporter treats one of cAdvisor's flags.
+type handling int
 
 const (
-	// Honoured flags are translated.
-	Honoured Fate = iota
-	// Unneeded flags tune cAdvisor's polling, history and log files, and there are none.
-	Unneeded
-	// Ineffective flags belong to features that are not offered.
-	Ineffective
-	// Refused flags would do harm by being ignored, so setting one is an error.
-	Refused
+	// flagHonoured flags are translated.
+	flagHonoured handling = iota
+	// flagUnneeded flags tune polling, history and log files, which the exporter does not have.
+	flagUnneeded
+	// flagIneffective flags belong to features that are not offered.
+	flagIneffective
+	// flagRefused flags are unsafe to ignore, so setting one is an error.
+	flagRefused
 )
 
 // cadvisorFlag is one of cAdvisor's flags.
 type cadvisorFlag struct {
-	Name    string
-	Boolean bool
-	Fate    Fate
-	// Instead is what an honoured flag becomes, or what to use in place of a refused one.
-	Instead string
+	name     string
+	boolean  bool
+	handling handling
+	// instead is what an honoured flag becomes, or what to use in place of a refused one.
+	instead string
 
 	translate rule
 }
@@ -42,44 +42,44 @@ const useWebConfig = "basic auth in `--web.config.file`, which guards every rout
 func cadvisorFlags() []cadvisorFlag {
 	return slices.Concat(
 		[]cadvisorFlag{
-			{"port", valued, Honoured, "`--web.listen-address=:PORT`", listenAddress},
-			{"listen_ip", valued, Honoured, "`--web.listen-address=IP:PORT`", listenAddress},
+			{"port", valued, flagHonoured, "`--web.listen-address=:PORT`", listenAddress},
+			{"listen_ip", valued, flagHonoured, "`--web.listen-address=IP:PORT`", listenAddress},
 			renamed("prometheus_endpoint", "web.telemetry-path"),
 			renamed("url_base_prefix", "web.route-prefix"),
-			{"docker", valued, Honoured, "`--docker.address`; if empty, `--no-docker.enabled`", runtimeAddress("docker")},
-			{"containerd", valued, Honoured, "`--containerd.address`; if empty, `--no-containerd.enabled`", runtimeAddress("containerd")},
+			{"docker", valued, flagHonoured, "`--docker.address`; if empty, `--no-docker.enabled`", runtimeAddress("docker")},
+			{"containerd", valued, flagHonoured, "`--containerd.address`; if empty, `--no-containerd.enabled`", runtimeAddress("containerd")},
 			renamed("containerd-namespace", "containerd.namespace"),
-			{"docker_only", boolean, Honoured, "`--cgroups.containers-only`", whenTrue("--cgroups.containers-only")},
-			{"raw_cgroup_prefix_whitelist", valued, Honoured, "`--cgroups.prefix` with `--cgroups.containers-only`: as in cAdvisor, it leaves out all other cgroups even without `-docker_only`", cgroupPrefixes},
-			{"disable_root_cgroup_stats", boolean, Honoured, "`--no-cgroups.root`", whenTrue("--no-cgroups.root")},
-			{"store_container_labels", boolean, Honoured, "if false, `--labels.allow=` with the keys of `-whitelisted_container_labels`", storedLabels},
-			{"whitelisted_container_labels", valued, Honoured, "`--labels.allow`; as in cAdvisor, only with `-store_container_labels=false`", whitelistedLabels},
+			{"docker_only", boolean, flagHonoured, "`--cgroups.containers-only`", whenTrue("--cgroups.containers-only")},
+			{"raw_cgroup_prefix_whitelist", valued, flagHonoured, "`--cgroups.prefix` with `--cgroups.containers-only`: as in cAdvisor, it leaves out all other cgroups even without `-docker_only`", cgroupPrefixes},
+			{"disable_root_cgroup_stats", boolean, flagHonoured, "`--no-cgroups.root`", whenTrue("--no-cgroups.root")},
+			{"store_container_labels", boolean, flagHonoured, "if false, `--labels.allow=` with the keys of `-whitelisted_container_labels`", storedLabels},
+			{"whitelisted_container_labels", valued, flagHonoured, "`--labels.allow`; as in cAdvisor, only with `-store_container_labels=false`", whitelistedLabels},
 			renamed("env_metadata_whitelist", "env.allow"),
 			renamed("docker_env_metadata_whitelist", "docker.env.allow"),
 			renamed("containerd_env_metadata_whitelist", "containerd.env.allow"),
-			{"enable_metrics", valued, Honoured, "`--collector.disable-defaults` and `--collector.GROUP` for each; unless empty, it wins over `-disable_metrics`", enabledGroups},
-			{"disable_metrics", valued, Honoured, "`--no-collector.GROUP` for each, and `--collector.GROUP` for every other offered group, `process` too", disabledGroups},
+			{"enable_metrics", valued, flagHonoured, "`--collector.disable-defaults` and `--collector.GROUP` for each; unless empty, it wins over `-disable_metrics`", enabledGroups},
+			{"disable_metrics", valued, flagHonoured, "`--no-collector.GROUP` for each, and `--collector.GROUP` for every other offered group, `process` too", disabledGroups},
 			renamed("machine_id_file", "path.machine-id"),
 			renamed("boot_id_file", "path.boot-id"),
-			{"v", valued, Honoured, "`--log.level=debug` from 4 up", verbosity},
-			{"max_procs", valued, Honoured, "`--runtime.gomaxprocs`, if above 0", maxProcs},
-			{"version", boolean, Honoured, "`--version`", whenTrue("--version")},
+			{"v", valued, flagHonoured, "`--log.level=debug` from 4 up", verbosity},
+			{"max_procs", valued, flagHonoured, "`--runtime.gomaxprocs`, if above 0", maxProcs},
+			{"version", boolean, flagHonoured, "`--version`", whenTrue("--version")},
 
-			{"storage_driver", valued, Refused, "a Prometheus that scrapes the exporter, and its remote write for other stores", nil},
-			{"http_auth_file", valued, Refused, useWebConfig, nil},
-			{"http_digest_file", valued, Refused, useWebConfig, nil},
-			{"docker-tls", boolean, Refused, "Docker's local socket, in `--docker.address`: cgroups can be read only on the daemon's own machine", nil},
+			{"storage_driver", valued, flagRefused, "a Prometheus that scrapes the exporter, and its remote write for other stores", nil},
+			{"http_auth_file", valued, flagRefused, useWebConfig, nil},
+			{"http_digest_file", valued, flagRefused, useWebConfig, nil},
+			{"docker-tls", boolean, flagRefused, "Docker's local socket, in `--docker.address`: cgroups can be read only on the daemon's own machine", nil},
 		},
-		alike(Unneeded, valued,
+		flagsWith(flagUnneeded, valued,
 			"housekeeping_interval", "global_housekeeping_interval", "max_housekeeping_interval",
 			"initial_splay_factor", "jitter_factor", "update_machine_info_interval",
 			"storage_duration", "event_storage_age_limit", "event_storage_event_limit",
 			"application_metrics_count_limit", "docker_root",
 			"log_dir", "log_file", "log_file_max_size", "log_backtrace_at", "stderrthreshold", "vmodule"),
-		alike(Unneeded, boolean,
+		flagsWith(flagUnneeded, boolean,
 			"allow_dynamic_housekeeping", "enable_load_reader", "log_cadvisor_usage",
 			"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers"),
-		alike(Ineffective, valued,
+		flagsWith(flagIneffective, valued,
 			"bq_account", "bq_credentials_file", "bq_id", "bq_project_id", "bq_secret",
 			"collector_cert", "collector_key", "container_hints", "crio_client_timeout", "podman",
 			"docker-tls-ca", "docker-tls-cert", "docker-tls-key", "http_auth_realm", "http_digest_realm",
@@ -90,7 +90,7 @@ func cadvisorFlags() []cadvisorFlag {
 			"storage_driver_influxdb_retention_policy", "storage_driver_kafka_broker_list",
 			"storage_driver_kafka_ssl_ca", "storage_driver_kafka_ssl_cert", "storage_driver_kafka_ssl_key",
 			"storage_driver_kafka_topic"),
-		alike(Ineffective, boolean,
+		flagsWith(flagIneffective, boolean,
 			"profiling", "storage_driver_secure", "storage_driver_es_enable_sniffer", "storage_driver_kafka_ssl_verify"),
 	)
 }
@@ -103,9 +103,9 @@ func groupsNotOffered() []string {
 	}, func(group string) bool { return slices.Contains(collector.Groups(), collector.Group(group)) })
 }
 
-// renamed is a flag whose value goes to one of ours unchanged.
+// renamed returns a flag whose value is passed unchanged to one of ours.
 func renamed(theirs, ours string) cadvisorFlag {
-	return cadvisorFlag{theirs, valued, Honoured, "`--" + ours + "`", func(t *translator, value string) error {
+	return cadvisorFlag{theirs, valued, flagHonoured, "`--" + ours + "`", func(t *translator, value string) error {
 		if value != "" {
 			t.emit("--" + ours + "=" + value)
 		}
@@ -113,10 +113,10 @@ func renamed(theirs, ours string) cadvisorFlag {
 	}}
 }
 
-func alike(fate Fate, isBoolean bool, names ...string) []cadvisorFlag {
+func flagsWith(h handling, isBoolean bool, names ...string) []cadvisorFlag {
 	flags := make([]cadvisorFlag, len(names))
 	for i, name := range names {
-		flags[i] = cadvisorFlag{Name: name, Boolean: isBoolean, Fate: fate}
+		flags[i] = cadvisorFlag{name: name, boolean: isBoolean, handling: h}
 	}
 	return flags
 }

@@ -13,42 +13,42 @@ import (
 // A boolean's value is "true" or "false".
 type cadvisorArgs map[string]string
 
-// Translation is what cAdvisor's flags come to.
-type Translation struct {
-	// Args are the exporter's own flags, each as one argument.
-	Args []string
-	// Unneeded and Ineffective name the flags that were accepted and left out.
-	Unneeded, Ineffective []string
+// translation is the result of translating cAdvisor's flags.
+type translation struct {
+	// args are the exporter's own flags, each as one argument.
+	args []string
+	// unneeded and ineffective name the flags that were accepted and ignored.
+	unneeded, ineffective []string
 }
 
 // translateCadvisor turns cAdvisor's flags into the exporter's, which offers the given groups of metrics.
-func translateCadvisor(given cadvisorArgs, offered []string) (Translation, error) {
+func translateCadvisor(given cadvisorArgs, offered []string) (translation, error) {
 	t := &translator{given: given, offered: offered}
 	for _, flag := range cadvisorFlags() {
-		value, ok := given[flag.Name]
+		value, ok := given[flag.name]
 		if !ok {
 			continue
 		}
-		switch flag.Fate {
-		case Honoured:
+		switch flag.handling {
+		case flagHonoured:
 			if err := flag.translate(t, value); err != nil {
-				return Translation{}, fmt.Errorf("-%s: %w", flag.Name, err)
+				return translation{}, fmt.Errorf("-%s: %w", flag.name, err)
 			}
-		case Unneeded:
-			t.Unneeded = append(t.Unneeded, flag.Name)
-		case Ineffective:
-			t.Ineffective = append(t.Ineffective, flag.Name)
-		case Refused:
-			if off := value == "" || flag.Boolean && value == "false"; !off {
-				return Translation{}, fmt.Errorf("cAdvisor's -%s is not supported; remove it, and use %s", flag.Name, flag.Instead)
+		case flagUnneeded:
+			t.unneeded = append(t.unneeded, flag.name)
+		case flagIneffective:
+			t.ineffective = append(t.ineffective, flag.name)
+		case flagRefused:
+			if off := value == "" || flag.boolean && value == "false"; !off {
+				return translation{}, fmt.Errorf("cAdvisor's -%s is not supported; remove it, and use %s", flag.name, flag.instead)
 			}
 		}
 	}
-	return t.Translation, nil
+	return t.translation, nil
 }
 
 type translator struct {
-	Translation
+	translation
 	given   cadvisorArgs
 	offered []string
 }
@@ -57,8 +57,8 @@ type translator struct {
 type rule func(t *translator, value string) error
 
 func (t *translator) emit(arg string) {
-	if !slices.Contains(t.Args, arg) {
-		t.Args = append(t.Args, arg)
+	if !slices.Contains(t.args, arg) {
+		t.args = append(t.args, arg)
 	}
 }
 
@@ -81,7 +81,7 @@ func listenAddress(t *translator, _ string) error {
 	return nil
 }
 
-// runtimeAddress follows those who give cAdvisor an empty address to keep it off a runtime.
+// runtimeAddress disables the runtime for an empty address, as cAdvisor's users intend by one.
 func runtimeAddress(runtime string) rule {
 	return func(t *translator, address string) error {
 		if len(splitList(address)) == 0 {
@@ -110,7 +110,7 @@ func storedLabels(t *translator, value string) error {
 
 func whitelistedLabels(t *translator, keys string) error {
 	if keys != "" && t.given["store_container_labels"] != "false" {
-		t.Ineffective = append(t.Ineffective, "whitelisted_container_labels")
+		t.ineffective = append(t.ineffective, "whitelisted_container_labels")
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func disabledGroups(t *translator, list string) error {
 		return err
 	}
 	if len(splitList(t.given["enable_metrics"])) > 0 {
-		t.Ineffective = append(t.Ineffective, "disable_metrics")
+		t.ineffective = append(t.ineffective, "disable_metrics")
 		return nil
 	}
 	for _, group := range t.offered {

@@ -22,10 +22,10 @@ func TestTableHasEveryFlagOnce(t *testing.T) {
 		isBoolean[strings.TrimPrefix(fields[0], "-")] = len(fields) == 1
 	}
 	for _, flag := range cadvisorFlags() {
-		if want, ok := isBoolean[flag.Name]; !ok || flag.Boolean != want {
-			t.Errorf("-%s is doubled, not cAdvisor's, or of the wrong type", flag.Name)
+		if want, ok := isBoolean[flag.name]; !ok || flag.boolean != want {
+			t.Errorf("-%s is doubled, not cAdvisor's, or of the wrong type", flag.name)
 		}
-		delete(isBoolean, flag.Name)
+		delete(isBoolean, flag.name)
 	}
 	if len(isBoolean) > 0 {
 		t.Errorf("the table lacks %v", slices.Sorted(maps.Keys(isBoolean)))
@@ -68,16 +68,16 @@ func TestHonouredFlags(t *testing.T) {
 		{cadvisorArgs{"version": "true"}, "--version"},
 	} {
 		got, err := translateCadvisor(c.given, offered)
-		if err != nil || strings.Join(got.Args, " ") != c.want {
-			t.Errorf("%v: got %q, %v; want %q", c.given, got.Args, err, c.want)
+		if err != nil || strings.Join(got.args, " ") != c.want {
+			t.Errorf("%v: got %q, %v; want %q", c.given, got.args, err, c.want)
 		}
 		for name := range c.given {
 			tested[name] = true
 		}
 	}
 	for _, flag := range cadvisorFlags() {
-		if flag.Fate == Honoured && !tested[flag.Name] {
-			t.Errorf("-%s has no case", flag.Name)
+		if flag.handling == flagHonoured && !tested[flag.name] {
+			t.Errorf("-%s has no case", flag.name)
 		}
 	}
 }
@@ -85,32 +85,32 @@ func TestHonouredFlags(t *testing.T) {
 func TestOtherFlags(t *testing.T) {
 	for _, flag := range cadvisorFlags() {
 		on, off := "x", ""
-		if flag.Boolean {
+		if flag.boolean {
 			on, off = "true", "false"
 		}
-		got, err := translateCadvisor(cadvisorArgs{flag.Name: on}, offered)
+		got, err := translateCadvisor(cadvisorArgs{flag.name: on}, offered)
 		var right bool
-		switch flag.Fate {
-		case Honoured:
+		switch flag.handling {
+		case flagHonoured:
 			continue
-		case Unneeded:
-			right = err == nil && slices.Equal(got.Unneeded, []string{flag.Name})
-		case Ineffective:
-			right = err == nil && slices.Equal(got.Ineffective, []string{flag.Name})
-		case Refused:
-			_, errWhenOff := translateCadvisor(cadvisorArgs{flag.Name: off}, offered)
-			right = err != nil && strings.Contains(err.Error(), flag.Instead) && errWhenOff == nil
+		case flagUnneeded:
+			right = err == nil && slices.Equal(got.unneeded, []string{flag.name})
+		case flagIneffective:
+			right = err == nil && slices.Equal(got.ineffective, []string{flag.name})
+		case flagRefused:
+			_, errWhenOff := translateCadvisor(cadvisorArgs{flag.name: off}, offered)
+			right = err != nil && strings.Contains(err.Error(), flag.instead) && errWhenOff == nil
 		}
-		if !right || len(got.Args) > 0 {
-			t.Errorf("-%s: got %+v, %v", flag.Name, got, err)
+		if !right || len(got.args) > 0 {
+			t.Errorf("-%s: got %+v, %v", flag.name, got, err)
 		}
 	}
 }
 
 func TestOverriddenFlagsAreReported(t *testing.T) {
 	got, err := translateCadvisor(cadvisorArgs{"whitelisted_container_labels": "a", "enable_metrics": "cpu", "disable_metrics": "disk"}, offered)
-	if want := []string{"whitelisted_container_labels", "disable_metrics"}; err != nil || !slices.Equal(got.Ineffective, want) {
-		t.Errorf("got %v, %v; want %v", got.Ineffective, err, want)
+	if want := []string{"whitelisted_container_labels", "disable_metrics"}; err != nil || !slices.Equal(got.ineffective, want) {
+		t.Errorf("got %v, %v; want %v", got.ineffective, err, want)
 	}
 }
 
@@ -134,12 +134,12 @@ func FuzzTranslate(f *testing.F) {
 	f.Add(uint8(15), "cpu, tcp,", uint8(16), "dsik")
 	flags := cadvisorFlags()
 	f.Fuzz(func(t *testing.T, first uint8, firstValue string, second uint8, secondValue string) {
-		given := cadvisorArgs{flags[int(first)%len(flags)].Name: firstValue, flags[int(second)%len(flags)].Name: secondValue}
+		given := cadvisorArgs{flags[int(first)%len(flags)].name: firstValue, flags[int(second)%len(flags)].name: secondValue}
 		got, err := translateCadvisor(given, offered)
 		if err != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(given)), func(name string) bool { return strings.Contains(err.Error(), "-"+name) }) {
 			t.Errorf("%q: the error names no flag: %v", given, err)
 		}
-		for _, arg := range got.Args {
+		for _, arg := range got.args {
 			name, _, _ := strings.Cut(arg, "=")
 			if !strings.HasPrefix(name, "--") || strings.ContainsAny(name, ", \t\n\"") {
 				t.Errorf("%q: a value became part of a flag's name: %q", given, arg)

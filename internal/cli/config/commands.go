@@ -6,14 +6,14 @@ import (
 	"container_exporter/internal/source"
 )
 
-// The prefixes of the exporter's flags that bear on each kind of subcommand.
+// The prefixes of the exporter's flags that apply to each kind of subcommand.
 var (
-	// AddressFlags say where an exporter answers.
+	// AddressFlags determine the exporter's URL.
 	AddressFlags   = []string{"web.listen-address", "web.config.file", "web.route-prefix"}
 	apiServerFlags = []string{"kubeconfig", "kube.in-cluster", "node-name"}
 )
 
-// NodeFlags returns the prefixes of the flags that say where to look for cgroups and runtimes.
+// NodeFlags returns the prefixes of the flags that locate cgroups and runtimes.
 func NodeFlags() []string {
 	prefixes := []string{"path.", "kube", "node-name"}
 	for _, runtime := range source.Runtimes() {
@@ -57,7 +57,7 @@ func (p *parser) defineCommands() {
 		Arg("name", "The resources; all if none is given.").StringsVar(&p.config.ResourceArgs)
 }
 
-// showOnly keeps a subcommand's help to the exporter's flags that bear on it.
+// showOnly hides the flags without one of the prefixes from a subcommand's help.
 func (p *parser) showOnly(prefixes []string) kingpin.Action {
 	return func(*kingpin.ParseContext) error {
 		for _, flag := range p.app.Model().Flags {

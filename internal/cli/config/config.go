@@ -1,5 +1,5 @@
-// Package config turns a command line, in the exporter's flags or cAdvisor's or both,
-// into a checked [Config].
+// Package config parses a command line with the exporter's flags, cAdvisor's or both into a
+// validated [Config].
 package config
 
 import (
@@ -20,7 +20,7 @@ import (
 // Program is the exporter's name.
 const Program = "container_exporter"
 
-// Command is what a command line asks for.
+// Command is the subcommand to run.
 type Command string
 
 // The commands.
@@ -32,11 +32,11 @@ const (
 	ResourceSet    Command = "resource set"
 	ResourceRemove Command = "resource remove"
 	ResourceList   Command = "resource list"
-	// Answered is a request for help or the version, which [Parse] has printed.
+	// Answered means that [Parse] has printed the help or the version, and there is nothing to run.
 	Answered Command = ""
 )
 
-// Config is all that a command line says.
+// Config is a parsed command line.
 type Config struct {
 	Command  Command
 	Log      promslog.Config
@@ -46,7 +46,7 @@ type Config struct {
 	Paths linux.Paths
 	// Collector lacks what is found at run time: the cgroups, the inventory, the paths and the logger.
 	Collector collector.Config
-	// Modes are the label modes that there were to choose from.
+	// Modes holds the available label modes.
 	Modes *relabel.Registry
 
 	Sources source.Config
@@ -80,17 +80,17 @@ func Parse(args []string, modes *relabel.Registry, out io.Writer) (*Config, erro
 	return &p.config, nil
 }
 
-// Gave tells whether the command line set a flag whose name begins with one of the prefixes.
+// Gave reports whether the command line set a flag whose name has one of the prefixes.
 func (c *Config) Gave(prefixes ...string) bool {
 	return slices.ContainsFunc(c.given, func(name string) bool { return hasAnyPrefix(name, prefixes) })
 }
 
-// ServesCgroups is false for a replica that reports only what the API server says.
+// ServesCgroups is false for a replica that reports only data from the API server.
 func (c *Config) ServesCgroups() bool {
 	return len(c.Sources.Enabled()) > 0 || !c.Collector.ContainersOnly || !c.Collector.OmitRoot || len(c.Collector.Prefixes) > 0
 }
 
-// LogIgnored says what was accepted and does nothing. It names no value, since some are passwords.
+// LogIgnored logs the flags and groups that have no effect. It omits values, since some are passwords.
 func (c *Config) LogIgnored(logger *slog.Logger) {
 	if len(c.unneeded) > 0 {
 		logger.Info("These flags of cAdvisor are not needed", "flags", strings.Join(c.unneeded, ","))

@@ -32,8 +32,8 @@ func mustParse(t *testing.T, line string) *Config {
 	return config
 }
 
-// meaning is what a command line comes to, without what cannot be compared or only tells how it was spelt.
-func meaning(t *testing.T, line string) (c Config, mode, level string, keptLabels []string) {
+// effectiveConfig parses a command line, and clears the fields that are not comparable or depend on spelling.
+func effectiveConfig(t *testing.T, line string) (c Config, mode, level string, keptLabels []string) {
 	c = *mustParse(t, line)
 	for _, key := range []string{"a", "a.b", "b", "c"} {
 		if c.Collector.KeepLabel == nil || c.Collector.KeepLabel(key) {
@@ -52,7 +52,7 @@ func meaning(t *testing.T, line string) (c Config, mode, level string, keptLabel
 
 func TestSpellingsThatMeanTheSame(t *testing.T) {
 	all := func(line string) []any {
-		c, mode, level, labels := meaning(t, line)
+		c, mode, level, labels := effectiveConfig(t, line)
 		return []any{c, mode, level, labels}
 	}
 	for plain, others := range map[string][]string{
@@ -114,7 +114,7 @@ func TestLabelsAllowed(t *testing.T) {
 	for line, want := range map[string]string{
 		"": "a a.b b c", "--labels.allow=": "", "--labels.allow=a,c": "a c", "--labels.allow=a*": "a a.b", "--labels.allow=b,*": "a a.b b c",
 	} {
-		if _, _, _, got := meaning(t, line); strings.Join(got, " ") != want {
+		if _, _, _, got := effectiveConfig(t, line); strings.Join(got, " ") != want {
 			t.Errorf("%q keeps %v, want %s", line, got, want)
 		}
 	}
@@ -202,15 +202,15 @@ func TestEveryFlagOfCadvisorInEverySpelling(t *testing.T) {
 	for _, flag := range cadvisorFlags() {
 		value := "1"
 		switch {
-		case flag.Boolean:
+		case flag.boolean:
 			value = "false"
-		case flag.Fate == Refused:
+		case flag.handling == flagRefused:
 			value = ""
-		case strings.HasSuffix(flag.Name, "able_metrics"):
+		case strings.HasSuffix(flag.name, "able_metrics"):
 			value = string(collector.Groups()[0])
 		}
 		for _, spelling := range []string{"-NAME=VALUE", "--NAME=VALUE", "-NAME VALUE", "--NAME VALUE"} {
-			line := strings.NewReplacer("NAME", flag.Name, "VALUE", value).Replace(spelling)
+			line := strings.NewReplacer("NAME", flag.name, "VALUE", value).Replace(spelling)
 			if c := mustParse(t, line+" --node-name=last"); c.Command != Serve || c.Sources.APIServer.NodeName != "last" {
 				t.Errorf("%q took the flag after it, or was no serve command", line)
 			}

@@ -17,7 +17,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the manual")
 
-// checkGenerated holds the text between <!-- NAME --> and <!-- /NAME --> on a page of the manual to want.
+// checkGenerated compares the text between <!-- NAME --> and <!-- /NAME --> in a manual page with want.
 func checkGenerated(t *testing.T, page, name, want string) {
 	t.Helper()
 	path := "../../../docs/" + page
@@ -86,17 +86,17 @@ func TestFlagsPageIsCurrent(t *testing.T) {
 }
 
 func TestMigratingPageIsCurrent(t *testing.T) {
-	rows, names := map[Fate]string{}, map[Fate][]string{}
+	rows, names := map[handling]string{}, map[handling][]string{}
 	for _, f := range cadvisorFlags() {
-		rows[f.Fate] += fmt.Sprintf("| `-%s` | %s |\n", f.Name, f.Instead)
-		names[f.Fate] = append(names[f.Fate], "-"+f.Name)
+		rows[f.handling] += fmt.Sprintf("| `-%s` | %s |\n", f.name, f.instead)
+		names[f.handling] = append(names[f.handling], "-"+f.name)
 	}
 	list := func(items []string) string {
 		return "`" + strings.Join(slices.Sorted(slices.Values(items)), "`, `") + "`.\n"
 	}
-	checkGenerated(t, "migrating.md", "honoured", "| flag | becomes |\n|---|---|\n"+rows[Honoured])
-	checkGenerated(t, "migrating.md", "refused", "| flag | use instead |\n|---|---|\n"+rows[Refused])
-	checkGenerated(t, "migrating.md", "unneeded", list(names[Unneeded]))
-	checkGenerated(t, "migrating.md", "ineffective", list(names[Ineffective]))
+	checkGenerated(t, "migrating.md", "honoured", "| flag | becomes |\n|---|---|\n"+rows[flagHonoured])
+	checkGenerated(t, "migrating.md", "refused", "| flag | use instead |\n|---|---|\n"+rows[flagRefused])
+	checkGenerated(t, "migrating.md", "unneeded", list(names[flagUnneeded]))
+	checkGenerated(t, "migrating.md", "ineffective", list(names[flagIneffective]))
 	checkGenerated(t, "migrating.md", "groups", list(groupsNotOffered()))
 }

@@ -16,7 +16,7 @@ const description = `Serves Prometheus metrics of this node's containers and oth
 
 cAdvisor's flags are accepted too. A list takes commas, spaces and repeats. A switch is turned off by --no-NAME or --NAME=false.`
 
-// groupChoice is what the command line says of one group of metrics.
+// groupChoice is the state of one --collector.GROUP flag.
 type groupChoice struct{ set, on bool }
 
 func (p *parser) defineWebFlags() {
@@ -113,9 +113,9 @@ func (p *parser) defineCollectorFlags() {
 		choose(group, "Not offered.").Hidden()
 	}
 	p.app.Flag("disk.watermark-low", "How full a file system is when DiskWatermarkLow holds.").
-		Default("85%").SetValue((*share)(&p.config.Collector.LowWatermark))
+		Default("85%").SetValue((*ratio)(&p.config.Collector.LowWatermark))
 	p.app.Flag("disk.watermark-high", "How full a file system is when DiskWatermarkHigh holds.").
-		Default("90%").SetValue((*share)(&p.config.Collector.HighWatermark))
+		Default("90%").SetValue((*ratio)(&p.config.Collector.HighWatermark))
 	p.app.Flag("resource", "Counted resources of a node without Kubernetes. A container holds some by a label of the same name.").
 		PlaceHolder("NAME=QUANTITY").SetValue((*capacities)(&p.config.Collector.Resources))
 }

@@ -19,7 +19,7 @@ type parser struct {
 	out    io.Writer
 	config Config
 
-	// What follows is flags that reach the Config in another form.
+	// Flag values that resolve converts before storing them in the Config.
 	labelMode, output string
 	labelKeys, env    []string
 	root, noDefaults  bool
@@ -44,7 +44,7 @@ func newParser(modes *relabel.Registry, out io.Writer) *parser {
 func (p *parser) parse(args []string) error {
 	model := p.app.Model()
 	grammar := newGrammar(model)
-	settings, words, err := grammar.scan(tidy(args))
+	settings, words, err := grammar.scan(trimArgs(args))
 	if err != nil {
 		return err
 	}
@@ -78,8 +78,7 @@ func (p *parser) parse(args []string) error {
 	return p.resolve()
 }
 
-// translate replaces cAdvisor's flags with ours. Those come first, so that where the
-// two disagree, ours hold.
+// translate replaces cAdvisor's flags with ours. The translated flags go first, so that our own override them.
 func (p *parser) translate(grammar grammar, settings []setting) ([]setting, error) {
 	theirs := cadvisorArgs{}
 	var ours []setting
@@ -94,17 +93,17 @@ func (p *parser) translate(grammar grammar, settings []setting) ([]setting, erro
 	for _, group := range collector.Groups() {
 		offered = append(offered, string(group))
 	}
-	translation, err := translateCadvisor(theirs, offered)
+	result, err := translateCadvisor(theirs, offered)
 	if err != nil {
 		return nil, err
 	}
-	p.config.unneeded, p.config.ineffective = translation.Unneeded, translation.Ineffective
-	translated, _, err := grammar.scan(translation.Args)
+	p.config.unneeded, p.config.ineffective = result.unneeded, result.ineffective
+	translated, _, err := grammar.scan(result.args)
 	return append(translated, ours...), err
 }
 
-// effective keeps only the last use of a flag that is no list. It drops -version=false,
-// which kingpin would take for a request.
+// effective keeps only the last use of a flag that is not a list. It drops -version=false, which
+// would otherwise print the version.
 func effective(settings []setting) []setting {
 	var kept []setting
 	for _, s := range settings {
@@ -126,7 +125,7 @@ func names(settings []setting) []string {
 	return all
 }
 
-// checkCommand refuses words that name no command, which kingpin would only call unexpected.
+// checkCommand rejects an unknown command with a clearer error than kingpin's "unexpected".
 func checkCommand(commands []*kingpin.CmdModel, words []string) error {
 	if len(words) == 0 {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"container_exporter/internal/web"
 )
 
-// resolve completes the Config from the flags, and checks those that bear on each other.
+// resolve completes the Config from the flags, and checks those that depend on each other.
 func (p *parser) resolve() error {
 	c := &p.config
 	c.JSON = p.output == "json"
@@ -51,12 +51,12 @@ func (p *parser) resolveCollector() error {
 
 	if c.LowWatermark > c.HighWatermark {
 		return fmt.Errorf("--disk.watermark-low (%s) is above --disk.watermark-high (%s); set both",
-			(*share)(&c.LowWatermark), (*share)(&c.HighWatermark))
+			(*ratio)(&c.LowWatermark), (*ratio)(&c.HighWatermark))
 	}
 	return nil
 }
 
-// keepLabel returns nil, which keeps every label, if the keys hold "*".
+// keepLabel returns nil, which keeps every label, if keys contains "*".
 func keepLabel(keys []string) func(string) bool {
 	if slices.Contains(keys, "*") {
 		return nil

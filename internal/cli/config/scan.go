@@ -10,27 +10,27 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 )
 
-// flagSpec is what must be known of a flag to tell its value from the next argument.
+// flagSpec describes a flag well enough to decide whether the next argument is its value.
 type flagSpec struct {
 	name                string
 	boolean, repeatable bool
 	cadvisor            bool
 }
 
-// setting is one use of a flag. A switch's value is "true" or "false".
+// setting is one use of a flag. A boolean's value is "true" or "false".
 type setting struct {
 	flagSpec
 	value string
 }
 
-// grammar holds the flags of both programs, by every name that they go by. It reads
-// what kingpin does not: one dash, a switch with a value, a flag given twice.
+// grammar maps the long and short names of both programs' flags to their specs. It accepts forms
+// that kingpin does not: a single dash, a boolean with a value, a repeated flag.
 type grammar map[string]flagSpec
 
 func newGrammar(app *kingpin.ApplicationModel) grammar {
 	g := grammar{}
 	for _, flag := range cadvisorFlags() {
-		g[flag.Name] = flagSpec{name: flag.Name, boolean: flag.Boolean, cadvisor: true}
+		g[flag.name] = flagSpec{name: flag.name, boolean: flag.boolean, cadvisor: true}
 	}
 	for _, flag := range allFlags(app) {
 		_, repeatable := flag.Value.(interface{ IsCumulative() bool })
@@ -51,7 +51,7 @@ func allFlags(app *kingpin.ApplicationModel) []*kingpin.FlagModel {
 	return flags
 }
 
-// scan parts a command line into its flags and its other words.
+// scan splits a command line into flags and positional arguments.
 func (g grammar) scan(args []string) (settings []setting, words []string, err error) {
 	for len(args) > 0 {
 		arg := args[0]
@@ -72,9 +72,9 @@ func (g grammar) scan(args []string) (settings []setting, words []string, err er
 	return settings, words, nil
 }
 
-// scanFlag reads one flag, and returns the arguments that it did not take for its value.
+// scanFlag reads one flag, and returns the remaining arguments.
 func (g grammar) scanFlag(arg string, rest []string) (setting, []string, error) {
-	// A space stands for "=" where a Compose file has flag and value in one item.
+	// A Compose file may have a flag and its value in one item, separated by a space.
 	typed, value, hasValue := arg, "", false
 	if i := strings.IndexAny(arg, "= "); i >= 0 {
 		typed, value, hasValue = arg[:i], strings.TrimSpace(arg[i+1:]), true
@@ -116,7 +116,7 @@ func (g grammar) lookup(typed string) (spec flagSpec, negated bool, err error) {
 	return spec, false, fmt.Errorf("unknown flag %q; see %s --help", typed, Program)
 }
 
-// takes tells whether the argument after the flag is its value.
+// takes reports whether the argument after the flag is its value.
 func (f flagSpec) takes(next string) bool {
 	if f.boolean {
 		return strings.EqualFold(next, "true") || strings.EqualFold(next, "false")
@@ -129,16 +129,16 @@ func isFlag(arg string) bool {
 	return len(arg) > 1 && arg[0] == '-' && !unicode.IsDigit(rune(arg[1]))
 }
 
-// tidy removes what an editor leaves around the arguments in a file: a carriage return, a byte-order mark.
-func tidy(args []string) []string {
-	tidied := make([]string, len(args))
+// trimArgs removes whitespace and byte-order marks, which editors leave around arguments in a file.
+func trimArgs(args []string) []string {
+	trimmed := make([]string, len(args))
 	for i, arg := range args {
-		tidied[i] = strings.TrimFunc(arg, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+		trimmed[i] = strings.TrimFunc(arg, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
 	}
-	return tidied
+	return trimmed
 }
 
-// String spells the setting as kingpin wants it.
+// String formats the setting for kingpin.
 func (s setting) String() string {
 	switch {
 	case !s.boolean:

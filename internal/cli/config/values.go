@@ -10,7 +10,7 @@ import (
 	"container_exporter/internal/resources"
 )
 
-// list is a flag whose items come between commas, between spaces or by repeats.
+// list is a repeatable flag whose items are separated by commas or spaces.
 type list []string
 
 func (l *list) Set(value string) error {
@@ -29,7 +29,7 @@ func splitList(list string) []string {
 	})
 }
 
-// count is a flag that takes a whole number, from 0 up.
+// count is a flag that takes a non-negative integer.
 type count int
 
 func (c *count) Set(value string) error {
@@ -43,10 +43,10 @@ func (c *count) Set(value string) error {
 
 func (c *count) String() string { return strconv.Itoa(int(*c)) }
 
-// share is a flag that takes a part of a whole: 85%, 85 or 0.85.
-type share float64
+// ratio is a flag that takes a fraction or a percentage: 85%, 85 or 0.85.
+type ratio float64
 
-func (s *share) Set(value string) error {
+func (r *ratio) Set(value string) error {
 	digits, isPercent := strings.CutSuffix(value, "%")
 	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 	switch {
@@ -57,13 +57,13 @@ func (s *share) Set(value string) error {
 	case isPercent || number > 1:
 		number /= 100
 	}
-	*s = share(number)
+	*r = ratio(number)
 	return nil
 }
 
-func (s *share) String() string { return fmt.Sprintf("%.6g%%", float64(*s)*100) }
+func (r *ratio) String() string { return fmt.Sprintf("%.6g%%", float64(*r)*100) }
 
-// capacities is a flag that takes a list of NAME=QUANTITY. A name's last quantity holds.
+// capacities is a flag that takes a list of NAME=QUANTITY. For a repeated name, the last wins.
 type capacities map[string]int64
 
 func (c *capacities) Set(value string) error {

@@ -34,7 +34,7 @@ func (f *findings) checkRuntimes(view *inventory.View, sources source.Config, ro
 		case endpoint.Err != nil:
 			f.problem(fmt.Sprintf("%s: %v", who, endpoint.Err), "")
 		default:
-			f.problem(fmt.Sprintf("%s gave no answer in %s", who, answerTimeout), "it may hang; look at its log, and restart it")
+			f.problem(fmt.Sprintf("%s gave no answer in %s", who, listTimeout), "it may hang; look at its log, and restart it")
 		}
 	}
 	switch {
@@ -74,12 +74,12 @@ func (f *findings) checkNamespaces(view *inventory.View, sources source.Config) 
 	}
 }
 
-// checkContainers matches containers with the cgroups that were there before and after the runtimes were asked.
+// checkContainers matches containers with the cgroups listed before and after the runtimes were queried.
 func (f *findings) checkContainers(view *inventory.View, before, after []string) {
 	matched := map[inventory.Key]bool{}
-	sightings := map[string]int{}
+	timesListed := map[string]int{}
 	for _, cgroup := range slices.Concat(before, after) {
-		sightings[cgroup]++
+		timesListed[cgroup]++
 		if c := view.ByCgroup(cgroup); c != nil {
 			matched[c.Key()] = true
 		}
@@ -99,7 +99,7 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string)
 
 	nameless := map[string][]string{} // by remedy
 	for _, cgroup := range after {
-		if remedy, ok := namelessRemedy(cgroup); ok && sightings[cgroup] == 2 && !isWithinContainer(view, cgroup) {
+		if remedy, ok := namelessRemedy(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(view, cgroup) {
 			nameless[remedy] = append(nameless[remedy], cgroup)
 		}
 	}
@@ -109,10 +109,10 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string)
 	}
 }
 
-// containerCgroup matches the last element of a container's cgroup, and takes the runtime's prefix.
+// containerCgroup matches the last element of a container's cgroup, and captures the runtime's prefix.
 var containerCgroup = regexp.MustCompile(`^(?:(.*)[-:])?[0-9a-f]{64}(?:\.scope)?$`)
 
-// namelessRemedy says what to do about a cgroup that looks like a container's and has no name.
+// namelessRemedy returns the remedy for a cgroup that looks like a container's but has no name.
 func namelessRemedy(cgroup string) (remedy string, isContainer bool) {
 	match := containerCgroup.FindStringSubmatch(path.Base(cgroup))
 	switch {

@@ -1,5 +1,5 @@
-// Package doctor answers "why are my containers missing or nameless?". It looks at the
-// node as the exporter does, and says what it found and what to do about each problem.
+// Package doctor diagnoses missing or nameless containers. It inspects the node as the exporter
+// does, and prints its findings with a remedy for each problem.
 package doctor
 
 import (
@@ -17,11 +17,11 @@ import (
 	"container_exporter/inventory"
 )
 
-// answerTimeout is how long the runtimes have to list their containers.
-const answerTimeout = 10 * time.Second
+// listTimeout is how long the runtimes have to list their containers.
+const listTimeout = 10 * time.Second
 
-// Run prints the findings, and tells whether none of them is a problem.
-func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool, err error) {
+// Run prints the findings, and returns true if there is no problem.
+func Run(ctx context.Context, settings *config.Config, out io.Writer) (ok bool, err error) {
 	var f findings
 	pid := os.Getpid()
 	if !settings.Gave(config.NodeFlags()...) {
@@ -42,14 +42,14 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (fine bool
 	f.checkProcesses(paths)
 	f.checkCapabilities(pid)
 
-	view, err := askRuntimes(ctx, settings, paths.Rootfs)
+	view, err := queryRuntimes(ctx, settings, paths.Rootfs)
 	if err != nil {
 		return false, err
 	}
 	f.section("Runtimes")
 	f.checkRuntimes(view, settings.Sources, paths.Rootfs)
 	if cgroups != nil {
-		// Listing on both sides of the asking keeps a container that came or went meanwhile from looking lost.
+		// List again, so that a container that started or exited meanwhile is not reported as missing.
 		after, _ := cgroups.List()
 		f.section("Containers")
 		f.checkContainers(view, before, after)
@@ -72,10 +72,10 @@ func (f *findings) findExporter(settings *config.Config) *running.Exporter {
 	return exporter
 }
 
-func askRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {
+func queryRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {
 	silent := slog.New(slog.DiscardHandler)
 	inv := inventory.New(silent)
-	stop, err := source.Start(ctx, inv, settings.Sources, rootfs, answerTimeout, silent)
+	stop, err := source.Start(ctx, inv, settings.Sources, rootfs, listTimeout, silent)
 	if err != nil {
 		return nil, err
 	}

@@ -18,13 +18,13 @@ func (f *findings) section(title string) { f.text.WriteString(title + "\n") }
 
 func (f *findings) ok(format string, args ...any) { f.line("ok", fmt.Sprintf(format, args...)) }
 
-// note is for what costs some series, but no container its place or its name.
+// note reports a finding that loses some series, but no container or container name.
 func (f *findings) note(finding, remedy string) {
 	f.line("note", finding)
 	f.line("", "remedy: "+remedy)
 }
 
-// problem takes no remedy where the finding is an error that names its own.
+// problem reports a problem. remedy is empty if the finding already includes one.
 func (f *findings) problem(finding, remedy string) {
 	f.problems++
 	f.line("PROBLEM", finding)
@@ -46,7 +46,7 @@ func (f *findings) print(out io.Writer) error {
 	return err
 }
 
-// examples names the first few of many.
+// examples joins the first few names, and counts the rest.
 func examples(names []string) string {
 	const shown = 3
 	if len(names) <= shown {

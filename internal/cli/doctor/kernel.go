@@ -19,11 +19,11 @@ const (
 	mountHostProc    = "mount the host's root, as with -v /:/rootfs:ro, or share its PID namespace, or name its /proc with --path.procfs"
 )
 
-// controller is what is lost without one, and how to turn it on.
+// controller describes the series that need a cgroup controller, and how to enable it.
 type controller struct {
 	name         cgroupfs.Controller
 	lost, remedy string
-	// optional ones are off on many sound machines.
+	// optional controllers are off on many healthy machines.
 	optional bool
 }
 
@@ -40,7 +40,7 @@ func turnOn(name string) string {
 	return "use a kernel that has the controller " + name + ", take it out of any cgroup_disable= on the kernel's command line, and on v1 mount it"
 }
 
-// LogFaults is the part of the examination that a starting exporter does for itself.
+// LogFaults runs the checks that the exporter makes at startup, and logs those that fail.
 func LogFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths linux.Paths) {
 	if paths.SeesOnlyOwnCgroup() {
 		logger.Warn("Only this container's own cgroup is visible", "remedy", mountHostCgroups)
@@ -108,7 +108,7 @@ func (f *findings) checkProcesses(paths linux.Paths) {
 	}
 }
 
-// checkCapabilities looks at the exporter's process if one runs, since a unit or a pod may have dropped some.
+// checkCapabilities checks the exporter's process if one is running, since its unit or pod may drop some.
 func (f *findings) checkCapabilities(pid int) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {

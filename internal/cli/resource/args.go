@@ -28,7 +28,7 @@ func parseAssignments(args []string) (capacities, error) {
 	return wanted, nil
 }
 
-// parseNames reads NAME arguments, as resources of which none is wanted.
+// parseNames reads NAME arguments, and gives each a capacity of 0.
 func parseNames(args []string) (capacities, error) {
 	named := capacities{}
 	for _, arg := range items(args) {

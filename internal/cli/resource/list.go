@@ -12,8 +12,8 @@ import (
 	"container_exporter/inventory"
 )
 
-// List prints the node's counted resources and who holds them: those that args name,
-// or all that it has or that a pod still holds.
+// List prints the counted resources that args name, and their holders. With no args, it prints all
+// that the node has or that a pod still holds.
 func List(ctx context.Context, options Options, args []string) error {
 	named, err := parseNames(args)
 	if err != nil {

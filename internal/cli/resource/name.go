@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// quotaPrefix goes before a resource's name in a quota, where the result must be valid too.
+	// quotaPrefix precedes a resource's name in a ResourceQuota. The prefixed name must be valid too.
 	quotaPrefix = "requests."
-	// maxNameLength bounds what follows the domain.
+	// maxNameLength limits the part after the domain.
 	maxNameLength = 63
 )
 
-// fullName checks a name as typed, and gives one without a domain the old prefix.
+// fullName validates a name, and adds [api.OpaquePrefix] if it has no domain.
 func fullName(typed string) (string, error) {
 	name := strings.TrimSpace(typed)
 	if isNative(name) {

@@ -54,7 +54,7 @@ func (n node) notFound() error {
 	return fmt.Errorf("node %q not found at %s: check --node-name against kubectl get nodes", n.name, n.client.Server())
 }
 
-// holders returns who holds each resource, by its name.
+// holders returns the holders of each resource, by resource name.
 func (n node) holders(ctx context.Context) (map[string]holders, error) {
 	pods, _, err := api.PodsOn(n.name).List(ctx, n.client, api.Latest)
 	if err != nil {

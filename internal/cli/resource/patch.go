@@ -30,8 +30,8 @@ func setOperations(wanted capacities) []operation {
 	return operations
 }
 
-// removeOperations clears allocatable too, where the kubelet would leave a name with the
-// old prefix. Removing what is absent fails the whole patch, so it adds each name first.
+// removeOperations clears allocatable too, because the kubelet does not remove opaque resources
+// from it. Removing an absent name fails the whole patch, so each is added first.
 func removeOperations(names []string) []operation {
 	var operations []operation
 	for _, name := range names {

@@ -25,7 +25,7 @@ type Options struct {
 	Stdout, Stderr io.Writer
 }
 
-// Set gives the node the capacities that args name as NAME=QUANTITY, all or none.
+// Set atomically sets the node's capacities from NAME=QUANTITY arguments.
 func Set(ctx context.Context, options Options, args []string) error {
 	wanted, err := parseAssignments(args)
 	switch {
@@ -50,7 +50,7 @@ func Set(ctx context.Context, options Options, args []string) error {
 	return nil
 }
 
-// Remove takes the resources that args name from the node, all or none.
+// Remove atomically removes the named resources from the node.
 func Remove(ctx context.Context, options Options, args []string) error {
 	unwanted, err := parseNames(args)
 	switch {
@@ -65,17 +65,17 @@ func Remove(ctx context.Context, options Options, args []string) error {
 	if err != nil {
 		return err
 	}
-	// This look only shows up a mistyped name, so a role that may not take it can still remove.
-	had, lookErr := n.resources(ctx)
-	if lookErr != nil && !errors.Is(lookErr, fs.ErrPermission) {
-		return lookErr
+	// This list only detects a mistyped name, so a role that may not list nodes can still remove.
+	had, listErr := n.resources(ctx)
+	if listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
+		return listErr
 	}
 	if err := n.patch(ctx, removeOperations(unwanted.names())); err != nil {
 		return err
 	}
 	for _, name := range unwanted.names() {
 		outcome := "removed"
-		if lookErr == nil && !slices.ContainsFunc(had, func(r inventory.Resource) bool { return r.Name == name }) {
+		if listErr == nil && !slices.ContainsFunc(had, func(r inventory.Resource) bool { return r.Name == name }) {
 			outcome = "was not set"
 		}
 		fmt.Fprintf(options.Stdout, "%s: %s %s\n", n.name, name, outcome)
@@ -93,7 +93,8 @@ func (o Options) printRequest(operations []operation) error {
 	return err
 }
 
-// warnOfHolders follows a change that has been made, so it cannot fail the command.
+// warnOfHolders warns if pods hold more than the new capacity. The change is already applied, so
+// errors are only warnings.
 func (o Options) warnOfHolders(ctx context.Context, n node, now capacities) {
 	held, err := n.holders(ctx)
 	if err != nil {

@@ -1,8 +1,8 @@
 // Package running finds the exporter that is serving on this machine, and its command
 // line, so that the subcommands need no flags.
 //
-// Any user can give a process the exporter's name, and flags can make us run a program
-// (a kubeconfig's credential plugin). So only root's processes and our own user's count.
+// Any user can give a process the exporter's name, and flags can make us run a program (a
+// kubeconfig's credential plugin). So only processes of root and of our own user are trusted.
 package running
 
 import (
@@ -20,10 +20,10 @@ import (
 	"container_exporter/relabel"
 )
 
-// ErrNone tells that no exporter was found.
+// ErrNone means that no exporter was found.
 var ErrNone = errors.New("no exporter is running here")
 
-// OtherUserError tells that the only process with the exporter's name is another user's.
+// OtherUserError means that the only process with the exporter's name belongs to another user.
 type OtherUserError struct {
 	PID int
 	UID uint64
@@ -35,18 +35,18 @@ func (e *OtherUserError) Error() string {
 
 func (*OtherUserError) Unwrap() error { return ErrNone }
 
-// Exporter is a process that serves.
+// Exporter is a running exporter process.
 type Exporter struct {
 	Config *config.Config
-	// Confirmed is false if its executable is hidden from us, as root's is from other users.
-	// Its address then counts only once [CheckPeer] has passed.
+	// Confirmed is false if we cannot read its /proc/PID/exe, as for root's processes when we are not
+	// root. Its address is then trusted only after [CheckPeer] passes.
 	Confirmed bool
 	process   procfs.Proc
 }
 
-// Find returns the exporter in this network namespace. One that also shares our mounts
-// goes before any other: in a container with the host's PIDs, that is the container's
-// own. A hardened systemd unit has mounts of its own, so others are taken too.
+// Find returns the exporter in this network namespace. It prefers one in our mount namespace, so
+// that a container with the host's PIDs finds its own. Others are accepted too, because a hardened
+// systemd unit has its own mount namespace.
 func Find(modes *relabel.Registry) (*Exporter, error) {
 	self, err := procfs.Self()
 	if err != nil {
@@ -57,7 +57,7 @@ func Find(modes *relabel.Registry) (*Exporter, error) {
 		return nil, err
 	}
 	us, none := identify(self), ErrNone
-	var near, far []*Exporter
+	var sameMounts, otherMounts []*Exporter
 	for _, process := range processes {
 		if process.PID == self.PID {
 			continue
@@ -67,16 +67,16 @@ func Find(modes *relabel.Registry) (*Exporter, error) {
 			none = err
 		case exporter == nil:
 		case sharesWithUs(process, "ns/mnt"):
-			near = append(near, exporter)
+			sameMounts = append(sameMounts, exporter)
 		default:
-			far = append(far, exporter)
+			otherMounts = append(otherMounts, exporter)
 		}
 	}
 	switch {
-	case len(near) > 0:
-		return only(near)
-	case len(far) > 0:
-		return only(far)
+	case len(sameMounts) > 0:
+		return only(sameMounts)
+	case len(otherMounts) > 0:
+		return only(otherMounts)
 	}
 	return nil, none
 }
@@ -92,11 +92,11 @@ func only(exporters []*Exporter) (*Exporter, error) {
 	return nil, fmt.Errorf("several exporters are running here (processes %s)", strings.Join(pids, ", "))
 }
 
-// identity is which program a process runs, as far as we may see.
+// identity identifies the program that a process runs.
 type identity struct {
-	// executable is the name of its file, which is empty if that is hidden from us.
+	// executable is the base name of /proc/PID/exe, or empty if that cannot be read.
 	executable string
-	// name is chosen by whoever starts it.
+	// name is /proc/PID/comm, which whoever starts the process controls.
 	name string
 }
 
@@ -108,8 +108,8 @@ func identify(process procfs.Proc) identity {
 	return identity{executable, name}
 }
 
-// matches goes by the executable where that is visible. Through a link, any user can start
-// sudo under the exporter's name, and all its ids are then root's.
+// matches compares executables if it can. Names can be spoofed: through a link, any user can start
+// sudo under the exporter's name, and all its UIDs are then root's.
 func (us identity) matches(them identity) bool {
 	if them.executable == "" {
 		return them.name == us.name
@@ -121,7 +121,7 @@ func (us identity) matches(them identity) bool {
 // another network. Its only error is an [OtherUserError].
 func examine(process procfs.Proc, us identity, modes *relabel.Registry) (*Exporter, error) {
 	them := identify(process)
-	// Unlike ns/net, net/dev tells namespaces apart without any privilege.
+	// Unlike ns/net, net/dev identifies the namespace without any privilege.
 	if !us.matches(them) || !sharesWithUs(process, "net/dev") {
 		return nil, nil
 	}
@@ -130,7 +130,7 @@ func examine(process procfs.Proc, us identity, modes *relabel.Registry) (*Export
 		return nil, &OtherUserError{process.PID, uid}
 	}
 	args, _ := process.CmdLine()
-	// The id may have gone to another process meanwhile.
+	// Check again, as the PID may have been reused meanwhile.
 	if _, isUntrusted, errAgain := untrustedOwner(process); err != nil || errAgain != nil || isUntrusted || len(args) == 0 {
 		return nil, nil
 	}
@@ -154,8 +154,7 @@ func procPath(process procfs.Proc, elements ...string) string {
 // PID is the exporter's process id.
 func (e *Exporter) PID() int { return e.process.PID }
 
-// SharesRoot tells whether the exporter has our root directory, as it has unless one
-// of us is in a container and the other is not.
+// SharesRoot reports whether the exporter has the same root directory as this process.
 func (e *Exporter) SharesRoot() bool { return sharesWithUs(e.process, "root") }
 
 // Resolve returns our path to a file that the exporter's command line names.

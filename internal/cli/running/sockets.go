@@ -17,7 +17,7 @@ type tcpSocket struct {
 	uid, inode    uint64
 }
 
-// tcpSockets lists those of our network namespace.
+// tcpSockets lists the sockets of our network namespace.
 func tcpSockets() ([]tcpSocket, error) {
 	const stateListen = 0x0A
 	proc, err := procfs.NewDefaultFS()
@@ -40,8 +40,8 @@ func tcpSockets() ([]tcpSocket, error) {
 	return sockets, nil
 }
 
-// Listeners asks the kernel for the exporter's TCP addresses, which its flags do not
-// give where systemd passed its sockets or it let the kernel choose a port.
+// Listeners returns the TCP addresses that the exporter listens on. Its flags do not show them with
+// systemd socket activation, or with port 0.
 func (e *Exporter) Listeners() ([]string, error) {
 	files, err := e.process.FileDescriptorTargets()
 	if err != nil {

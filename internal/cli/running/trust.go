@@ -12,12 +12,12 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// isTrusted tells whether a user could do no harm by deceiving us: it is root, or ourselves.
-// The kernel gives ids as our user namespace has them, so a rootless container's root is not 0.
+// isTrusted reports whether uid is root or our own user, who gain nothing by deceiving us. UIDs are
+// relative to our user namespace, so a rootless container's root is not 0.
 func isTrusted(uid uint64) bool { return uid == 0 || uid == uint64(os.Geteuid()) }
 
-// untrustedOwner returns a user other than root or ours whom the process belongs to. All four
-// of its ids count, since the user who starts a set-user-ID program chooses its arguments.
+// untrustedOwner returns the first untrusted UID of the process. It checks all four UIDs, since the
+// user who starts a set-user-ID program chooses its arguments.
 func untrustedOwner(process procfs.Proc) (uid uint64, found bool, err error) {
 	status, err := process.NewStatus()
 	if i := slices.IndexFunc(status.UIDs[:], func(uid uint64) bool { return !isTrusted(uid) }); i >= 0 {
@@ -29,10 +29,10 @@ func untrustedOwner(process procfs.Proc) (uid uint64, found bool, err error) {
 // ErrUntrustedPeer is wrapped by the error for a connection that [CheckPeer] refuses.
 var ErrUntrustedPeer = errors.New("the server is not a process of root or of this user on this machine")
 
-// CheckPeer returns nil if a process of root or of our own user has accepted the connection.
-// Asking about the connection itself leaves no moment in which another could take the port.
+// CheckPeer returns nil if a process of root or of our own user has accepted the connection. It
+// checks the connection, not the listener, so that no other process can take the port in between.
 func CheckPeer(ctx context.Context, connection net.Conn) error {
-	// The kernel's table is read in pieces, so one reading can miss a socket.
+	// /proc/net/tcp is not read atomically, so one pass can miss a socket.
 	for misses := 0; misses < 3; {
 		sockets, err := tcpSockets()
 		if err != nil {
@@ -44,7 +44,7 @@ func CheckPeer(ctx context.Context, connection net.Conn) error {
 		switch {
 		case i < 0:
 			misses++
-		case sockets[i].inode == 0: // Until it is accepted it has no owner, and reads as root's.
+		case sockets[i].inode == 0: // Until it is accepted it has no owner, and shows UID 0.
 		case isTrusted(sockets[i].uid):
 			return nil
 		default:
