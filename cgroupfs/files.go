@@ -10,28 +10,28 @@ import (
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// file is one row of the tables of a cgroup's files.
+// file describes one cgroup interface file.
 type file struct {
 	controller Controller
-	// name may have a "*", which stands for each variant that the kernel has, as in hugetlb.*.current.
+	// name may contain a "*", which matches each variant that the kernel has, as in hugetlb.*.current.
 	name   string
 	parts  Parts
 	format format
-	// needed tells from the files before it whether this one has anything to add.
+	// needed reports whether to read this file, given the values from the files before it.
 	needed func(*Stats) bool
 }
 
 func always(*Stats) bool { return true }
 
-// format gives the parser of a file. variant is what the "*" in its name stands for.
+// format returns the parser of a file. variant is the text that the "*" in its name matched.
 type format interface{ parserFor(variant string) parser }
 
 func (p parser) parserFor(string) parser { return p }
 
-// processesFile is never held open: v1 would go on giving the list that it first made.
+// processesFile is never held open, because v1 caches the list for each open file.
 const processesFile = "cgroup.procs"
 
-// boundFile is a file in its place on this machine.
+// boundFile is a file resolved to a hierarchy and a name on this machine.
 type boundFile struct {
 	file
 	hierarchy int
@@ -48,7 +48,7 @@ func (fs *FS) bindFiles(v1, v2 []file) []boundFile {
 			files = v2
 		}
 		for _, f := range files {
-			if home, ok := fs.homes[f.controller]; !ok || home != h {
+			if index, ok := fs.homes[f.controller]; !ok || index != h {
 				continue
 			}
 			before, after, _ := strings.Cut(f.name, "*")

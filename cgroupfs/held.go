@@ -13,12 +13,12 @@ import (
 // HeldFiles returns how many files are held open.
 func (t *Tree) HeldFiles() int { return int(t.held.Load()) }
 
-// hold keeps fd as the cgroup's file number i, and tells whether there was room.
+// hold keeps fd open as the cgroup's file number i. It returns false if the limit is reached.
 func (t *Tree) hold(c *Cgroup, i int, fd kernelfile.FD) bool {
 	if t.HeldFiles() >= t.maxHeld {
 		return false
 	}
-	if int(t.held.Add(1)) > t.maxHeld { // Another reader took the last place.
+	if int(t.held.Add(1)) > t.maxHeld { // Another reader reached the limit first.
 		t.held.Add(-1)
 		return false
 	}
@@ -29,41 +29,40 @@ func (t *Tree) hold(c *Cgroup, i int, fd kernelfile.FD) bool {
 	return true
 }
 
-func (t *Tree) letGo(c *Cgroup, i int) {
+func (t *Tree) closeFile(c *Cgroup, i int) {
 	if c.held[i] != kernelfile.Closed {
 		c.held[i].Close()
 		t.held.Add(-1)
 	}
 }
 
-// letGoBelow closes the files of c and of all below it, and counts those cgroups.
-func (t *Tree) letGoBelow(c *Cgroup) (cgroups int) {
+// closeSubtree closes the files of c and its descendants, and returns the number of cgroups.
+func (t *Tree) closeSubtree(c *Cgroup) (cgroups int) {
 	for i := range c.held {
-		t.letGo(c, i)
+		t.closeFile(c, i)
 	}
 	c.held = nil
 	for _, child := range c.children {
-		cgroups += t.letGoBelow(child)
+		cgroups += t.closeSubtree(child)
 	}
 	return cgroups + 1
 }
 
-func lacksDescriptors(err error) bool {
+func isOutOfFDs(err error) bool {
 	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
 }
 
-// holdFewer makes room when descriptors have run out: it lets go of all, and from then on
-// holds half as many.
-func (t *Tree) holdFewer() {
-	t.holding.Lock()
-	defer t.holding.Unlock()
+// halveHeldLimit closes all held files and halves the limit, after descriptors have run out.
+func (t *Tree) halveHeldLimit() {
+	t.heldMu.Lock()
+	defer t.heldMu.Unlock()
 	if held := t.HeldFiles(); held > 0 {
 		t.maxHeld = held / 2
-		t.letGoBelow(t.root)
+		t.closeSubtree(t.root)
 	}
 }
 
-// spareFiles returns how many descriptors can be held, and leave enough for all else.
+// spareFiles returns how many files can be held within RLIMIT_NOFILE, less a reserve for other uses.
 func spareFiles() int {
 	const reserved = 256
 	var limit unix.Rlimit

@@ -7,7 +7,8 @@ import (
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// A parser stores what it can read of a file, and tells whether that was all of it.
+// A parser stores the values that it can read, and reports whether the whole file was valid.
+// See https://docs.kernel.org/admin-guide/cgroup-v2.html.
 type parser func(content []byte, s *Stats) (wellFormed bool)
 
 // number parses a file that holds one number:
@@ -35,8 +36,8 @@ func limit(field func(*Stats) *Value) parser {
 	}
 }
 
-// keyed parses lines of a key and a number. field gives each wanted key's place, and
-// the factor that converts its unit.
+// keyed parses a flat keyed file. field returns the destination of each wanted key, and the factor
+// that converts its unit.
 //
 //	nr_periods 49
 //	nr_throttled 6
@@ -51,26 +52,27 @@ func keyed(field func(key []byte, s *Stats) (*Value, uint64)) parser {
 				wellFormed = wellFormed && len(line) == 0
 				continue
 			}
-			if place, factor := field(line[:space], s); place != nil {
-				wellFormed = store(place, line[space+1:]) && wellFormed
-				*place = place.times(factor)
+			if dst, factor := field(line[:space], s); dst != nil {
+				wellFormed = store(dst, line[space+1:]) && wellFormed
+				*dst = dst.times(factor)
 			}
 		}
 		return wellFormed
 	}
 }
 
-func store(place *Value, digits []byte) bool {
+func store(dst *Value, digits []byte) bool {
 	n, ok := kernelfile.Uint(digits)
 	if ok {
-		*place = Known(n)
+		*dst = Known(n)
 	} else {
-		*place = Value{}
+		*dst = Value{}
 	}
 	return ok
 }
 
-// storeQuota stores a CPU quota, unless it is the version's word for none.
+// storeQuota stores a CPU quota, unless it equals none: "-1" on v1, "max" on v2.
+// See https://docs.kernel.org/scheduler/sched-bwc.html.
 func storeQuota(word []byte, none string, s *Stats) bool {
 	return string(word) == none || store(&s.CPU.Quota, word)
 }
@@ -97,7 +99,7 @@ func parseDevice(word []byte) (Device, bool) {
 	return Device{uint32(major), uint32(minor)}, hasMajor && hasMinor && max(major, minor) <= math.MaxUint32
 }
 
-// ioOn returns the device's entry, which it adds if need be.
+// ioOn returns the device's entry, adding one if there is none.
 func (s *Stats) ioOn(device Device) *DeviceIO {
 	for i := len(s.IO) - 1; i >= 0; i-- {
 		if s.IO[i].Device == device {

@@ -78,8 +78,8 @@ func TestShares(t *testing.T) {
 	}
 }
 
-// FuzzParsers holds that no content makes a parser panic, list a device twice, or depend on
-// what was in the reused Stats before.
+// FuzzParsers checks that no content makes a parser panic, list a device twice, or depend on
+// earlier contents of the reused Stats.
 func FuzzParsers(f *testing.F) {
 	for i, file := range allFiles {
 		for _, pattern := range []string{"v1/sys/fs/cgroup/*/kubepods.slice/", "v2/sys/fs/cgroup/kubepods.slice/"} {

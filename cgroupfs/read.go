@@ -11,18 +11,18 @@ import (
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// ErrGone is the error for a cgroup that vanished after the walk found it.
+// ErrGone is returned for a cgroup that was removed after the walk found it.
 var ErrGone = errors.New("the cgroup is gone")
 
 // ErrMalformed is wrapped by the error for a file that is not in the kernel's format.
 var ErrMalformed = kernelfile.ErrMalformed
 
-// Reader reads the cgroups of a [Tree]. Between two walks, several readers may read at
-// once, each its own cgroups.
+// Reader reads the cgroups of a [Tree]. Between walks, several readers may run concurrently, as
+// long as they read different cgroups.
 type Reader struct {
 	tree   *Tree
 	buffer kernelfile.Buffer
-	// dir is the directory of the present cgroup in one hierarchy, once a file there is opened.
+	// dir is the current cgroup's directory in one hierarchy. It is opened on first use.
 	dir       kernelfile.FD
 	hierarchy int
 }
@@ -30,13 +30,13 @@ type Reader struct {
 // NewReader returns a reader, which is not safe for concurrent use.
 func (t *Tree) NewReader() *Reader { return &Reader{tree: t, dir: kernelfile.Closed} }
 
-// Read fills s with the given parts of a cgroup from the last walk. A file that is absent
-// or unsupported leaves its figures unknown. So does one that is unreadable or malformed,
-// and the error then names the first of those.
+// Read fills s with the given parts of a cgroup from the last walk. The values of a file that is
+// absent, unsupported, unreadable or malformed stay unknown. The error names the first unreadable
+// or malformed file.
 func (r *Reader) Read(c *Cgroup, parts Parts, s *Stats) error {
 	err := r.read(c, parts, s)
-	if lacksDescriptors(err) {
-		r.tree.holdFewer()
+	if isOutOfFDs(err) {
+		r.tree.halveHeldLimit()
 		err = r.read(c, parts, s)
 	}
 	return err
@@ -44,8 +44,8 @@ func (r *Reader) Read(c *Cgroup, parts Parts, s *Stats) error {
 
 func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 	t := r.tree
-	t.holding.RLock()
-	defer t.holding.RUnlock()
+	t.heldMu.RLock()
+	defer t.heldMu.RUnlock()
 	defer r.dir.Close()
 	s.Reset()
 	var first error
@@ -72,8 +72,9 @@ func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 	return first
 }
 
-// isAbsent tells whether err only says that the cgroup has no such figure. Pressure files
-// refuse to be read on a kernel booted without psi=1, and cgroup.procs in a threaded cgroup.
+// isAbsent reports whether err only means that the cgroup has no such value. EOPNOTSUPP comes from
+// pressure files when PSI is off, and from cgroup.procs in a threaded cgroup.
+// See https://docs.kernel.org/admin-guide/cgroup-v2.html.
 func isAbsent(err error) bool { return kernelfile.IsGone(err) || errors.Is(err, unix.EOPNOTSUPP) }
 
 func (t *Tree) readError(c *Cgroup, f *boundFile, err error) error {
@@ -92,13 +93,13 @@ func sum(a, b Value) Value {
 	return Known(m + n)
 }
 
-// content reads the tree's file number i, and holds it open if there is room.
+// content reads the tree's file number i, and holds it open if the limit allows.
 func (r *Reader) content(c *Cgroup, i int) ([]byte, error) {
 	if c.held != nil && c.held[i] != kernelfile.Closed {
 		if content, err := r.buffer.Read(c.held[i], kernelfile.Whole); err == nil {
 			return content, nil
 		}
-		r.tree.letGo(c, i) // The file was removed, and one of that name may have been made since.
+		r.tree.closeFile(c, i) // The file was removed, and may have been recreated since.
 	}
 
 	f := &r.tree.files[i]

@@ -22,26 +22,26 @@ const (
 	MaxDepth   = 64
 )
 
-// ErrLimit is wrapped by the error for what lies past a limit of this package.
+// ErrLimit is wrapped by the error for anything that exceeds a limit of this package.
 var ErrLimit = errors.New("past a limit")
 
-// Cgroup is one cgroup, in every hierarchy that has it. A [Tree] gives the same pointer
-// for as long as the cgroup lives, and another for one made anew under the same name.
+// Cgroup is one cgroup, in every hierarchy that has it. A [Tree] returns the same pointer while the
+// cgroup exists, and a new one if it is recreated under the same name.
 type Cgroup struct {
-	// relative is the path below a hierarchy's root, with "./" before it.
+	// relative is the path from a hierarchy's root. It starts with "./".
 	relative kernelfile.Name
 	parent   *Cgroup
 	children []*Cgroup // sorted
 	dirs     [maxHierarchies]directory
-	born     time.Time
+	created  time.Time
 	// held has a descriptor for each of the tree's files, or is nil.
 	held []kernelfile.FD
 }
 
-// directory is a cgroup in one hierarchy. The zero value is a cgroup that is not there.
+// directory is a cgroup's directory in one hierarchy. The zero value means that it has none.
 type directory struct {
 	inode uint64
-	// subdirs is -1 on file systems whose link counts do not tell.
+	// subdirs is -1 on file systems whose link counts do not include subdirectories.
 	subdirs int
 }
 
@@ -53,12 +53,12 @@ func (c *Cgroup) Path() string { return c.relative.String()[len("."):] }
 // Parent returns nil for the root.
 func (c *Cgroup) Parent() *Cgroup { return c.parent }
 
-// Born returns when the cgroup was made, as nearly as its files tell.
-func (c *Cgroup) Born() time.Time { return c.born }
+// Born returns the cgroup's creation time, estimated from the modification times of its files.
+func (c *Cgroup) Born() time.Time { return c.created }
 
 func (c *Cgroup) name() string { return path.Base(c.Path()) }
 
-// Tree walks an [FS] again and again. It is not safe for concurrent use, but see [Reader].
+// Tree walks an [FS] repeatedly. It is not safe for concurrent use, but see [Reader].
 type Tree struct {
 	fs    *FS
 	roots [maxHierarchies]kernelfile.FD
@@ -67,8 +67,8 @@ type Tree struct {
 
 	files []boundFile
 	held  atomic.Int64
-	// holding keeps readers out while maxHeld changes and all files are let go.
-	holding sync.RWMutex
+	// heldMu blocks readers while maxHeld changes and the held files are closed.
+	heldMu  sync.RWMutex
 	maxHeld int
 
 	buffer  kernelfile.Buffer
@@ -97,8 +97,8 @@ func (t *Tree) Close() {
 	}
 }
 
-// Walk returns the cgroups that exist now, sorted, parents first. The slice is valid
-// until the next walk. With an error, it has those that could be found.
+// Walk returns the cgroups that exist now, sorted, parents first. The slice is valid until the next
+// walk. On error, it contains the cgroups that could be found.
 func (t *Tree) Walk() ([]*Cgroup, error) {
 	clear(t.walked)
 	t.walked, t.walkErr = t.walked[:0], nil
@@ -114,14 +114,14 @@ func (t *Tree) Walk() ([]*Cgroup, error) {
 			t.walkErr = &fs.PathError{Op: "open", Path: hierarchy.dir, Err: err}
 			continue
 		}
-		t.look(t.root, h)
+		t.stat(t.root, h)
 	}
 	t.visit(t.root, 0)
 	return t.walked, t.walkErr
 }
 
-// visit brings the children of c up to date. A directory's link count tells how many it
-// has, so it is listed only when the known ones that still exist are fewer than that.
+// visit updates the children of c. A directory is listed only if its link count differs from what
+// its known children account for.
 func (t *Tree) visit(c *Cgroup, depth int) {
 	t.walked = append(t.walked, c)
 	var known [maxHierarchies]int
@@ -147,14 +147,14 @@ func (t *Tree) visit(c *Cgroup, depth int) {
 	}
 }
 
-// stillExists tells whether c is in some hierarchy, and has been replaced in none.
+// stillExists reports whether c exists in some hierarchy and was not recreated in any.
 func (t *Tree) stillExists(c *Cgroup) bool {
 	exists := false
 	for h, was := range c.dirs {
 		if !was.exists() {
 			continue
 		}
-		t.look(c, h)
+		t.stat(c, h)
 		if c.dirs[h].exists() && c.dirs[h].inode != was.inode {
 			return false
 		}
@@ -163,8 +163,8 @@ func (t *Tree) stillExists(c *Cgroup) bool {
 	return exists
 }
 
-// look updates what is known of c in one hierarchy.
-func (t *Tree) look(c *Cgroup, h int) {
+// stat updates the inode and subdirectory count of c in one hierarchy.
+func (t *Tree) stat(c *Cgroup, h int) {
 	info, err := t.roots[h].Stat(c.relative)
 	if err != nil || !info.IsDir {
 		t.noteWalkError("stat", c, h, err)
@@ -173,14 +173,14 @@ func (t *Tree) look(c *Cgroup, h int) {
 	}
 	const ownLinks = 2 // Its name and its "."; each subdirectory adds a "..".
 	c.dirs[h] = directory{inode: info.Inode, subdirs: max(int(info.Links)-ownLinks, -1)}
-	if c.born.IsZero() {
-		c.born = t.birthOf(c, h, info.Modified)
+	if c.created.IsZero() {
+		c.created = t.creationTime(c, h, info.Modified)
 	}
 }
 
-// birthOf works round the kernel keeping no such time: a directory's own can move when a
-// child is made, and a file's is that of the first look at it. The earliest is nearest.
-func (t *Tree) birthOf(c *Cgroup, h int, modified time.Time) time.Time {
+// creationTime returns the earliest of several modification times, as cgroupfs records no creation
+// time. A directory's can change when a child is created, and a file's is set at its first lookup.
+func (t *Tree) creationTime(c *Cgroup, h int, modified time.Time) time.Time {
 	for _, name := range [...]string{processesFile, "cgroup.events"} {
 		info, err := t.roots[h].Stat(kernelfile.NameOf(path.Join(c.relative.String(), name)))
 		if err == nil && info.Modified.Before(modified) {
@@ -190,11 +190,11 @@ func (t *Tree) birthOf(c *Cgroup, h int, modified time.Time) time.Time {
 	return modified
 }
 
-// list adds the children that c has in one hierarchy and that were not known there.
+// list reads the directory of c in one hierarchy and adds the new children.
 func (t *Tree) list(c *Cgroup, h, depth int) {
 	dir, err := t.roots[h].OpenDir(c.relative)
-	if lacksDescriptors(err) {
-		t.holdFewer()
+	if isOutOfFDs(err) {
+		t.halveHeldLimit()
 		dir, err = t.roots[h].OpenDir(c.relative)
 	}
 	if err != nil {
@@ -213,7 +213,7 @@ func (t *Tree) list(c *Cgroup, h, depth int) {
 		if !found {
 			t.addChild(c, h, entry.Name.String(), depth+1)
 		} else if !known[i].dirs[h].exists() {
-			t.look(known[i], h)
+			t.stat(known[i], h)
 		}
 	})
 	t.noteWalkError("list", c, h, err)
@@ -222,7 +222,7 @@ func (t *Tree) list(c *Cgroup, h, depth int) {
 	}
 }
 
-// sortChildren also drops twins: a name that is made anew during a listing may come twice.
+// sortChildren also drops duplicates: a cgroup recreated during a listing may appear twice.
 func (t *Tree) sortChildren(c *Cgroup) {
 	slices.SortFunc(c.children, func(a, b *Cgroup) int { return strings.Compare(a.Path(), b.Path()) })
 	listed := len(c.children)
@@ -240,15 +240,15 @@ func (t *Tree) addChild(parent *Cgroup, h int, name string, depth int) {
 		t.noteLimit("some cgroups below %q have paths of over %d bytes", parent, unix.PathMax-len("./"))
 	default:
 		child := &Cgroup{relative: kernelfile.NameOf("." + path.Join(parent.Path(), name)), parent: parent}
-		if t.look(child, h); child.dirs[h].exists() {
+		if t.stat(child, h); child.dirs[h].exists() {
 			parent.children = append(parent.children, child)
 			t.size++
 		}
 	}
 }
 
-// forget lets go of c and all below it.
-func (t *Tree) forget(c *Cgroup) { t.size -= t.letGoBelow(c) }
+// forget closes the files of c and its descendants, and subtracts them from the tree's size.
+func (t *Tree) forget(c *Cgroup) { t.size -= t.closeSubtree(c) }
 
 func (t *Tree) noteLimit(format string, parent *Cgroup, limit int) {
 	if t.walkErr == nil {
@@ -256,7 +256,7 @@ func (t *Tree) noteLimit(format string, parent *Cgroup, limit int) {
 	}
 }
 
-// noteWalkError keeps the first error. That a cgroup has vanished is none.
+// noteWalkError keeps the first error. A removed cgroup is not an error.
 func (t *Tree) noteWalkError(op string, c *Cgroup, h int, err error) {
 	if err != nil && !kernelfile.IsGone(err) && t.walkErr == nil {
 		t.walkErr = &fs.PathError{Op: op, Path: path.Join(t.fs.hierarchies[h].dir, c.Path()), Err: err}

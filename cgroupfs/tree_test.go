@@ -135,14 +135,14 @@ func TestHeldFilesAreBoundedAndFresh(t *testing.T) {
 	}
 	writeTree(t, dir, map[string]string{"a/memory.current": "0\n"})
 	if got := readAll(t, tree)["/a"].Memory.Usage; got != Known(0) {
-		t.Errorf("a cgroup made anew reads %v", got)
+		t.Errorf("a recreated cgroup reads %v", got)
 	}
 	if tree.Close(); tree.HeldFiles() != 0 {
 		t.Errorf("%d files are held after Close", tree.HeldFiles())
 	}
 }
 
-func TestHeldFilesGiveWayWhenDescriptorsRunOut(t *testing.T) {
+func TestHeldFilesAreClosedWhenDescriptorsRunOut(t *testing.T) {
 	files := map[string]string{"cgroup.controllers": "memory"}
 	for i := range 100 {
 		files[fmt.Sprintf("%d/memory.current", i)] = "1\n"
@@ -155,7 +155,7 @@ func TestHeldFilesGiveWayWhenDescriptorsRunOut(t *testing.T) {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 50, Max: usual.Max}); err != nil {
 		t.Fatal(err)
 	}
-	defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual) //nolint:errcheck // It was that a moment ago.
+	defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual) //nolint:errcheck // It restores the earlier limit.
 	for path, s := range readAll(t, tree) {
 		if path != "/" && s.Memory.Usage != Known(1) {
 			t.Errorf("%s was not read", path)

@@ -7,23 +7,23 @@ import (
 )
 
 const (
-	// minInterval is the least time between two measurements of one figure, and
-	// intervalFactor makes it longer for a figure that takes long.
+	// A value is measured again after minInterval, or after intervalFactor times the duration of its
+	// last measurement if that is longer.
 	minInterval    = time.Minute
 	intervalFactor = 50
 
-	// After a long measurement the worker rests, so that many of them keep no disk busy.
-	restAfter   = 10 * time.Millisecond
-	restFactor  = 4
-	longestRest = 30 * time.Second
+	// The worker pauses after a slow measurement, so that a series of them does not saturate a disk.
+	pauseAfter  = 10 * time.Millisecond
+	pauseFactor = 4
+	maxPause    = 30 * time.Second
 
-	// patience is how long a result is still given while the next one is awaited.
-	patience = 15 * time.Minute
+	// staleTimeout is how long a result stays valid while the next measurement is pending.
+	staleTimeout = 15 * time.Minute
 )
 
 // Worker runs measurements one at a time. It has no goroutine while there are none.
 type Worker struct {
-	ctx  context.Context //nolint:containedctx // It is the life of the goroutines to come.
+	ctx  context.Context //nolint:containedctx // It cancels goroutines that start later.
 	stop context.CancelFunc
 
 	mu      sync.Mutex
@@ -54,10 +54,10 @@ func (w *Worker) work() {
 	for job := w.next(); job != nil; job = w.next() {
 		began := time.Now()
 		job(w.ctx)
-		if took := time.Since(began); took > restAfter {
+		if took := time.Since(began); took > pauseAfter {
 			select {
 			case <-w.ctx.Done():
-			case <-time.After(min(restFactor*took, longestRest)):
+			case <-time.After(min(pauseFactor*took, maxPause)):
 			}
 		}
 	}
@@ -75,40 +75,40 @@ func (w *Worker) next() func(context.Context) {
 	return job
 }
 
-// Measurement is one slow figure. The zero value is unknown, and due.
+// Measurement caches a value that is slow to measure. The zero value is unknown, and due.
 type Measurement[T any] struct {
 	mu     sync.Mutex
 	value  T
 	known  bool
 	due    time.Time
-	queued time.Time // Zero unless a measurement is awaited.
+	queued time.Time // Zero unless a measurement is pending.
 }
 
 // Get returns the last result.
-func (f *Measurement[T]) Get(now time.Time) (T, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.value, f.known && (f.queued.IsZero() || now.Sub(f.queued) < patience)
+func (m *Measurement[T]) Get(now time.Time) (T, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.value, m.known && (m.queued.IsZero() || now.Sub(m.queued) < staleTimeout)
 }
 
-// Due tells whether it is time to call Measure.
-func (f *Measurement[T]) Due(now time.Time) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.queued.IsZero() && !now.Before(f.due)
+// Due reports whether it is time to call Measure.
+func (m *Measurement[T]) Due(now time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.queued.IsZero() && !now.Before(m.due)
 }
 
-// Measure has w call measure, whose second result tells whether it found the figure.
-func (f *Measurement[T]) Measure(w *Worker, measure func(context.Context) (T, bool)) {
-	f.mu.Lock()
-	f.queued = time.Now()
-	f.mu.Unlock()
+// Measure queues measure on w. The second result of measure reports whether it succeeded.
+func (m *Measurement[T]) Measure(w *Worker, measure func(context.Context) (T, bool)) {
+	m.mu.Lock()
+	m.queued = time.Now()
+	m.mu.Unlock()
 	w.add(func(ctx context.Context) {
 		began := time.Now()
 		value, known := measure(ctx)
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.value, f.known, f.queued = value, known, time.Time{}
-		f.due = began.Add(max(minInterval, intervalFactor*time.Since(began)))
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.value, m.known, m.queued = value, known, time.Time{}
+		m.due = began.Add(max(minInterval, intervalFactor*time.Since(began)))
 	})
 }

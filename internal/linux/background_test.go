@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-func TestFigureIsMeasuredLessOftenTheLongerItTakes(t *testing.T) {
+func TestSlowMeasurementRunsLessOften(t *testing.T) {
 	for takes, wantInAnHour := range map[time.Duration]int{time.Millisecond: 60, 12 * time.Second: 6} {
 		synctest.Test(t, func(t *testing.T) {
 			w := NewWorker()
 			defer w.Stop()
-			var figure Measurement[int]
+			var m Measurement[int]
 			measured := 0
 			for range time.Hour / time.Second {
-				if figure.Due(time.Now()) {
-					figure.Measure(w, func(context.Context) (int, bool) {
+				if m.Due(time.Now()) {
+					m.Measure(w, func(context.Context) (int, bool) {
 						time.Sleep(takes)
 						measured++
 						return measured, true
@@ -24,14 +24,14 @@ func TestFigureIsMeasuredLessOftenTheLongerItTakes(t *testing.T) {
 				}
 				time.Sleep(time.Second)
 			}
-			if got, _ := figure.Get(time.Now()); got != wantInAnHour {
+			if got, _ := m.Get(time.Now()); got != wantInAnHour {
 				t.Errorf("one that takes %s was measured %d times, want %d", takes, got, wantInAnHour)
 			}
 		})
 	}
 }
 
-func TestStuckMeasurementHoldsOthersUpUntilTheyAreUnknown(t *testing.T) {
+func TestStuckMeasurementMakesQueuedValuesExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := NewWorker()
 		defer w.Stop()
@@ -44,7 +44,7 @@ func TestStuckMeasurementHoldsOthersUpUntilTheyAreUnknown(t *testing.T) {
 		if _, known := other.Get(time.Now()); !known || other.Due(time.Now()) {
 			t.Error("want the last result, and no second measurement queued")
 		}
-		time.Sleep(patience)
+		time.Sleep(staleTimeout)
 		if _, known := other.Get(time.Now()); known {
 			t.Error("a stale result is still given")
 		}

@@ -9,15 +9,15 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// Identity is what does not change while the machine runs. What is not known is empty.
+// Identity holds the machine's properties that are fixed until a reboot. Unknown ones are empty.
 type Identity struct {
 	MachineID, BootID, SystemUUID string
 	Kernel, OS                    string
 	Booted                        time.Time
 }
 
-// Identity reads the machine's identity. The two ids come from the first readable of the
-// given files, under Rootfs or as they stand; with none given, from the usual ones.
+// Identity reads the machine's identity. Each of the two ids comes from the first readable of its
+// files, tried under Rootfs and then as given. With no files, the default ones are read.
 func (p Paths) Identity(machineIDFiles, bootIDFiles []string) Identity {
 	machineID := firstLine(p.withRootfs([]string{"/etc/machine-id", "/var/lib/dbus/machine-id"})...)
 	id := Identity{

@@ -1,5 +1,5 @@
-// Package linux finds the host's file systems, from outside or inside a container, and reads
-// what /proc and /sys say of the machine and its processes.
+// Package linux locates the host's file systems, from inside or outside a container, and reads
+// machine and process information from /proc and /sys.
 package linux
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 )
 
-// Paths says where the host's file systems are.
+// Paths holds the mount points of the host's file systems.
 type Paths struct {
 	Rootfs, Procfs, Sysfs, Cgroupfs string
 }
@@ -37,7 +37,7 @@ func FindPaths(given Paths) Paths {
 	return p
 }
 
-// Check refuses a given path that is no directory. That of the cgroups is checked when opened.
+// Check returns an error if a given path is not a directory. Cgroupfs is checked when it is opened.
 func (p Paths) Check() error {
 	for _, given := range [...][2]string{{"rootfs", p.Rootfs}, {"procfs", p.Procfs}, {"sysfs", p.Sysfs}} {
 		if info, err := os.Stat(given[1]); given[1] != "" && (err != nil || !info.IsDir()) {
@@ -47,9 +47,9 @@ func (p Paths) Check() error {
 	return nil
 }
 
-// underRootfs prefers the root's copy of dir to our own, if it has what it should.
-func (p Paths) underRootfs(dir, proof string) string {
-	if mounted := filepath.Join(p.Rootfs, dir); exists(filepath.Join(mounted, proof)) {
+// underRootfs returns dir under Rootfs if marker exists there, and otherwise dir itself.
+func (p Paths) underRootfs(dir, marker string) string {
+	if mounted := filepath.Join(p.Rootfs, dir); exists(filepath.Join(mounted, marker)) {
 		return mounted
 	}
 	return dir
@@ -58,28 +58,29 @@ func (p Paths) underRootfs(dir, proof string) string {
 // containerInits are programs that are process 1 only in a container.
 var containerInits = []string{"docker-init", "tini", "dumb-init", "catatonit", "pause"}
 
-// SeesHostProcesses tells whether Procfs is the host's, and not our own container's.
+// SeesHostProcesses reports whether Procfs is the host's, and not our own container's.
 func (p Paths) SeesHostProcesses() bool {
 	first := firstLine(filepath.Join(p.Procfs, "1/comm"))
 	isThisProgram := first != "" && first == firstLine(filepath.Join(p.Procfs, "self/comm"))
 	return exists(filepath.Join(p.Procfs, "1")) && !isThisProgram && !slices.Contains(containerInits, first)
 }
 
-// SharesHostPIDs tells whether we also are in the host's PID namespace, in which alone
-// the kernel lists other containers' processes to us.
+// SharesHostPIDs reports whether we run in the host's PID namespace. Outside it, cgroup.procs does
+// not list other containers' processes.
 func (p Paths) SharesHostPIDs() bool {
 	self, _ := os.Readlink(filepath.Join(p.Procfs, "self"))
 	return self == strconv.Itoa(os.Getpid()) && p.SeesHostProcesses()
 }
 
-// SeesOnlyOwnCgroup tells whether Cgroupfs is no more than our own container's cgroup.
+// SeesOnlyOwnCgroup reports whether Cgroupfs shows only our own container's cgroup.
 func (p Paths) SeesOnlyOwnCgroup() bool {
 	for _, dir := range []string{p.Cgroupfs, filepath.Join(p.Cgroupfs, "memory"), filepath.Join(p.Cgroupfs, "pids")} {
 		members, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
 		if err != nil {
 			continue
 		}
-		// On a host without systemd we may well be in the true root, which alone lacks these.
+		// Without systemd we may run in the real root cgroup. Only that has no cgroup.events on v2, and has
+		// a release_agent on v1.
 		isSubtree := exists(filepath.Join(dir, "cgroup.events")) ||
 			exists(filepath.Join(dir, "notify_on_release")) && !exists(filepath.Join(dir, "release_agent"))
 		mounted, _ := mountinfo.Mounted(dir)
@@ -93,7 +94,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// firstLine returns the first line of the first of the files that has one.
+// firstLine returns the first line of the first file in which that line is not empty.
 func firstLine(paths ...string) string {
 	for _, path := range paths {
 		content, _ := os.ReadFile(path)

@@ -27,8 +27,8 @@ func NewProcReader(dir string) *ProcReader { return &ProcReader{dir: dir} }
 // Namespace identifies a network namespace. Zero is unknown.
 type Namespace uint64
 
-// Process is the main process of a container, or of the host. Its files are opened for
-// each read: held open, net/dev would keep a dead container's interfaces in being.
+// Process is the main process of a container, or of the host. Its files are opened for each read,
+// because an open net/dev would keep an exited container's network namespace alive.
 type Process struct {
 	PID     int
 	Network Namespace
@@ -39,12 +39,13 @@ type Process struct {
 // Init returns process 1, whose network is the host's.
 func (r *ProcReader) Init() *Process { return r.process(1) }
 
-// Member returns the process with that id if it is in the cgroup, or below it. So an id that
-// is out of date, or of another PID namespace, never gives another container's values.
+// Member returns the process with that PID if it is in the cgroup or a descendant. The check keeps
+// a stale PID, or one from another PID namespace, from giving another container's values.
 func (r *ProcReader) Member(pid int, cgroup string) *Process {
 	theirs := r.cgroupsOf(strconv.Itoa(pid))
-	// The paths are relative to our cgroup namespace, so only the last element is sure to show,
-	// and not even that for our own cgroup.
+	// The paths are relative to our cgroup namespace, so only the last element is reliable, and our own
+	// cgroup lacks even that.
+	// See https://docs.kernel.org/admin-guide/cgroup-v2.html.
 	hasLeaf := func(member string) bool { return slices.Contains(strings.Split(member, "/"), path.Base(cgroup)) }
 	if slices.ContainsFunc(theirs, hasLeaf) || theirs != nil && slices.Equal(theirs, r.cgroupsOf("self")) {
 		return r.process(pid)
@@ -63,7 +64,7 @@ func (r *ProcReader) cgroupsOf(process string) []string {
 
 func (r *ProcReader) process(pid int) *Process {
 	p := &Process{PID: pid, netDev: r.name(pid, "net/dev"), limits: r.name(pid, "limits")}
-	// Each namespace has its own net/dev, which unlike ns/net takes no capability to look at.
+	// The inode of net/dev identifies the namespace. Unlike ns/net, it needs no capability to stat.
 	if info, err := kernelfile.WorkingDir.Stat(p.netDev); err == nil {
 		p.Network = Namespace(info.Inode)
 	}

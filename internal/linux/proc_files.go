@@ -11,15 +11,15 @@ import (
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// OpenFiles counts what some processes have open.
+// OpenFiles counts the open files and sockets of a set of processes.
 type OpenFiles struct {
 	Files, Sockets uint64
-	// HasFiles is false if no process could be looked at. HasSockets takes more privilege.
+	// HasFiles is false if no process could be read. HasSockets needs more privileges.
 	HasFiles, HasSockets bool
 }
 
-// CountOpenFiles counts over the processes that still live. It takes time in proportion to
-// the files. With an error, it has the counts that are whole nonetheless.
+// CountOpenFiles skips processes that have exited. Its cost is linear in the number of files. On
+// error, it still returns the counts that are complete.
 func (r *ProcReader) CountOpenFiles(ctx context.Context, pids []int) (OpenFiles, error) {
 	var count OpenFiles
 	var linkErr error

@@ -17,8 +17,8 @@ type Interface struct {
 // Traffic holds the counters of one direction.
 type Traffic struct{ Bytes, Packets, Errors, Dropped uint64 }
 
-// Interfaces reads those of the process's network namespace into the space of an earlier
-// result. It leaves out the loopback, and the host's ends of containers' links.
+// Interfaces reads the interfaces of the process's network namespace, overwriting reuse. It skips
+// the loopback, and the host side of containers' links.
 func (r *ProcReader) Interfaces(p *Process, reuse []Interface) ([]Interface, error) {
 	content, err := r.read(p.netDev, kernelfile.Paged)
 	if err != nil {
@@ -31,7 +31,8 @@ func (r *ProcReader) Interfaces(p *Process, reuse []Interface) ([]Interface, err
 	return interfaces, err
 }
 
-// parseNetDev parses two lines of headings, and then 8 counters for each direction:
+// parseNetDev parses /proc/PID/net/dev, which has two header lines and then 8 counters for each
+// direction. See https://docs.kernel.org/filesystems/proc.html.
 //
 //	eth0: 1136 12 0 0 0 0 0 0 612 8 0 0 0 0 0 0
 func parseNetDev(content []byte, reuse []Interface) (interfaces []Interface, wellFormed bool) {
@@ -49,13 +50,13 @@ func parseNetDev(content []byte, reuse []Interface) (interfaces []Interface, wel
 			wellFormed = false
 			continue
 		}
-		// The file comes in pages, between which interfaces may come and go.
+		// The file is read a page at a time, so an interface can repeat if the list changes meanwhile.
 		if slices.ContainsFunc(interfaces, func(i Interface) bool { return i.Name == string(name) }) {
 			continue
 		}
 		interfaces = slices.Grow(interfaces, 1)[:len(interfaces)+1]
 		last := &interfaces[len(interfaces)-1]
-		if last.Name != string(name) { // It mostly is what stood here in the last scrape.
+		if last.Name != string(name) { // Saves an allocation: the name rarely changes between scrapes.
 			last.Name = string(name)
 		}
 		last.Receive, last.Transmit = receive, transmit

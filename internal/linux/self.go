@@ -18,13 +18,13 @@ var (
 		"Files that the exporter has open. Before Linux 6.2, thousands are counted only once a minute.", nil, nil)
 )
 
-// ProcessCollector serves the usual process_* metrics. Before Linux 6.2, client_golang's
-// lists every held file in each scrape; BenchmarkListOpenFiles has what that costs.
-// The zero value is ready to use.
+// ProcessCollector serves the usual process_* metrics. It replaces client_golang's, which before
+// Linux 6.2 lists every open file in each scrape; see BenchmarkListOpenFiles. The zero value is
+// ready to use.
 type ProcessCollector struct {
-	mu         sync.Mutex
-	files      int
-	countAgain time.Time
+	mu          sync.Mutex
+	files       int
+	cachedUntil time.Time
 }
 
 // Describe implements [prometheus.Collector].
@@ -59,18 +59,18 @@ func (c *ProcessCollector) Collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
-// openFiles counts anew, unless there are many and counting them was slow a moment ago.
+// openFiles calls count. If there are many files and counting is slow, it caches the result for a minute.
 func (c *ProcessCollector) openFiles(count func() (int, error)) (int, error) {
 	const many, slow = 1000, time.Millisecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	began := time.Now()
-	if began.Before(c.countAgain) {
+	if began.Before(c.cachedUntil) {
 		return c.files, nil
 	}
 	files, err := count()
 	if c.files = files; files > many && time.Since(began) > slow {
-		c.countAgain = began.Add(time.Minute)
+		c.cachedUntil = began.Add(time.Minute)
 	}
 	return files, err
 }

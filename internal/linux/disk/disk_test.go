@@ -49,21 +49,21 @@ func TestStuckCallsDoNotPileUp(t *testing.T) {
 		server, calls := make(chan struct{}), make(chan struct{}, 4)
 		call := func() (int, error) { calls <- struct{}{}; <-server; return 7, nil }
 		for range 3 {
-			if _, err := guarded(&f, call); !errors.Is(err, errHung) {
+			if _, err := withTimeout(&f, call); !errors.Is(err, errHung) {
 				t.Errorf("got %v", err)
 			}
 		}
 		close(server)
 		synctest.Wait()
-		if n, err := guarded(&f, call); n != 7 || err != nil || len(calls) != 2 {
+		if n, err := withTimeout(&f, call); n != 7 || err != nil || len(calls) != 2 {
 			t.Errorf("got %d and %v after %d calls", n, err, len(calls))
 		}
 	})
 }
 
 func TestPathToAnotherFileSystemIsRefused(t *testing.T) {
-	f := Filesystem{Major: 4095, Minor: 1, kind: "ext4"}
-	if _, err := f.reach([]string{t.TempDir()}); !errors.Is(err, errElsewhere) {
+	f := Filesystem{Major: 4095, Minor: 1, fsType: "ext4"}
+	if _, err := f.statFirst([]string{t.TempDir()}); !errors.Is(err, errWrongFilesystem) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -87,7 +87,7 @@ func TestMountTable(t *testing.T) {
 	}{
 		"/database": {"/dev/sda1", true}, "/data/x": {"0:31", false}, "/snap/core": {"/dev/loop0", false}, "/share/": {"files:/home", true},
 	} {
-		if mount := table.holding(path); m.deviceOf(mount) != want.device || isReal(mount) != want.isReal {
+		if mount := table.containing(path); m.deviceOf(mount) != want.device || isReal(mount) != want.isReal {
 			t.Errorf("%s is on %+v", path, mount)
 		}
 	}

@@ -11,36 +11,36 @@ import (
 
 // Usage is how full a file system is, in bytes and inodes.
 type Usage struct {
-	// Used and Available add up to less than Size where blocks are kept for root.
+	// Used and Available add up to less than Size if blocks are reserved for root.
 	Size, Used, Available uint64
 	Inodes, FreeInodes    uint64
 }
 
-// Filesystem is one mounted file system, however many its mounts.
+// Filesystem is one mounted file system. It may have several mount points.
 type Filesystem struct {
 	// Device is its path under /dev, the name of a dataset or share, or else "major:minor".
 	Device       string
 	Major, Minor uint32
 
-	kind string
-	// paths lists where it may be reached from here. Only a round of the monitor uses it.
+	fsType string
+	// paths lists the paths that may lead to it. Only the monitor's refresh uses it.
 	paths []string
 	usage atomic.Pointer[Usage]
-	// stuck is set while a call into it has not returned.
+	// stuck is set while a system call on it has not returned.
 	stuck atomic.Bool
 }
 
-// Usage returns the last answer, or nil if the file system gave none.
+// Usage returns the result of the last statfs, or nil if that failed.
 func (f *Filesystem) Usage() *Usage { return f.usage.Load() }
 
-// hangTimeout is how long a file system has to answer.
+// hangTimeout is how long a call may take before the file system counts as hung.
 const hangTimeout = time.Second
 
 var errHung = errors.New("it does not answer")
 
-// guarded makes a call that may never return. A file system has at most one such call,
-// so those into a dead server do not pile up.
-func guarded[T any](f *Filesystem, call func() (T, error)) (T, error) {
+// withTimeout runs a call that may block forever. It allows one such call for each file system, so
+// that goroutines do not pile up on an unresponsive server.
+func withTimeout[T any](f *Filesystem, call func() (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error
@@ -64,7 +64,7 @@ func guarded[T any](f *Filesystem, call func() (T, error)) (T, error) {
 
 func (f *Filesystem) refresh() error {
 	paths := f.paths
-	found, err := guarded(f, func() (place, error) { return f.reach(paths) })
+	found, err := withTimeout(f, func() (pathInfo, error) { return f.statFirst(paths) })
 	if err != nil {
 		f.usage.Store(nil)
 		return err
@@ -73,20 +73,20 @@ func (f *Filesystem) refresh() error {
 	return nil
 }
 
-// place is a path that was found to be on the right file system.
-type place struct {
+// pathInfo describes a path that was verified to be on the expected file system.
+type pathInfo struct {
 	usage Usage
 	isDir bool
 }
 
-var errElsewhere = errors.New("another file system is there: mounts of the host do not reach us")
+var errWrongFilesystem = errors.New("another file system is there: mounts of the host do not reach us")
 
-// reach asks the file system at the first of the paths that leads to it. Others may lead
-// to what lies under its mount point, whose figures would be wrong.
-func (f *Filesystem) reach(paths []string) (place, error) {
+// statFirst calls statfs on the first path that is on this file system. The others may lead to the
+// directory under the mount point, which would give another file system's values.
+func (f *Filesystem) statFirst(paths []string) (pathInfo, error) {
 	var failure error
 	for _, path := range paths {
-		found, err := f.reachAt(path)
+		found, err := f.statPath(path)
 		if err == nil {
 			return found, nil
 		}
@@ -95,37 +95,37 @@ func (f *Filesystem) reach(paths []string) (place, error) {
 	if failure == nil {
 		failure = fs.ErrNotExist
 	}
-	return place{}, failure
+	return pathInfo{}, failure
 }
 
-func (f *Filesystem) reachAt(path string) (place, error) {
+func (f *Filesystem) statPath(path string) (pathInfo, error) {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return place{}, err
+		return pathInfo{}, err
 	}
 	defer unix.Close(fd)
 	var file unix.Stat_t
-	var space unix.Statfs_t
+	var statfs unix.Statfs_t
 	if err := unix.Fstat(fd, &file); err != nil {
-		return place{}, err
+		return pathInfo{}, err
 	}
-	// Each subvolume of btrfs has a device number of its own, so there the kind must do.
-	isHere := uint64(file.Dev) == unix.Mkdev(f.Major, f.Minor) //nolint:unconvert // The type differs by platform.
-	if !isHere && f.kind != "btrfs" {
-		return place{}, errElsewhere
+	// Each btrfs subvolume has its own device number, so there only the type can be compared.
+	sameDevice := uint64(file.Dev) == unix.Mkdev(f.Major, f.Minor) //nolint:unconvert // The type differs by platform.
+	if !sameDevice && f.fsType != "btrfs" {
+		return pathInfo{}, errWrongFilesystem
 	}
-	if err := unix.Fstatfs(fd, &space); err != nil {
-		return place{}, err
+	if err := unix.Fstatfs(fd, &statfs); err != nil {
+		return pathInfo{}, err
 	}
-	if !isHere && uint32(space.Type) != unix.BTRFS_SUPER_MAGIC {
-		return place{}, errElsewhere
+	if !sameDevice && uint32(statfs.Type) != unix.BTRFS_SUPER_MAGIC {
+		return pathInfo{}, errWrongFilesystem
 	}
-	block := uint64(space.Frsize)
-	return place{
+	block := uint64(statfs.Frsize)
+	return pathInfo{
 		isDir: file.Mode&unix.S_IFMT == unix.S_IFDIR,
 		usage: Usage{
-			Size: space.Blocks * block, Used: (space.Blocks - min(space.Blocks, space.Bfree)) * block,
-			Available: space.Bavail * block, Inodes: space.Files, FreeInodes: space.Ffree,
+			Size: statfs.Blocks * block, Used: (statfs.Blocks - min(statfs.Blocks, statfs.Bfree)) * block,
+			Available: statfs.Bavail * block, Inodes: statfs.Files, FreeInodes: statfs.Ffree,
 		},
 	}, nil
 }

@@ -13,19 +13,20 @@ import (
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// Layer is a container's root, above its image.
+// Layer is a container's writable layer.
 type Layer struct {
 	Filesystem *Filesystem
 	ReadOnly   bool
 
 	paths []string
-	// dir holds what the container wrote. Only overlay mounts have one.
+	// dir is the upperdir of an overlay mount, and empty for other mounts.
+	// See https://docs.kernel.org/filesystems/overlayfs.html.
 	dir  string
 	size linux.Measurement[uint64]
 }
 
-// LayerSize returns the bytes that a layer took when it was last measured, and has it
-// measured again in the background if that is due.
+// LayerSize returns the last measured size of a layer in bytes, and starts a new measurement in the
+// background if one is due.
 func (m *Monitor) LayerSize(layer *Layer, now time.Time) (uint64, bool) {
 	if layer.dir != "" && layer.size.Due(now) && !layer.Filesystem.stuck.Load() {
 		layer.size.Measure(m.measurer, func(ctx context.Context) (uint64, bool) {
@@ -49,8 +50,8 @@ const maxLayerDepth = 128
 
 var errTooDeep = fmt.Errorf("its directories are deeper than %d", maxLayerDepth)
 
-// walker adds up a tree as du does. Its memory does not grow with the number of files,
-// but for those with several names.
+// walker sums the disk usage of a tree, as du does. Of the files, it remembers only those with
+// several hard links.
 type walker struct {
 	buffer kernelfile.Buffer
 	size   uint64

@@ -1,5 +1,5 @@
-// Package disk knows how full the host's file systems are, and those that containers
-// write to. Any call into a file system may hang, so all are made off the scrape path.
+// Package disk reports the usage of the host's file systems, and of those that containers write to.
+// Any call into a file system may hang, so all are made off the scrape path.
 package disk
 
 import (
@@ -20,25 +20,25 @@ import (
 	"container_exporter/inventory"
 )
 
-// Snapshot is what a round of the [Monitor] found.
+// Snapshot is the result of one refresh of the [Monitor].
 type Snapshot struct {
 	// Real lists the host's real file systems, each once, sorted by device.
 	Real       []*Filesystem
 	Containers map[inventory.Key]*Storage
-	// Hung tells that some file system does not answer.
+	// Hung is true if a file system does not respond.
 	Hung bool
 }
 
-// identity tells file systems apart. The kernel gives a number to another once it is free.
+// identity identifies a file system. The device number is not enough, as the kernel reuses it.
 type identity struct {
-	major, minor int
-	kind, source string
+	major, minor   int
+	fsType, source string
 }
 
-// Wants says which file systems to ask. The host's real ones are listed in any case.
+// Wants selects the file systems to measure. The host's real ones are always listed.
 type Wants struct{ HostUsage, Layers, Volumes bool }
 
-// Monitor asks each file system once a round. It is safe for concurrent use.
+// Monitor calls statfs on each file system once per refresh. It is safe for concurrent use.
 type Monitor struct {
 	paths    linux.Paths
 	faults   *faults.Recorder
@@ -46,21 +46,21 @@ type Monitor struct {
 	snapshot atomic.Pointer[Snapshot]
 
 	measurer *linux.Worker
-	walker   walker // The measurer's own.
+	walker   walker // Used only by measurer.
 
-	mu    sync.Mutex
-	round chan struct{} // Closed at the end of the round that is under way.
+	mu          sync.Mutex
+	refreshDone chan struct{} // Closed when the running refresh ends. Nil if none is running.
 
-	// The rest belongs to the round that is under way.
+	// Only the running refresh uses the fields below.
 	buffer      kernelfile.Buffer
 	hostTable   kernelfile.FD
 	hostMounts  mounts
 	filesystems map[identity]*Filesystem
-	view        *inventory.View // What the snapshot is complete for.
+	view        *inventory.View // The view that the snapshot covers. Nil if it is incomplete.
 	hung        bool
 }
 
-// NewMonitor returns a monitor that has found nothing yet. Procfs must be the host's.
+// NewMonitor returns a monitor with an empty snapshot. Procfs must be the host's.
 func NewMonitor(paths linux.Paths, wants Wants, recorder *faults.Recorder) *Monitor {
 	m := &Monitor{
 		paths: paths, faults: recorder, wants: wants, measurer: linux.NewWorker(),
@@ -70,36 +70,36 @@ func NewMonitor(paths linux.Paths, wants Wants, recorder *faults.Recorder) *Moni
 	return m
 }
 
-// Close stops the measuring of layers, and waits for the round that is under way. No Refresh may follow.
+// Close stops measuring layers and waits for a running refresh. Refresh must not be called afterwards.
 func (m *Monitor) Close() {
 	m.measurer.Stop()
 	m.mu.Lock()
-	round := m.round
+	refreshDone := m.refreshDone
 	m.mu.Unlock()
-	if round != nil {
-		<-round
+	if refreshDone != nil {
+		<-refreshDone
 	}
 	m.hostTable.Close()
 }
 
-// Snapshot returns what the last round found.
+// Snapshot returns the result of the last refresh.
 func (m *Monitor) Snapshot() *Snapshot { return m.snapshot.Load() }
 
-// Refresh starts a round, unless one is under way, and returns a channel that its end closes.
+// Refresh starts a refresh, unless one is running, and returns a channel that is closed when it ends.
 func (m *Monitor) Refresh(view *inventory.View) <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.round == nil {
-		m.round = make(chan struct{})
+	if m.refreshDone == nil {
+		m.refreshDone = make(chan struct{})
 		go func() {
 			m.refresh(view)
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			close(m.round)
-			m.round = nil
+			close(m.refreshDone)
+			m.refreshDone = nil
 		}()
 	}
-	return m.round
+	return m.refreshDone
 }
 
 func (m *Monitor) refresh(view *inventory.View) {
@@ -108,7 +108,7 @@ func (m *Monitor) refresh(view *inventory.View) {
 	mountsChanged, err := m.reloadHostMounts()
 	m.report(err)
 	if mountsChanged || view != m.view {
-		next = m.survey(view)
+		next = m.discover(view)
 	}
 	for _, f := range m.filesystems {
 		if len(f.paths) > 0 {
@@ -119,8 +119,8 @@ func (m *Monitor) refresh(view *inventory.View) {
 	m.snapshot.Store(&next)
 }
 
-// survey finds the file systems that are of interest, and the paths that lead to each.
-func (m *Monitor) survey(view *inventory.View) Snapshot {
+// discover finds the file systems to measure, and the paths that lead to each.
+func (m *Monitor) discover(view *inventory.View) Snapshot {
 	for _, f := range m.filesystems {
 		f.paths = nil
 	}
@@ -145,7 +145,7 @@ func (m *Monitor) survey(view *inventory.View) Snapshot {
 		}
 		s := known[c.Key()]
 		if s == nil || s.pid != c.PID || !s.complete {
-			s = m.findStorageAnew(c, s)
+			s = m.updateStorage(c, s)
 		}
 		if !s.complete {
 			m.view = nil
@@ -162,8 +162,8 @@ func (m *Monitor) survey(view *inventory.View) Snapshot {
 	return next
 }
 
-// findStorageAnew keeps the layer of an earlier look at the same run, with its measured size.
-func (m *Monitor) findStorageAnew(c *inventory.Container, earlier *Storage) *Storage {
+// updateStorage is like findStorage, but keeps the earlier layer and its size if the PID is unchanged.
+func (m *Monitor) updateStorage(c *inventory.Container, earlier *Storage) *Storage {
 	s := m.findStorage(c)
 	if earlier != nil && earlier.pid == c.PID && earlier.Layer != nil {
 		s.Layer = earlier.Layer
@@ -180,19 +180,19 @@ func (f *Filesystem) addPaths(paths []string) {
 }
 
 func (m *Monitor) filesystem(mount *mountinfo.Info) *Filesystem {
-	id := identity{major: mount.Major, minor: mount.Minor, kind: mount.FSType}
+	id := identity{major: mount.Major, minor: mount.Minor, fsType: mount.FSType}
 	if mount.Major == 0 {
 		id.source = mount.Source
 	}
 	f := m.filesystems[id]
 	if f == nil {
-		f = &Filesystem{Device: m.deviceOf(mount), Major: uint32(mount.Major), Minor: uint32(mount.Minor), kind: mount.FSType}
+		f = &Filesystem{Device: m.deviceOf(mount), Major: uint32(mount.Major), Minor: uint32(mount.Minor), fsType: mount.FSType}
 		m.filesystems[id] = f
 	}
 	return f
 }
 
-// report records a failure. That a process or a mount has just gone is none.
+// report records a failure. A process or mount that has just disappeared is not one.
 func (m *Monitor) report(err error) {
 	switch {
 	case err == nil, kernelfile.IsGone(err), errors.Is(err, fs.ErrNotExist), errors.Is(err, errExiting):

@@ -14,10 +14,11 @@ import (
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// mounts is the mount table of one namespace, in the order of mounting.
+// mounts is the mount table of one namespace, in mount order. The format of /proc/PID/mountinfo is
+// in https://docs.kernel.org/filesystems/proc.html.
 type mounts []*mountinfo.Info
 
-// errExiting is what opening the table of a process gives while that exits.
+// errExiting is the error from opening the mountinfo of a process that is exiting.
 const errExiting = unix.EINVAL
 
 func (m *Monitor) mountinfoOf(pid int) kernelfile.Name {
@@ -31,7 +32,7 @@ func parseMounts(content []byte, err error) (mounts, error) {
 	return mountinfo.GetMountsFromReader(bytes.NewReader(content), nil)
 }
 
-// reloadHostMounts reads the host's table if that has changed, and tells whether it had.
+// reloadHostMounts rereads the host's mount table if it has changed, and reports whether it had.
 func (m *Monitor) reloadHostMounts() (bool, error) {
 	if m.hostTable == kernelfile.Closed {
 		fd, err := kernelfile.WorkingDir.Open(m.mountinfoOf(1))
@@ -42,7 +43,7 @@ func (m *Monitor) reloadHostMounts() (bool, error) {
 	} else if n, err := unix.Poll([]unix.PollFd{{Fd: int32(m.hostTable), Events: unix.POLLPRI}}, 0); n == 0 && err == nil {
 		return false, nil
 	}
-	var buffer kernelfile.Buffer // The table is large and seldom read, so its space is not kept.
+	var buffer kernelfile.Buffer // The table is large and rarely read, so the buffer is not kept.
 	table, err := parseMounts(buffer.Read(m.hostTable, kernelfile.Paged))
 	if err != nil {
 		m.hostTable.Close()
@@ -65,8 +66,8 @@ func (ms mounts) at(path string) *mountinfo.Info {
 	return nil
 }
 
-// holding returns the mount that a path lies on.
-func (ms mounts) holding(path string) *mountinfo.Info {
+// containing returns the mount that contains a path.
+func (ms mounts) containing(path string) *mountinfo.Info {
 	for path = filepath.Clean(path); ; path = filepath.Dir(path) {
 		if mount := ms.at(path); mount != nil || path == filepath.Dir(path) {
 			return mount
@@ -75,15 +76,15 @@ func (ms mounts) holding(path string) *mountinfo.Info {
 }
 
 var (
-	// unnumberedKinds store data on disks, but have no block device's number.
-	unnumberedKinds = []string{"btrfs", "bcachefs", "zfs", "nfs", "nfs4"}
-	// imageKinds are read-only by nature, and always full.
-	imageKinds = []string{"squashfs", "erofs", "iso9660"}
+	// anonDeviceTypes store data on disks, but have anonymous device numbers (major 0).
+	anonDeviceTypes = []string{"btrfs", "bcachefs", "zfs", "nfs", "nfs4"}
+	// imageTypes are read-only, and always full.
+	imageTypes = []string{"squashfs", "erofs", "iso9660"}
 )
 
-// isReal tells whether a mount is of a file system that id="/" lists.
+// isReal reports whether a mount's file system is listed under id="/".
 func isReal(mount *mountinfo.Info) bool {
-	return mount.Major != 0 && !slices.Contains(imageKinds, mount.FSType) || slices.Contains(unnumberedKinds, mount.FSType)
+	return mount.Major != 0 && !slices.Contains(imageTypes, mount.FSType) || slices.Contains(anonDeviceTypes, mount.FSType)
 }
 
 func (m *Monitor) deviceOf(mount *mountinfo.Info) string {
@@ -91,15 +92,15 @@ func (m *Monitor) deviceOf(mount *mountinfo.Info) string {
 	switch {
 	case mount.Major != 0 && !strings.HasPrefix(mount.Source, "/dev/"):
 		return m.paths.DeviceName(uint32(mount.Major), uint32(mount.Minor))
-	case mount.Major != 0, isShare, slices.Contains(unnumberedKinds, mount.FSType):
+	case mount.Major != 0, isShare, slices.Contains(anonDeviceTypes, mount.FSType):
 		return mount.Source
 	}
-	return fmt.Sprintf("%d:%d", mount.Major, mount.Minor) // "tmpfs" would not tell one from another.
+	return fmt.Sprintf("%d:%d", mount.Major, mount.Minor) // A source such as "tmpfs" is not unique.
 }
 
 func isReadOnly(mount *mountinfo.Info) bool { return strings.HasPrefix(mount.Options, "ro") }
 
-// upperDir returns the directory of the host that takes an overlay mount's writes.
+// upperDir returns the host directory that receives an overlay mount's writes.
 func (ms mounts) upperDir(overlay *mountinfo.Info) (string, bool) {
 	dir := upperOption(overlay)
 	if dir == "" || filepath.IsAbs(dir) {
@@ -117,7 +118,7 @@ func (ms mounts) upperDir(overlay *mountinfo.Info) (string, bool) {
 func upperOption(mount *mountinfo.Info) string {
 	for option := range strings.SplitSeq(mount.VFSOptions, ",") {
 		if dir, ok := strings.CutPrefix(option, "upperdir="); ok {
-			if unescaped, err := strconv.Unquote(`"` + dir + `"`); err == nil { // The kernel escapes in octal, as Go can.
+			if unescaped, err := strconv.Unquote(`"` + dir + `"`); err == nil { // The kernel's octal escapes are valid in Go.
 				return unescaped
 			}
 			return dir

@@ -13,14 +13,14 @@ import (
 	"container_exporter/inventory"
 )
 
-// Storage is where one running container writes. It does not change.
+// Storage lists where one running container writes. It is immutable.
 type Storage struct {
 	// Layer is nil if the container's root could not be found.
 	Layer   *Layer
 	Volumes []Volume
 
 	pid int
-	// complete is false if a file system hung, so that it is worth looking again.
+	// complete is false if a file system hung. The next refresh then tries again.
 	complete bool
 }
 
@@ -33,7 +33,7 @@ type Volume struct {
 	paths []string
 }
 
-// findStorage goes by the container's own mount table, which is the same for all runtimes.
+// findStorage reads the container's own mount table, which works for every runtime.
 func (m *Monitor) findStorage(c *inventory.Container) *Storage {
 	s := &Storage{pid: c.PID, complete: true}
 	table, err := parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(c.PID), kernelfile.Paged))
@@ -74,28 +74,28 @@ func (m *Monitor) findLayer(mount *mountinfo.Info, root string) (*Layer, error) 
 		layer.Filesystem, layer.paths = m.filesystem(mount), []string{root}
 		return layer, nil
 	}
-	below := m.hostMounts.holding(upper)
+	below := m.hostMounts.containing(upper)
 	if below == nil {
 		return nil, nil
 	}
-	// The runtime's directory may be a symbolic link, meant for the host's root and not ours.
-	dir, err := guarded(m.filesystem(below), func() (string, error) { return securejoin.SecureJoin(m.paths.Rootfs, upper) })
+	// The runtime's directory may be a symbolic link, which must be resolved against the host's root.
+	dir, err := withTimeout(m.filesystem(below), func() (string, error) { return securejoin.SecureJoin(m.paths.Rootfs, upper) })
 	if errors.Is(err, errHung) {
 		return nil, err
 	}
-	if err != nil { // We may not look in there, which measuring it will report.
+	if err != nil { // Probably a permission error, which measuring the layer will report.
 		dir = filepath.Join(m.paths.Rootfs, upper)
 	}
 	if onHost, err := filepath.Rel(m.paths.Rootfs, dir); err == nil {
-		below = m.hostMounts.holding("/" + onHost)
+		below = m.hostMounts.containing("/" + onHost)
 	}
 	layer.Filesystem, layer.dir = m.filesystem(below), dir
 	layer.paths = []string{filepath.Join(m.paths.Rootfs, below.Mountpoint)}
 	return layer, nil
 }
 
-// findVolume prefers the way through the container's root, which takes CAP_SYS_PTRACE but
-// also leads to a tmpfs, and to mounts that were made after our own container's.
+// findVolume prefers the path through /proc/PID/root. That needs CAP_SYS_PTRACE, but also reaches
+// tmpfs mounts, and mounts made after our own container started.
 func (m *Monitor) findVolume(volume inventory.Volume, table mounts, root string) (found Volume, isDir bool, err error) {
 	found.Mountpoint = volume.Destination
 	mount := table.at(filepath.Clean(volume.Destination))
@@ -105,13 +105,13 @@ func (m *Monitor) findVolume(volume inventory.Volume, table mounts, root string)
 	if volume.Source != "" {
 		found.paths = append(found.paths, filepath.Join(m.paths.Rootfs, volume.Source))
 		if mount == nil { // The destination leads through a symbolic link.
-			mount = m.hostMounts.holding(volume.Source)
+			mount = m.hostMounts.containing(volume.Source)
 		}
 	}
 	if mount == nil {
 		return found, false, nil
 	}
 	found.Filesystem = m.filesystem(mount)
-	at, err := guarded(found.Filesystem, func() (place, error) { return found.Filesystem.reach(found.paths) })
-	return found, at.isDir && at.usage.Size > 0, err // Those of no size are the kernel's own, such as proc.
+	at, err := withTimeout(found.Filesystem, func() (pathInfo, error) { return found.Filesystem.statFirst(found.paths) })
+	return found, at.isDir && at.usage.Size > 0, err // Pseudo file systems, such as proc, have size 0.
 }

@@ -11,17 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Info is what Stat tells of a file.
+// Info is the result of Stat.
 type Info struct {
 	Device, Inode uint64
 	Links         uint64
-	// DiskBytes is the space that the file takes.
+	// DiskBytes is the disk space allocated to the file.
 	DiskBytes uint64
 	IsDir     bool
 	Modified  time.Time
 }
 
-// lacksStatx is set on kernels before 4.11, and under seccomp profiles as old.
+// lacksStatx is set on kernels before 4.11, and under seccomp profiles that predate statx.
 var lacksStatx atomic.Bool
 
 // Stat describes a file below the directory fd. It does not follow a symbolic link.
@@ -57,27 +57,27 @@ func (fd FD) Stat(name Name) (Info, error) {
 // Entry is one name in a directory. Its Name points into the [Buffer] that listed it.
 type Entry struct {
 	Name Name
-	// MaybeDir is false if the entry is known to be no directory.
+	// MaybeDir is false if the entry is known not to be a directory.
 	MaybeDir bool
 }
 
-// List calls visit for each entry of an open directory. The buffer is busy meanwhile,
-// and an entry is valid only during its call.
+// List calls visit for each entry of an open directory. visit must not use the buffer, or keep the
+// entry after it returns.
 func (b *Buffer) List(dir FD, visit func(Entry)) error {
 	// struct linux_dirent64 { u64 inode; s64 offset; u16 length; u8 type; char name[]; }
 	const lengthAt, typeAt, nameAt = 16, 18, 19
-	if b.space == nil {
-		b.space = make([]byte, firstSize)
+	if b.data == nil {
+		b.data = make([]byte, initialSize)
 	}
 	for {
-		n, err := unix.Getdents(int(dir), b.space)
+		n, err := unix.Getdents(int(dir), b.data)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err != nil || n == 0 {
 			return err
 		}
-		for records := b.space[:n]; len(records) > 0; {
+		for records := b.data[:n]; len(records) > 0; {
 			record := records[:binary.NativeEndian.Uint16(records[lengthAt:])]
 			records = records[len(record):]
 			name := Name(unsafe.String(&record[nameAt], bytes.IndexByte(record[nameAt:], 0)+1))

@@ -1,6 +1,6 @@
-// Package kernelfile opens, reads and parses the kernel's small text files without
-// allocating. A scrape reads thousands of them, and package os would add a path, a
-// file object and several system calls to each; BenchmarkRead has the difference.
+// Package kernelfile opens, reads and parses the kernel's small text files without allocating. A
+// scrape reads thousands of them, and package os would add a path, a file object and several system
+// calls to each; see BenchmarkRead.
 package kernelfile
 
 import (
@@ -15,10 +15,10 @@ import (
 // MaxSize is the size of the largest file that is read.
 const MaxSize = 4 << 20
 
-// ErrTooLarge is the error for a file past [MaxSize].
+// ErrTooLarge is returned for a file larger than [MaxSize].
 var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxSize>>20)
 
-// Name is a path in the form that the kernel takes, with a NUL at its end.
+// Name is a NUL-terminated path, as system calls take it.
 type Name string
 
 // NameOf prepares a path for repeated use.
@@ -31,9 +31,9 @@ func (n Name) String() string { return string(n[:len(n)-1]) }
 type FD int32
 
 const (
-	// Closed is no descriptor.
+	// Closed is the value of an FD that is not open.
 	Closed FD = -1
-	// WorkingDir is the directory to give for a path that stands alone.
+	// WorkingDir resolves paths as open(2) does.
 	WorkingDir FD = unix.AT_FDCWD
 )
 
@@ -43,7 +43,7 @@ func (fd FD) Open(name Name) (FD, error) { return fd.open(name, unix.O_RDONLY) }
 // OpenDir opens a directory below fd for listing.
 func (fd FD) OpenDir(name Name) (FD, error) { return fd.open(name, unix.O_RDONLY|unix.O_DIRECTORY) }
 
-// OpenPath opens a directory below fd only to look names up in it, which costs less.
+// OpenPath opens a directory below fd with O_PATH, which is cheaper but allows only lookups.
 func (fd FD) OpenPath(name Name) (FD, error) { return fd.open(name, unix.O_PATH|unix.O_DIRECTORY) }
 
 // OpenSubdir is like OpenDir, but refuses a symbolic link.
@@ -64,7 +64,7 @@ func (fd FD) open(name Name, flags int) (FD, error) {
 	}
 }
 
-// Close closes the descriptor, if it is one, and sets it to [Closed].
+// Close closes the descriptor if it is open, and sets it to [Closed].
 func (fd *FD) Close() {
 	if *fd >= 0 {
 		_ = unix.Close(int(*fd)) // Nothing was written, so nothing can be lost.
@@ -72,30 +72,30 @@ func (fd *FD) Close() {
 	}
 }
 
-// Shape tells how the kernel hands a file over.
+// Shape says how to detect the end of a file.
 type Shape bool
 
 const (
-	// Whole files come in one piece, so a short read is their end.
+	// Whole files are returned by one read, so a short read means end of file.
 	Whole Shape = false
-	// Paged files, such as lists of processes, come a page at a time.
+	// Paged files, such as process lists, are returned a page at a time.
 	Paged Shape = true
 )
 
-// Buffer is the space that files are read into. The zero value is ready to use.
-type Buffer struct{ space []byte }
+// Buffer is a reusable read buffer. The zero value is ready to use.
+type Buffer struct{ data []byte }
 
-const firstSize = 8 << 10
+const initialSize = 8 << 10
 
 // Read returns the file's content from its start, valid until the buffer is next used.
 func (b *Buffer) Read(fd FD, shape Shape) ([]byte, error) {
 	size := 0
 	for {
-		if size == len(b.space) {
-			b.space = slices.Grow(b.space, max(size, firstSize))
-			b.space = b.space[:cap(b.space)]
+		if size == len(b.data) {
+			b.data = slices.Grow(b.data, max(size, initialSize))
+			b.data = b.data[:cap(b.data)]
 		}
-		n, err := unix.Pread(int(fd), b.space[size:], int64(size))
+		n, err := unix.Pread(int(fd), b.data[size:], int64(size))
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -104,11 +104,11 @@ func (b *Buffer) Read(fd FD, shape Shape) ([]byte, error) {
 		}
 		size += n
 		if size > MaxSize {
-			b.space = nil
+			b.data = nil
 			return nil, ErrTooLarge
 		}
-		if n == 0 || shape == Whole && size < len(b.space) {
-			return b.space[:size], nil
+		if n == 0 || shape == Whole && size < len(b.data) {
+			return b.data[:size], nil
 		}
 	}
 }
@@ -123,7 +123,7 @@ func (b *Buffer) ReadFile(dir FD, name Name, shape Shape) ([]byte, error) {
 	return b.Read(fd, shape)
 }
 
-// IsGone tells whether err says that a file, or the cgroup or process that had it, is no more.
+// IsGone reports whether err means that a file, or its cgroup or process, no longer exists.
 func IsGone(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.ESRCH)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestReadGrowsTheBuffer(t *testing.T) {
-	for _, size := range []int{0, 1, firstSize, 3*firstSize + 1} {
+	for _, size := range []int{0, 1, initialSize, 3*initialSize + 1} {
 		path := filepath.Join(t.TempDir(), "file")
 		want := strings.Repeat("x", size)
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

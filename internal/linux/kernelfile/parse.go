@@ -9,13 +9,13 @@ import (
 // ErrMalformed is the error for content that is not in the kernel's format.
 var ErrMalformed = errors.New("not in the format that the kernel documents")
 
-// Line cuts the first line off text.
+// Line splits text after its first line.
 func Line(text []byte) (line, rest []byte) {
 	line, rest, _ = bytes.Cut(text, []byte{'\n'})
 	return line, rest
 }
 
-// Field cuts the first word off text. It is empty when no word is left.
+// Field splits text after its first whitespace-separated field, which is empty if there is none.
 func Field(text []byte) (field, rest []byte) {
 	start := 0
 	for start < len(text) && text[start] <= ' ' {
