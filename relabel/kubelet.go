@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Kubelet is the name of the mode that labels as the kubelet's /metrics/cadvisor does: id,
-// name, image, namespace, pod and container. Of the cgroups that are no container it serves
-// the root, the pods' tree, and the kubelet's and the runtime's own services.
+// Kubelet is the name of the mode that labels as the kubelet's /metrics/cadvisor does: id, name,
+// image, namespace, pod and container. Besides containers, it serves the root, the kubepods tree,
+// and the kubelet's and the runtime's own services.
 const Kubelet = "kubelet"
 
 func kubeletLabels(s Subject) []Label {
@@ -26,7 +26,7 @@ var nodeServices = []string{
 	"snap.microk8s.daemon-kubelite.service", "snap.microk8s.daemon-containerd.service",
 }
 
-// nodeCgroups lists their places on nodes without systemd.
+// nodeCgroups lists their cgroups on nodes without systemd.
 var nodeCgroups = []string{"/kubelet", "/runtime", "/podruntime/kubelet", "/podruntime/runtime"}
 
 func kubeletServes(cgroup string) bool {

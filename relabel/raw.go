@@ -14,11 +14,11 @@ func rawLabels(s Subject) []Label {
 	labels = append(labels, Label{"id", s.Cgroup}, Label{"name", s.Name}, Label{"image", s.Image})
 	labels = appendPrefixed(labels, "container_label_", s.Labels)
 	labels = appendPrefixed(labels, "container_env_", s.Env)
-	// To Prometheus an empty label is no label.
+	// Prometheus treats an empty label as absent.
 	return slices.DeleteFunc(labels, func(l Label) bool { return l.Value == "" })
 }
 
-// appendPrefixed goes in the order of the keys, which so decides between "a.b" and "a_b".
+// appendPrefixed sorts the keys, so that a collision such as "a.b" and "a_b" always has the same winner.
 func appendPrefixed(labels []Label, prefix string, values map[string]string) []Label {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		labels = append(labels, Label{prefix + key, values[key]})

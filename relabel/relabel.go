@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Subject is what is known of the thing to label.
+// Subject describes the cgroup or container to label.
 type Subject struct {
 	// Cgroup is the cgroup's path. It is empty for a container that never had one, and
 	// for a series that must outlive it.
@@ -19,13 +19,13 @@ type Subject struct {
 	Name, Image string
 	// Labels and Env hold only what the user allows to be exported.
 	Labels, Env map[string]string
-	// Namespace and Pod are set for a pod's own cgroup and for its containers, and
-	// Container for those but the sandbox.
+	// Namespace and Pod are set for a pod's own cgroup and for its containers. Container is set for its
+	// containers other than the sandbox.
 	Namespace, Pod, Container string
 }
 
-// Label is a name and a value. Both may be any text: the caller of a [Func] makes names
-// valid, and of several that then have one name it keeps the first.
+// Label is a name and a value. Both may be any text: the caller of a [Func] sanitizes names, and
+// keeps the first of any duplicates.
 type Label struct{ Name, Value string }
 
 // Func returns a subject's labels. It is called once for each subject, not for each
@@ -33,7 +33,7 @@ type Label struct{ Name, Value string }
 // scrape or of a request for the page, and one collector never makes two calls at once.
 type Func func(Subject) []Label
 
-// Mode is a way to label, which users choose by its name.
+// Mode is a labelling scheme, which users select by name.
 type Mode struct {
 	Name   string
 	Labels Func

@@ -1,5 +1,6 @@
-// Package exposition writes Prometheus' text format, version 0.0.4, straight from label sets
-// that were rendered once. BenchmarkExposition in package collector has what that saves.
+// Package exposition writes Prometheus' text format, version 0.0.4, from pre-rendered label sets.
+// BenchmarkExposition in package collector measures the gain.
+// See https://prometheus.io/docs/instrumenting/exposition_formats/.
 package exposition
 
 import (
@@ -12,15 +13,15 @@ import (
 // Label is a valid name, and a value that is valid UTF-8.
 type Label struct{ Name, Value string }
 
-// Labels is an immutable set of labels, with its text ready. The zero value is empty.
+// Labels is an immutable, pre-rendered set of labels. The zero value is empty.
 type Labels struct {
 	sorted []Label
-	// text has a comma after each label, and ends gives where each ends.
+	// text has a comma after each label. ends holds the offset after each comma.
 	text string
 	ends []int
 }
 
-// NewLabels renders labels, which it keeps. Of several with one name, the first counts.
+// NewLabels renders labels and takes ownership of the slice. Of labels with the same name, the first wins.
 func NewLabels(labels []Label) *Labels {
 	slices.SortStableFunc(labels, func(a, b Label) int { return strings.Compare(a.Name, b.Name) })
 	labels = slices.CompactFunc(labels, func(a, b Label) bool { return a.Name == b.Name })
@@ -39,8 +40,8 @@ func (l *Labels) All() []Label { return l.sorted }
 // String returns a text that is equal for equal sets.
 func (l *Labels) String() string { return l.text }
 
-// Name makes any text a label name: each character outside [a-zA-Z0-9_] becomes "_".
-// So that it is neither a number nor reserved, it may also get a "label_" before it.
+// Name converts text to a valid label name: each character outside [a-zA-Z0-9_] becomes "_". A name
+// that is empty, or starts with a digit or "__", gets the prefix "label_".
 func Name(text string) string {
 	name := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
@@ -54,8 +55,8 @@ func Name(text string) string {
 	return name
 }
 
-// Value makes any bytes a label value, and keeps different ones different: a byte that is
-// not UTF-8 becomes U+FFFD and two hex digits, and U+FFFD itself is doubled.
+// Value converts any bytes to a valid label value, keeping distinct inputs distinct: an invalid
+// UTF-8 byte becomes U+FFFD and two hex digits, and U+FFFD itself is doubled.
 func Value(text string) string {
 	if !strings.ContainsRune(text, utf8.RuneError) { // This finds invalid bytes too.
 		return text
@@ -74,7 +75,7 @@ func Value(text string) string {
 	return value.String()
 }
 
-// Cut shortens valid UTF-8 to at most limit bytes, between characters.
+// Cut truncates valid UTF-8 to at most limit bytes, at a character boundary.
 func Cut(value string, limit int) string {
 	if len(value) <= limit {
 		return value

@@ -22,11 +22,11 @@ type Family struct {
 	Type Type
 	// Help is one line, without a backslash.
 	Help string
-	// Labels names, sorted, those that its series have beyond their [Labels].
+	// Labels lists, sorted, the label names that its series have in addition to their [Labels].
 	Labels []string
 }
 
-// chunkSize is how much text is gathered before it is written on.
+// chunkSize is how much text is buffered between writes.
 const chunkSize = 64 << 10
 
 // Writer streams samples, which must come family by family.
@@ -37,7 +37,7 @@ type Writer struct {
 	err    error
 }
 
-// Reset makes the writer start anew on out, with the space that it has.
+// Reset switches the writer to out, and keeps its buffer.
 func (w *Writer) Reset(out io.Writer) {
 	const lastLine = 8 << 10
 	*w = Writer{out: out, text: slices.Grow(w.text[:0], chunkSize+lastLine)}
@@ -62,11 +62,11 @@ func (w *Writer) Sample(family *Family, labels *Labels, own []string, value floa
 	}
 	w.text = append(appendValue(append(text, ' '), value), '\n')
 	if len(w.text) >= chunkSize {
-		_ = w.Flush() // The error is kept for the last call.
+		_ = w.Flush() // The final Flush returns the error.
 	}
 }
 
-// Flush writes what is gathered, and returns the first error of any write.
+// Flush writes the buffered text, and returns the first error of any write.
 func (w *Writer) Flush() error {
 	if w.err == nil && len(w.text) > 0 {
 		_, w.err = w.out.Write(w.text)

@@ -1,5 +1,5 @@
-// Package faults makes failures visible without flooding the log: each is counted under
-// its cause, and a cause is logged once for as long as it goes on.
+// Package faults makes failures visible without flooding the log: each is counted by cause, and one
+// that keeps recurring is logged only once.
 package faults
 
 import (
@@ -25,7 +25,7 @@ const (
 	Panic         Cause = "panic"
 )
 
-// Causes lists them all, so that their counters exist from the start.
+// Causes lists every cause, so that each counter exists from the start.
 var Causes = [...]Cause{HungMount, LabelLimit, Limit, Malformed, Panic, Permission, Read, ResourceLabel}
 
 // OfRead returns the cause of a failure to read a file.
@@ -36,7 +36,7 @@ func OfRead(err error) Cause {
 	return Read
 }
 
-// quietPeriod is how long a failure must have stayed away to be logged anew.
+// quietPeriod is how long a failure must be absent before it is logged again.
 const quietPeriod = time.Hour
 
 type kind struct {
@@ -58,8 +58,8 @@ func NewRecorder(logger *slog.Logger) *Recorder {
 	return &Recorder{logger: logger, counts: map[Cause]uint64{}, lastSeen: map[kind]time.Time{}}
 }
 
-// Record counts a failure. message is a constant that says what is lost and what to do;
-// err has the details of this case, of which only the first are logged.
+// Record counts a failure. message is a constant that states the effect and the fix. err has the
+// details, which are logged only for the first occurrence.
 func (r *Recorder) Record(cause Cause, message string, err error) {
 	r.mu.Lock()
 	r.counts[cause]++
@@ -71,7 +71,7 @@ func (r *Recorder) Record(cause Cause, message string, err error) {
 	}
 }
 
-// RecordEach is like Record, for a caller that itself reports each case only once.
+// RecordEach is like Record, but always logs. The caller must avoid repeats.
 func (r *Recorder) RecordEach(cause Cause, message string, err error) {
 	r.mu.Lock()
 	r.counts[cause]++

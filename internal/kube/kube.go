@@ -1,5 +1,5 @@
-// Package kube follows the API server, for what no runtime knows: why a container
-// waits, which pods find no node, and who holds the node's counted resources.
+// Package kube watches the API server for what the runtimes do not know: why a container is
+// waiting, which pods are unscheduled, and which pods hold the node's counted resources.
 package kube
 
 import (
@@ -12,7 +12,7 @@ import (
 	"container_exporter/inventory"
 )
 
-// Config says which API server to follow, and what of it.
+// Config selects the API server and the objects to watch.
 type Config struct {
 	Kubeconfig string
 	InCluster  bool
@@ -24,9 +24,8 @@ type Config struct {
 	Resources bool
 }
 
-// Follow feeds the inventory in the background until ctx ends. It fails only for a
-// fault in the config: an API server that is down or refuses is tried again. Without
-// Kubeconfig or InCluster it follows nothing.
+// Follow updates the inventory in the background until ctx is done. It fails only for an invalid
+// config; errors from the API server are retried. Without Kubeconfig or InCluster it does nothing.
 func Follow(ctx context.Context, inv *inventory.Inventory, config Config, logger *slog.Logger) error {
 	if config.Kubeconfig == "" && !config.InCluster {
 		if config.UnscheduledPods {

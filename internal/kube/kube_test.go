@@ -11,7 +11,7 @@ import (
 	"container_exporter/inventory"
 )
 
-// recorder is a sink that notes what it is told.
+// recorder is a sink that records its calls.
 type recorder struct {
 	calls     []string
 	last      *inventory.Container

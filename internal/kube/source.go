@@ -13,17 +13,18 @@ import (
 )
 
 const (
-	// The pause before another try doubles from the first to the longest, and is cut by
-	// up to half at random, so that a cluster's nodes do not all return at once.
-	firstPause   = 500 * time.Millisecond
-	longestPause = 16 * time.Second
-	// steadyAfter is how long a watch must last to show that the server is well.
-	steadyAfter = 10 * time.Second
-	// maxFruitlessWatches is how many in a row may end early and empty before the server counts as down.
-	maxFruitlessWatches = 4
+	// The retry backoff doubles from initialBackoff to maxBackoff. Jitter shortens it by up to half, so
+	// that a cluster's nodes do not all retry at once.
+	initialBackoff = 500 * time.Millisecond
+	maxBackoff     = 16 * time.Second
+	// stableAfter is how long a watch must last to reset the backoff.
+	stableAfter = 10 * time.Second
+	// maxEmptyWatches is how many consecutive watches may end early with no event before the server
+	// counts as down.
+	maxEmptyWatches = 4
 )
 
-// translator tells a sink what the objects of one selection mean.
+// translator converts the objects of one selection into updates to a sink.
 type translator[T api.Object] interface {
 	replace(sink inventory.Sink, all []T)
 	put(sink inventory.Sink, object T)
@@ -36,11 +37,11 @@ type source[T api.Object] struct {
 	selection  api.Selection[T]
 	translator translator[T]
 
-	// version is where to resume watching, or empty when a listing is due.
+	// version is the resourceVersion to resume from, or empty if a list is needed.
 	version string
-	// fruitless counts the latest watches that ended early and empty.
-	fruitless int
-	// pause is owed before the next try. It outlasts a call of Follow.
+	// emptyWatches counts the consecutive watches that ended early with no event.
+	emptyWatches int
+	// pause is the backoff before the next attempt. It persists across calls of Follow.
 	pause time.Duration
 }
 
@@ -48,10 +49,11 @@ func newSource[T api.Object](client *api.Client, selection api.Selection[T], tra
 	return &source[T]{client: client, selection: selection, translator: translator}
 }
 
-// Follow resumes a watch that has ended, and lists again after 410 Gone. Both are
-// routine, so it returns only for other failures.
+// Follow resumes a watch that has ended, and lists again after 410 Gone. Both are routine, so it
+// returns only for other failures.
+// See https://kubernetes.io/docs/reference/using-api/api-concepts/#efficient-detection-of-changes.
 func (s *source[T]) Follow(ctx context.Context, sink inventory.Sink) error {
-	s.version, s.fruitless = "", 0
+	s.version, s.emptyWatches = "", 0
 	for {
 		if err := s.backOff(ctx); err != nil {
 			return err
@@ -63,15 +65,15 @@ func (s *source[T]) Follow(ctx context.Context, sink inventory.Sink) error {
 		case !errors.Is(err, api.ErrWatchEnded):
 			return err
 		}
-		if s.fruitless == maxFruitlessWatches {
-			return fmt.Errorf("%d watches in a row ended at once, check any proxy before the API server: %w", s.fruitless, err)
+		if s.emptyWatches == maxEmptyWatches {
+			return fmt.Errorf("%d watches in a row ended at once, check any proxy before the API server: %w", s.emptyWatches, err)
 		}
 	}
 }
 
-// watchOnce lists if that is due, and then relays one watch to its end.
+// watchOnce lists if needed, and then forwards the events of one watch until it ends.
 func (s *source[T]) watchOnce(ctx context.Context, sink inventory.Sink) error {
-	s.fruitless++
+	s.emptyWatches++
 	watch, err := s.open(ctx, sink)
 	if err != nil {
 		return err
@@ -79,8 +81,8 @@ func (s *source[T]) watchOnce(ctx context.Context, sink inventory.Sink) error {
 	defer watch.Close()
 	opened := time.Now()
 	defer func() {
-		if time.Since(opened) >= steadyAfter {
-			s.pause, s.fruitless = 0, 0
+		if time.Since(opened) >= stableAfter {
+			s.pause, s.emptyWatches = 0, 0
 		}
 	}()
 	for {
@@ -95,12 +97,12 @@ func (s *source[T]) watchOnce(ctx context.Context, sink inventory.Sink) error {
 			s.translator.remove(sink, object)
 		case api.Bookmark:
 		}
-		s.version, s.fruitless = object.Meta().ResourceVersion, 0
+		s.version, s.emptyWatches = object.Meta().ResourceVersion, 0
 	}
 }
 
-// open holds a listing back until its watch is granted. Otherwise a role that may
-// list and not watch would have the source go up and down at every try.
+// open publishes a list only after its watch has started. Otherwise a role that may list but not
+// watch would make the source flap on every retry.
 func (s *source[T]) open(ctx context.Context, sink inventory.Sink) (*api.Watch[T], error) {
 	if s.version != "" {
 		return s.selection.Watch(ctx, s.client, s.version)
@@ -120,7 +122,7 @@ func (s *source[T]) open(ctx context.Context, sink inventory.Sink) (*api.Watch[T
 
 func (s *source[T]) backOff(ctx context.Context) error {
 	pause := s.pause/2 + rand.N(s.pause/2+1)
-	s.pause = min(max(2*s.pause, firstPause), longestPause)
+	s.pause = min(max(2*s.pause, initialBackoff), maxBackoff)
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

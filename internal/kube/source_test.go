@@ -43,7 +43,7 @@ func podAt(name, version string) string {
 
 func event(kind, object string) string { return `{"type": "` + kind + `", "object": ` + object + "}\n" }
 
-// play follows pods on a server that keeps to the script, and returns why Follow ended.
+// play watches pods on a scripted server, and returns the error that ended Follow.
 func play(t *testing.T, script ...exchange) (*recorder, error) {
 	t.Helper()
 	var played atomic.Int64
@@ -121,7 +121,7 @@ func TestFailuresEndFollowWithTheCause(t *testing.T) {
 		"does not accept the credentials":               {script: []exchange{{"list 0", 401, ""}}, permission: true},
 		"answered 429: slow down":                       {script: []exchange{{"list 0", 429, `{"message": "slow down"}`}}},
 		"answered 302":                                  {script: []exchange{{"list 0", 302, ""}}},
-		"answered 410":                                  {script: slices.Repeat([]exchange{listed, gone}, maxFruitlessWatches)},
+		"answered 410":                                  {script: slices.Repeat([]exchange{listed, gone}, maxEmptyWatches)},
 		"4 watches in a row ended at once":              {script: []exchange{listed, closed, closed, closed, closed}, up: true},
 		"invalid character":                             {script: []exchange{listed, {"watch 5", 200, "<html>"}}, up: true},
 	} {
@@ -138,12 +138,12 @@ func TestFailuresEndFollowWithTheCause(t *testing.T) {
 	}
 }
 
-func TestPausesGrowToABound(t *testing.T) {
+func TestBackoffGrowsToALimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s source[api.Pod]
 		for _, milliseconds := range []int{0, 500, 1000, 2000, 4000, 8000, 16000, 16000} {
 			most := time.Duration(milliseconds) * time.Millisecond
-			began := time.Now() // The bubble's clock, which only the pause moves.
+			began := time.Now() // synctest's fake clock, which only the backoff advances.
 			if err := s.backOff(t.Context()); err != nil || time.Since(began) < most/2 || time.Since(began) > most {
 				t.Errorf("paused %v, want %v to %v: %v", time.Since(began), most/2, most, err)
 			}

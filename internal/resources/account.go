@@ -20,14 +20,14 @@ type Resource struct {
 	Holdings     []inventory.Holding
 }
 
-// Account is the state of the counted resources in one view. It does not change.
+// Account is the state of the counted resources in one view. It is immutable.
 type Account struct {
 	Resources []Resource
 	Requests  map[*inventory.Container][]inventory.Holding
 }
 
-// Accountant adds up the API server's counted resources, and the declared ones that
-// containers hold by their labels. It is not safe for concurrent use.
+// Accountant sums the counted resources from the API server, and those declared by flag, which
+// containers request by label. It is not safe for concurrent use.
 type Accountant struct {
 	declared map[string]int64
 	faults   *faults.Recorder
@@ -48,7 +48,7 @@ func NewAccountant(declared map[string]int64, recorder *faults.Recorder) *Accoun
 	return &Accountant{declared: declared, faults: recorder}
 }
 
-// Account does no work for the view of its last call.
+// Account returns the state for a view. It caches the result for the last view.
 func (s *Accountant) Account(view *inventory.View) Account {
 	if s.view != view {
 		s.view = view
@@ -57,7 +57,7 @@ func (s *Accountant) Account(view *inventory.View) Account {
 	return s.last
 }
 
-// readRequests finds what each container asks for, and returns what is held of the declared resources.
+// readRequests records each container's requests, and returns the holdings of declared resources.
 func (s *Accountant) readRequests() (byLabel []inventory.Holding) {
 	s.last.Requests = map[*inventory.Container][]inventory.Holding{}
 	bad := map[badLabel]bool{}
@@ -103,7 +103,7 @@ func (s *Accountant) requestsByLabel(c *inventory.Container, bad map[badLabel]bo
 	return requests
 }
 
-// sum adds the holdings up. A declared resource hides the API server's of the same name.
+// sum totals the holdings. A declared resource overrides one of the same name from the API server.
 func (s *Accountant) sum(byLabel []inventory.Holding) {
 	all := map[string]Resource{}
 	byPod, hasPods := s.view.Holdings()

@@ -36,7 +36,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil && strings.ContainsAny(err.Error(), "\n\r\x1b") {
 			t.Fatalf("the error is not one line of text: %q", err)
 		}
-		if err != nil || got == 0 { // A zero may have an exponent that the oracle would labour over.
+		if err != nil || got == 0 { // A zero may have a huge exponent, which is slow for Kubernetes' parser.
 			return
 		}
 		oracle, err := resource.ParseQuantity(strings.TrimSpace(text))

@@ -58,7 +58,7 @@ func ParseAssignment(text string) (name string, value int64, err error) {
 func multiplier(exponent, suffix string) *big.Rat {
 	switch {
 	case exponent != "":
-		// Past this limit, every number but 0 overflows or is a fraction all the same.
+		// Beyond this limit, any nonzero number overflows or is a fraction, so clamping changes nothing.
 		const limit = 2 * maxLength
 		n, _ := strconv.Atoi(exponent) // Out of range, it returns the nearest int.
 		return power(10, min(max(n, -limit), limit))

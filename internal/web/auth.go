@@ -10,16 +10,16 @@ import (
 )
 
 const (
-	// checkDelay is how long a client must stay before an unknown password of its is hashed.
+	// checkDelay is how long a client must stay connected before its unknown password is hashed.
 	checkDelay = 250 * time.Millisecond
-	// checkTimeout is how long it may wait for its turn.
+	// checkTimeout is how long it may then wait in the queue.
 	checkTimeout = 10 * time.Second
 	maxAccepted  = 256
 )
 
-// passwordQueue goes around exporter-toolkit's basic auth, which hashes each unknown password
-// under one lock, also for clients that have left. The queue lets one such request through at
-// a time, drops those whose clients hang up, and lets a password that was accepted pass at once.
+// passwordQueue wraps exporter-toolkit's basic auth, which hashes each unknown password under one
+// lock, even for clients that have disconnected. The queue admits one such request at a time, and
+// drops those of disconnected clients. A password that was accepted before skips the queue.
 type passwordQueue struct {
 	refusals *refusals
 	turn     chan struct{}
@@ -68,7 +68,7 @@ func (*passwordQueue) after(routes http.Handler) http.Handler {
 }
 
 func (q *passwordQueue) awaitTurn(w http.ResponseWriter, req *http.Request) bool {
-	// net/http notices that a client has left only once the body is read.
+	// net/http detects a disconnect only after the body has been read.
 	if _, err := io.Copy(io.Discard, http.MaxBytesReader(w, req.Body, maxHeaderBytes)); err != nil {
 		http.Error(w, "No route takes a body.", http.StatusBadRequest)
 		return false

@@ -22,14 +22,14 @@ func TestPasswordQueue(t *testing.T) {
 				time.Sleep(time.Minute)
 			}
 		}))
-		request := func(password string, staysFor time.Duration) (answer *httptest.ResponseRecorder) {
+		request := func(password string, staysFor time.Duration) (reply *httptest.ResponseRecorder) {
 			defer func() { _ = recover() }() // That is how a handler drops a connection.
 			ctx, hangUp := context.WithTimeout(t.Context(), staysFor)
 			defer hangUp()
-			req, answer := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), httptest.NewRecorder()
+			req, reply := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), httptest.NewRecorder()
 			req.SetBasicAuth("ann", password)
-			handler.ServeHTTP(answer, req)
-			return answer
+			handler.ServeHTTP(reply, req)
+			return reply
 		}
 
 		if request("left at once", 50*time.Millisecond); len(checked) > 0 {

@@ -13,7 +13,7 @@ import (
 // withGzip can fail only for an unknown level.
 var withGzip, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
 
-// compressed streams what write writes to the client, in gzip if the client accepts it.
+// compressed streams the output of write to the client, with gzip if the client accepts it.
 func compressed(w http.ResponseWriter, req *http.Request, write func(body io.Writer) error) (err error) {
 	// gzip writes a few hundred bytes at a time, which would cost a system call every 4 kB.
 	buffered := bufferedResponse{w, bufio.NewWriterSize(w, 64<<10)}

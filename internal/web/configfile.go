@@ -14,19 +14,18 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
-// checkFile tells what is wrong with a web configuration, in words that name the
-// remedy. The toolkit reads the file itself, on every request, so what it cannot
-// read can only be explained and not mended. An empty path is no file.
+// checkFile validates a web configuration file, if path is not empty. Its errors name the fix. The
+// toolkit rereads the file on every request, so problems cannot be corrected in memory.
 func checkFile(path string, logger *slog.Logger) error {
 	if path == "" {
 		return nil
 	}
 	config, err := readFile(path)
 	if err == nil {
-		err = findFault(path, config)
+		err = validateConfig(path, config)
 	}
 	if err != nil {
-		// The YAML library puts each of its complaints on a line of its own.
+		// The YAML library's errors span several lines.
 		return fmt.Errorf("--web.config.file %s: %s", path, strings.Join(strings.Fields(err.Error()), " "))
 	}
 	if !config.TLSConfig.IsEnabled() && len(config.Users) == 0 {
@@ -35,7 +34,7 @@ func checkFile(path string, logger *slog.Logger) error {
 	return nil
 }
 
-func findFault(path string, config toolkit.Config) error {
+func validateConfig(path string, config toolkit.Config) error {
 	for user, hash := range config.Users {
 		if _, err := bcrypt.Cost([]byte(hash)); err != nil {
 			return fmt.Errorf("the password of %q is not a bcrypt hash; `htpasswd -nBC 10 USER` makes one", user)
@@ -50,8 +49,8 @@ func findFault(path string, config toolkit.Config) error {
 	return toolkit.Validate(path)
 }
 
-// checkPEM refuses a file with a block that cannot be read. crypto/x509 would skip it, and
-// for a client CA nobody would notice until its clients were refused.
+// checkPEM rejects a file with an invalid PEM block. crypto/x509 would skip the block, and a bad
+// client CA would go unnoticed until its clients were rejected.
 func checkPEM(path string) error {
 	if path == "" {
 		return nil
@@ -70,7 +69,7 @@ func checkPEM(path string) error {
 	return nil
 }
 
-// UsesTLS tells whether a web configuration turns TLS on. An empty path is no file.
+// UsesTLS reports whether a web configuration file enables TLS. It is false for an empty path.
 func UsesTLS(path string) (bool, error) {
 	if path == "" {
 		return false, nil

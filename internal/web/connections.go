@@ -12,7 +12,7 @@ import (
 
 const maxConnections = 512
 
-// connectionLimit leaves most of a low limit on open files to the reading of cgroups.
+// connectionLimit leaves most of a low RLIMIT_NOFILE for reading cgroups.
 func connectionLimit() int {
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
@@ -21,15 +21,15 @@ func connectionLimit() int {
 	return int(min(maxConnections, files.Cur/4))
 }
 
-// connections bounds the open connections, each of which costs a file and a goroutine. Past
-// the limit it closes the one that has gone longest without a scrape, so that clients which
-// say nothing, or keep other routes busy, cannot keep a scraper out.
+// connections limits the open connections, each of which costs a descriptor and a goroutine. Over
+// the limit it closes the one that has gone longest without a scrape, so that idle clients, or
+// clients of other routes, cannot lock out a scraper.
 type connections struct {
 	limit    int
 	refusals *refusals
 
 	mu sync.Mutex
-	// open is in the order of each one's last scrape, or else its opening.
+	// open is sorted by the time of the last scrape, or of connecting if there was none.
 	open    []net.Conn
 	scrapes map[net.Conn]int // in flight
 }
@@ -40,13 +40,13 @@ func newConnections(limit int, refusals *refusals) *connections {
 
 // track is the server's ConnState hook.
 func (c *connections) track(connection net.Conn, state http.ConnState) {
-	if surplus := c.update(connection, state); surplus != nil {
+	if evicted := c.update(connection, state); evicted != nil {
 		c.refusals.count(tooManyConnections)
-		drop(surplus)
+		drop(evicted)
 	}
 }
 
-func (c *connections) update(connection net.Conn, state http.ConnState) (surplus net.Conn) {
+func (c *connections) update(connection net.Conn, state http.ConnState) (evicted net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if state == http.StateClosed {
@@ -56,11 +56,11 @@ func (c *connections) update(connection net.Conn, state http.ConnState) (surplus
 		return nil
 	}
 	if c.open = append(c.open, connection); len(c.open) > c.limit {
-		// At worst it is the new one.
-		surplus = c.open[slices.IndexFunc(c.open, func(other net.Conn) bool { return c.scrapes[other] == 0 })]
-		c.remove(surplus)
+		// There is always a match: the new connection has no scrape yet.
+		evicted = c.open[slices.IndexFunc(c.open, func(other net.Conn) bool { return c.scrapes[other] == 0 })]
+		c.remove(evicted)
 	}
-	return surplus
+	return evicted
 }
 
 func (c *connections) remove(connection net.Conn) (wasOpen bool) {
@@ -71,7 +71,7 @@ func (c *connections) remove(connection net.Conn) (wasOpen bool) {
 	return i >= 0
 }
 
-// protect keeps a request's connection from being closed to make room while scrape runs.
+// protect exempts a request's connection from eviction while scrape runs.
 func (c *connections) protect(scrape responder) responder {
 	return func(w http.ResponseWriter, req *http.Request) error {
 		c.countScrapes(connectionOf(req), +1)
@@ -102,8 +102,8 @@ func connectionOf(req *http.Request) net.Conn {
 	return connection
 }
 
-// drop closes a connection without a word to its client, which may not be listening,
-// and frees what the kernel still holds for it.
+// drop resets a connection. A graceful close could block on a client that is not reading, and would
+// leave unsent data in the kernel.
 func drop(connection net.Conn) {
 	if secure, ok := connection.(*tls.Conn); ok {
 		connection = secure.NetConn()

@@ -13,11 +13,11 @@ import (
 	"time"
 )
 
-const patience = time.Minute
+const testTimeout = time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("never saw " + what)
 		}
@@ -59,7 +59,7 @@ func TestRequestPastTheLimitIsRefused(t *testing.T) {
 	}
 }
 
-func TestClientThatNeverReadsGivesWay(t *testing.T) {
+func TestClientThatNeverReadsIsEvicted(t *testing.T) {
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
@@ -104,7 +104,7 @@ func TestClientThatNeverReadsGivesWay(t *testing.T) {
 	}
 }
 
-func TestSilentConnectionsGiveWay(t *testing.T) {
+func TestIdleConnectionsAreEvicted(t *testing.T) {
 	const limit = 3
 	server := newTestServer(t, Config{TelemetryPath: "/metrics"}, writeOneSeries)
 	server.Config.ConnState = newConnections(limit, newRefusals(silent)).track
@@ -127,8 +127,8 @@ func TestSilentConnectionsGiveWay(t *testing.T) {
 		t.Errorf("the oldest connection was not closed: %v", err)
 	}
 	fmt.Fprint(connections[1], "GET /healthz HTTP/1.0\r\n\r\n")
-	if answer, err := io.ReadAll(connections[1]); err != nil || !strings.HasSuffix(string(answer), "ok") {
-		t.Errorf("the next oldest got %q, %v", answer, err)
+	if reply, err := io.ReadAll(connections[1]); err != nil || !strings.HasSuffix(string(reply), "ok") {
+		t.Errorf("the next oldest got %q, %v", reply, err)
 	}
 }
 

@@ -10,21 +10,21 @@ import (
 	"github.com/prometheus/common/expfmt"
 )
 
-// textFormat is the one format served, whatever a client asks for: every Prometheus
-// accepts it, and the node writes it directly.
+// textFormat is served regardless of the Accept header: every Prometheus version accepts it, and
+// Node writes it directly.
 const textFormat = "text/plain; version=0.0.4; charset=utf-8"
 
 func metricsHandler(node Node, own prometheus.Gatherer, logger *slog.Logger) responder {
-	var complain sync.Once
+	var warnOnce sync.Once
 	return func(w http.ResponseWriter, req *http.Request) error {
 		w.Header().Set("Content-Type", textFormat)
 		return compressed(w, req, func(body io.Writer) error {
 			if err := node.WriteText(body); err != nil {
 				return err
 			}
-			families, err := own.Gather() // It returns what it could gather, even so.
+			families, err := own.Gather() // On error, it still returns the families that it gathered.
 			if err != nil {
-				complain.Do(func() { logger.Warn("Some of the exporter's own metrics are missing", "err", err) })
+				warnOnce.Do(func() { logger.Warn("Some of the exporter's own metrics are missing", "err", err) })
 			}
 			for _, family := range families {
 				if _, err := expfmt.MetricFamilyToText(body, family); err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// cause is why a client was turned away. It is the value of the label "cause".
+// cause is why a client was refused. It is the value of the label "cause".
 type cause string
 
 const (
@@ -17,7 +17,7 @@ const (
 	tooManyConnections cause = "too_many_connections"
 )
 
-// refusals counts the clients that were turned away, and logs the first of each cause.
+// refusals counts refused clients, and logs the first for each cause.
 type refusals struct {
 	total   *prometheus.CounterVec
 	logOnce map[cause]func()
@@ -47,7 +47,7 @@ func (r *refusals) count(cause cause) {
 	r.logOnce[cause]()
 }
 
-// refuse answers a request for which there is no room.
+// refuse responds with 503 to a request that is over a limit.
 func (r *refusals) refuse(w http.ResponseWriter, message string) {
 	r.count(tooManyRequests)
 	w.Header().Set("Retry-After", "1")

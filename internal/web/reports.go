@@ -12,8 +12,8 @@ import (
 	"container_exporter/internal/report"
 )
 
-// reports serves the node's report to the readers of the page and the status. However many
-// they are, they share one report and one CPU, so that scrapes keep the rest.
+// reports serves the node's report for the page and /status. Concurrent requests share one report
+// and render one at a time, which leaves the other CPUs to scrapes.
 type reports struct {
 	node      Node
 	inFlight  singleflight.Group
@@ -32,7 +32,7 @@ func (r *reports) handler(header http.Header, render func(io.Writer, report.Node
 	}
 }
 
-// unlockedWriter releases a lock during each write, so that a slow client holds up no other.
+// unlockedWriter releases a lock during each write, so that a slow client does not block others.
 type unlockedWriter struct {
 	http.ResponseWriter
 	held *sync.Mutex

@@ -13,14 +13,14 @@ import (
 	"container_exporter/internal/report"
 )
 
-// The routes that no flag moves, but for the prefix.
+// The fixed routes. Only --web.route-prefix changes them.
 const (
 	HealthPath  = "/healthz"
 	StatusPath  = "/status"
 	KubeletPath = "/metrics/cadvisor"
 )
 
-// router matches whole paths. A ServeMux would take the user's paths for patterns.
+// router matches exact paths. A ServeMux would interpret configured paths as patterns.
 type router struct {
 	routes                map[string]http.Handler
 	pagePath, metricsPath string
@@ -30,17 +30,17 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	under := func(route string) string { return path.Join("/", config.RoutePrefix, route) }
 	r := &router{pagePath: config.RoutePrefix + "/", metricsPath: under(config.TelemetryPath)}
 
-	// The links are relative, so that they hold behind a proxy that moves the page.
+	// The links are relative, so that they work behind a proxy that rewrites the path.
 	links := Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
-	// Scrapes have a gate of their own, so that no other route can fill it.
-	reports, readers := &reports{node: node}, newGate(config.MaxRequests, connections.refusals)
+	// Scrapes have their own limiter, so that other routes cannot use up their limit.
+	reports, readers := &reports{node: node}, newLimiter(config.MaxRequests, connections.refusals)
 	showPage := readers.admit(reports.handler(
 		http.Header{"Content-Type": {"text/html; charset=utf-8"}, "Content-Security-Policy": {contentSecurityPolicy()}},
 		func(body io.Writer, node report.Node) error { return renderPage(body, node, links) }))
 	status := readers.admit(reports.handler(http.Header{"Content-Type": {"application/json"}}, report.WriteJSON))
-	metrics := newGate(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
+	metrics := newLimiter(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 
-	// Of two equal paths the later holds: metrics may take the place of the page.
+	// The metrics path is added last, so that it can replace the page.
 	r.routes = map[string]http.Handler{
 		"/":                r.atPagePath(showPage),
 		under("/"):         r.atPagePath(showPage),
@@ -75,7 +75,7 @@ func (r *router) notFound(requested string) string {
 	return message
 }
 
-// atPagePath sends a browser to the one path from which the page's links are right.
+// atPagePath redirects to the page's canonical path, which its relative links depend on.
 func (r *router) atPagePath(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path != r.pagePath {
@@ -86,8 +86,8 @@ func (r *router) atPagePath(next http.Handler) http.Handler {
 	})
 }
 
-// healthz says only that the server answers. Restarting the exporter would not mend a
-// runtime that is down, and would lose the names that it still knows.
+// healthz reports only that the server is up. Restarting the exporter would not fix a runtime that
+// is down, and would lose the cached container names.
 func healthz(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	_, _ = io.WriteString(w, "ok")

@@ -17,7 +17,7 @@ import (
 	"container_exporter/internal/report"
 )
 
-// fakeNode writes its metrics with the function that it is.
+// fakeNode is a Node whose WriteText calls the function.
 type fakeNode func(io.Writer) error
 
 func (n fakeNode) WriteText(w io.Writer) error { return n(w) }
@@ -51,14 +51,14 @@ func startServer(t *testing.T, config Config, node fakeNode) *httptest.Server {
 	return server
 }
 
-// answer is a response with its body read, and not decompressed.
-type answer struct {
+// reply is a response with its body read, and not decompressed.
+type reply struct {
 	status int
 	header http.Header
 	body   string
 }
 
-func ask(t *testing.T, method, url string, header http.Header) answer {
+func ask(t *testing.T, method, url string, header http.Header) reply {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, nil)
 	if err != nil {
@@ -76,7 +76,7 @@ func ask(t *testing.T, method, url string, header http.Header) answer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return answer{response.StatusCode, response.Header, string(body)}
+	return reply{response.StatusCode, response.Header, string(body)}
 }
 
 func TestRoutes(t *testing.T) {
@@ -163,7 +163,7 @@ func gunzip(t *testing.T, compressed string) string {
 	return string(plain)
 }
 
-func TestPartOfAScrapeDoesNotPassForTheWhole(t *testing.T) {
+func TestFailedScrapeAbortsTheResponse(t *testing.T) {
 	server := startServer(t, Config{TelemetryPath: "/metrics"}, func(w io.Writer) error {
 		_, _ = io.WriteString(w, strings.Repeat(oneSeries, 1000))
 		return errors.New("failed halfway")

@@ -1,5 +1,4 @@
-// Package web is the exporter's HTTP server: its routes, the limits that it holds
-// clients to, and its life from the first listener to a clean stop.
+// Package web is the exporter's HTTP server: its routes, client limits, startup and shutdown.
 package web
 
 import (
@@ -25,9 +24,9 @@ import (
 const (
 	maxHeaderBytes = 32 << 10
 	readTimeout    = 10 * time.Second // for a client to send its request
-	writeTimeout   = time.Minute      // for a client to read the answer
+	writeTimeout   = time.Minute      // for a client to read the response
 	idleTimeout    = 5 * time.Minute  // longer than a scrape interval, so connections are reused
-	stopTimeout    = 2 * time.Second  // for the requests in flight at a stop
+	stopTimeout    = 2 * time.Second  // for the requests in flight at shutdown
 )
 
 // Config says where and how to serve.
@@ -38,19 +37,19 @@ type Config struct {
 	File string
 	// TelemetryPath begins with a slash. So does RoutePrefix, unless it is empty.
 	TelemetryPath, RoutePrefix string
-	// MaxRequests bounds the scrapes in flight, and apart from them the readers of the report. 0 is no bound.
+	// MaxRequests limits concurrent scrapes and, separately, requests for the report. 0 means no limit.
 	MaxRequests int
 }
 
-// Node is what is served.
+// Node provides the metrics and the report.
 type Node interface {
 	// WriteText streams the node's metrics in the text format, version 0.0.4.
 	WriteText(w io.Writer) error
 	Report(ctx context.Context) report.Node
 }
 
-// Serve serves the node, and after it the registry's metrics, until ctx ends.
-// It tells systemd that the service is ready once it listens.
+// Serve serves the node's metrics, followed by the registry's, until ctx is done. It notifies
+// systemd once it is listening.
 func Serve(ctx context.Context, config Config, node Node, registry *prometheus.Registry, logger *slog.Logger) error {
 	if err := checkFile(config.File, logger); err != nil {
 		return err
@@ -129,8 +128,8 @@ func explainListening(err error) error {
 	return fmt.Errorf("cannot serve: %w", err)
 }
 
-// quietProbes drops net/http's complaint about a client without a certificate, which
-// is what every health check is when the server demands one.
+// quietProbes drops net/http's log line about a missing client certificate, which every health
+// check causes when the server requires one.
 type quietProbes struct{ slog.Handler }
 
 func (q quietProbes) Handle(ctx context.Context, record slog.Record) error {

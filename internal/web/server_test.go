@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// systemd stands in for the service manager's notification socket.
+// systemd is a fake of the service manager's notification socket.
 type systemd struct{ *net.UnixConn }
 
 func listenAsSystemd(t *testing.T) systemd {
@@ -29,7 +29,7 @@ func listenAsSystemd(t *testing.T) systemd {
 	return systemd{connection}
 }
 
-// next returns "" if nothing is said in time.
+// next returns "" if no message arrives in time.
 func (s systemd) next(wait time.Duration) string {
 	_ = s.SetReadDeadline(time.Now().Add(wait))
 	message := make([]byte, 100)
@@ -58,7 +58,7 @@ func serveUntilReady(t *testing.T, manager systemd, file string) (url string, st
 		cancel()
 		return <-stopped
 	}
-	if got := manager.next(patience); got != "READY=1" {
+	if got := manager.next(testTimeout); got != "READY=1" {
 		t.Fatalf("systemd was told %q; Serve: %v", got, stop())
 	}
 	return "http://" + config.Addresses[0], stop
@@ -73,7 +73,7 @@ func TestReadyOnceListeningAndCleanStop(t *testing.T) {
 	if err := stop(); err != nil {
 		t.Error(err)
 	}
-	if got := manager.next(patience); got != "STOPPING=1" {
+	if got := manager.next(testTimeout); got != "STOPPING=1" {
 		t.Errorf("systemd was told %q", got)
 	}
 }
@@ -148,7 +148,7 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 	}
 }
 
-func TestConfigFileThatGuardsNothingIsWarnedOf(t *testing.T) {
+func TestConfigFileWithoutTLSOrUsersLogsAWarning(t *testing.T) {
 	var log strings.Builder
 	err := checkFile(save(t, t.TempDir(), "web.yml", ""), slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil || !strings.Contains(log.String(), "every route is open") {

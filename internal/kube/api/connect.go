@@ -1,8 +1,8 @@
-// Package api speaks the little of Kubernetes' API that the exporter needs: it lists
-// and watches pods and nodes, and patches a node's status.
+// Package api is a minimal Kubernetes API client: it lists and watches pods and nodes, and patches
+// a node's status.
 //
-// It decodes into types of its own, which have no field for a pod's environment or
-// command, where secrets live, and which spare the binary Kubernetes' whole schema.
+// It decodes into its own types. They omit a pod's environment and command, which may contain
+// secrets, and keep Kubernetes' full schema out of the binary.
 package api
 
 import (
@@ -23,9 +23,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Credentials says where to find the API server and who to be there. With neither
-// field set, they are looked for as kubectl does: in $KUBECONFIG, in ~/.kube/config,
-// and in the pod's service account.
+// Credentials selects the API server and the identity to use. With neither field set, the search
+// follows kubectl: $KUBECONFIG, ~/.kube/config, then the pod's service account.
 type Credentials struct {
 	Kubeconfig string
 	InCluster  bool
@@ -37,11 +36,11 @@ type Client struct {
 	server *url.URL
 }
 
-// redirectLog guards client-go's log, which is global and may not change while in use.
+// redirectLog sets client-go's logger once, as it is global and must not change while in use.
 var redirectLog sync.Once
 
-// NewClient reads the credentials, and sends nothing yet. From the first call on,
-// client-go writes to its logger and not to the standard error.
+// NewClient loads the credentials, but sends no request. The first call also redirects client-go's
+// log from standard error to logger.
 func NewClient(credentials Credentials, logger *slog.Logger) (*Client, error) {
 	redirectLog.Do(func() { klog.SetSlogLogger(logger) })
 	config, err := credentials.load()
@@ -57,12 +56,12 @@ func NewClient(credentials Credentials, logger *slog.Logger) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the credentials for %s are not usable: %w", server.Redacted(), err)
 	}
-	// The transport would hand the token to wherever a redirect leads.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{&http.Client{Transport: transport, CheckRedirect: stay}, server}, nil
+	// Do not follow redirects: the transport would send the token to the new address.
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{&http.Client{Transport: transport, CheckRedirect: noRedirect}, server}, nil
 }
 
-// Server returns the API server's address, fit for a log.
+// Server returns the API server's address, with any password redacted.
 func (c *Client) Server() string { return c.server.Redacted() }
 
 func (c Credentials) load() (*rest.Config, error) {
@@ -81,11 +80,11 @@ func (c Credentials) load() (*rest.Config, error) {
 		}
 		return config, nil
 	default:
-		return fromUsualPlaces()
+		return fromDefaults()
 	}
 }
 
-func fromUsualPlaces() (*rest.Config, error) {
+func fromDefaults() (*rest.Config, error) {
 	files := clientcmd.NewDefaultClientConfigLoadingRules().Precedence
 	looked := strings.Join(files, ", ")
 	config, err := fromFiles(&clientcmd.ClientConfigLoadingRules{Precedence: files})
@@ -121,7 +120,7 @@ func fromServiceAccount() (*rest.Config, error) {
 	return config, err
 }
 
-// expandHome does what shells leave undone in --kubeconfig=~/file.
+// expandHome expands "~/", which shells do not do in --kubeconfig=~/file.
 func expandHome(path string) string {
 	below, ok := strings.CutPrefix(path, "~/")
 	home, err := os.UserHomeDir()

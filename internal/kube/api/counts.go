@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// OpaquePrefix begins the names that counted resources had before they were "extended".
+// OpaquePrefix is the name prefix of opaque integer resources, which extended resources replaced.
 const OpaquePrefix = "pod.alpha.kubernetes.io/opaque-int-resource-"
 
-// IsCounted tells a counted resource from a native one, whose name has no domain or
-// one of Kubernetes' own.
+// IsCounted reports whether name is a counted resource. Native resources have no domain, or one
+// under kubernetes.io.
+// See https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/#extended-resources.
 func IsCounted(name string) bool {
 	return strings.HasPrefix(name, OpaquePrefix) ||
 		strings.Contains(name, "/") && !strings.Contains(name, "kubernetes.io/")

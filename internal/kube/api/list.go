@@ -19,7 +19,7 @@ type Object interface {
 	Meta() Metadata
 }
 
-// Metadata is what every object has.
+// Metadata is the part of an object's metadata that the exporter reads.
 type Metadata struct {
 	Namespace       string            `json:"namespace"`
 	Name            string            `json:"name"`
@@ -27,7 +27,7 @@ type Metadata struct {
 	ResourceVersion string            `json:"resourceVersion"`
 	Labels          map[string]string `json:"labels"`
 	DeletedAt       time.Time         `json:"deletionTimestamp"`
-	// Annotations leaves out all others, one of which may repeat the whole spec.
+	// Annotations omits the other annotations, one of which may contain the whole spec.
 	Annotations struct {
 		StaticPodUID string `json:"kubernetes.io/config.mirror"`
 	} `json:"annotations"`
@@ -42,8 +42,9 @@ type Selection[T Object] struct {
 type Freshness string
 
 const (
-	// Cached lets the API server answer from memory, and a watch make up the difference.
-	// Otherwise each node's listing could have it read every pod of the cluster from etcd.
+	// Cached lets the API server respond from its cache; the watch then catches up. Otherwise each
+	// node's list could make it read every pod of the cluster from etcd.
+	// See https://kubernetes.io/docs/reference/using-api/api-concepts/#resource-versions.
 	Cached Freshness = "0"
 	// Latest reflects every write before it.
 	Latest Freshness = ""

@@ -17,10 +17,10 @@ import (
 // JSONPatch is the media type of the patches that [Client.PatchNodeStatus] sends.
 const JSONPatch = "application/json-patch+json"
 
-// NodeName is a well-formed name of a node, and so is safe in a path and a selector.
+// NodeName is a validated node name, which is safe to use in a path or a selector.
 type NodeName string
 
-// ParseNodeName takes a name as typed. Like the kubelet, it lowers a host name's capitals.
+// ParseNodeName validates a name from the command line. Like the kubelet, it converts it to lower case.
 func ParseNodeName(typed string) (NodeName, error) {
 	name := strings.ToLower(strings.TrimSpace(typed))
 	if name == "" {
@@ -35,7 +35,7 @@ func ParseNodeName(typed string) (NodeName, error) {
 // StatusPath returns the path of the node's status on the API server.
 func (n NodeName) StatusPath() string { return "/api/v1/nodes/" + string(n) + "/status" }
 
-// Node is what the exporter reads of a node.
+// Node is the part of a Node object that the exporter reads.
 type Node struct {
 	Metadata Metadata `json:"metadata"`
 	Status   struct {
@@ -52,8 +52,8 @@ func NodeNamed(name NodeName) Selection[Node] {
 // Meta returns the node's metadata.
 func (n Node) Meta() Metadata { return n.Metadata }
 
-// Resources returns the node's counted resources, by name. One that is only
-// allocatable is among them, because that is all that the scheduler looks at.
+// Resources returns the node's counted resources, sorted by name. It includes those that are only
+// in allocatable, because that is what the scheduler uses.
 func (n Node) Resources() []inventory.Resource {
 	capacity, allocatable := n.Status.Capacity, n.Status.Allocatable
 	names := slices.AppendSeq(slices.Collect(maps.Keys(capacity)), maps.Keys(allocatable))
@@ -65,7 +65,7 @@ func (n Node) Resources() []inventory.Resource {
 	return resources
 }
 
-// PatchNodeStatus applies a JSON patch, whole or not at all. It is the only call that writes.
+// PatchNodeStatus applies a JSON patch atomically. It is the only call that writes.
 func (c *Client) PatchNodeStatus(ctx context.Context, name NodeName, patch []byte) error {
 	r := request{
 		verb: "patch", resource: "nodes/status", timeout: bodyTimeout,

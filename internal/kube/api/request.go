@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// answerTimeout bounds the wait for an answer to begin.
-	answerTimeout = 15 * time.Second
+	// headerTimeout bounds the wait for the response headers.
+	headerTimeout = 15 * time.Second
 	// bodyTimeout bounds a whole request that is not a watch.
 	bodyTimeout = time.Minute
-	// maxStatusBytes bounds how much of a refusal is read.
+	// maxStatusBytes bounds how much of an error response is read.
 	maxStatusBytes = 64 << 10
 )
 
-// request is one call. Its verb and resource are those that RBAC knows it by.
+// request is one API call. verb and resource are its RBAC names.
 type request struct {
 	verb, resource string
 	method, path   string
@@ -32,8 +32,7 @@ type request struct {
 	timeout        time.Duration
 }
 
-// StatusError is the API server's refusal of a request. One for want of permission
-// is an [fs.ErrPermission].
+// StatusError is an error response from the API server.
 type StatusError struct {
 	Code    int    `json:"code"`
 	Message string `json:"message"`
@@ -53,44 +52,44 @@ func (e *StatusError) Error() string {
 	}
 }
 
-// Is makes a refusal for want of permission an [fs.ErrPermission].
+// Is makes 401 and 403 match [fs.ErrPermission].
 func (e *StatusError) Is(target error) bool {
 	return target == fs.ErrPermission && (e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden)
 }
 
-// HasStatus tells whether err is a refusal with that HTTP status code.
+// HasStatus reports whether err is a [StatusError] with that HTTP status code.
 func HasStatus(err error, code int) bool {
-	refusal, ok := errors.AsType[*StatusError](err)
-	return ok && refusal.Code == code
+	statusErr, ok := errors.AsType[*StatusError](err)
+	return ok && statusErr.Code == code
 }
 
-// answer is the body of a successful response. Closing it ends the request.
-type answer struct {
+// responseBody is the body of a successful response. Closing it ends the request.
+type responseBody struct {
 	*json.Decoder
 	close func()
 }
 
-func (c *Client) send(ctx context.Context, r request) (*answer, error) {
+func (c *Client) send(ctx context.Context, r request) (*responseBody, error) {
 	ctx, expire := context.WithTimeout(ctx, r.timeout)
 	ctx, cancel := context.WithCancelCause(ctx)
 	end := func() { cancel(nil); expire() }
-	silence := time.AfterFunc(answerTimeout, func() {
-		cancel(fmt.Errorf("no answer in %s: %w", answerTimeout, context.DeadlineExceeded))
+	headerTimer := time.AfterFunc(headerTimeout, func() {
+		cancel(fmt.Errorf("no answer in %s: %w", headerTimeout, context.DeadlineExceeded))
 	})
-	defer silence.Stop()
+	defer headerTimer.Stop()
 
-	response, err := c.roundTrip(ctx, r) //nolint:bodyclose // The answer closes it.
+	response, err := c.roundTrip(ctx, r) //nolint:bodyclose // responseBody closes it.
 	if err != nil {
 		defer end()
 		return nil, fmt.Errorf("cannot reach the API server at %s: %w", c.Server(), cmp.Or(context.Cause(ctx), err))
 	}
-	body := &answer{json.NewDecoder(response.Body), func() { _ = response.Body.Close(); end() }}
+	body := &responseBody{json.NewDecoder(response.Body), func() { _ = response.Body.Close(); end() }}
 	if response.StatusCode != http.StatusOK {
 		defer body.close()
 		status, _ := io.ReadAll(io.LimitReader(response.Body, maxStatusBytes))
-		refusal := r.refusal(status)
-		refusal.Code = response.StatusCode
-		return nil, refusal
+		statusErr := r.statusError(status)
+		statusErr.Code = response.StatusCode
+		return nil, statusErr
 	}
 	return body, nil
 }
@@ -113,11 +112,11 @@ func (c *Client) roundTrip(ctx context.Context, r request) (*http.Response, erro
 	return response, err
 }
 
-// refusal reads a Status object. A proxy may send anything else, which adds nothing.
-func (r request) refusal(status []byte) *StatusError {
-	refusal := &StatusError{verb: r.verb, resource: r.resource}
-	_ = json.Unmarshal(status, refusal)
-	return refusal
+// statusError decodes a Status object. Any other body, such as a proxy's error page, is ignored.
+func (r request) statusError(status []byte) *StatusError {
+	statusErr := &StatusError{verb: r.verb, resource: r.resource}
+	_ = json.Unmarshal(status, statusErr)
+	return statusErr
 }
 
 func (r request) unreadable(err error) error {

@@ -50,7 +50,7 @@ func TestAWatchThatFallsSilentEnds(t *testing.T) {
 	})
 }
 
-func TestAnAnswerThatIsNoListIsAnError(t *testing.T) {
+func TestNonListResponseIsAnError(t *testing.T) {
 	const head = `{"metadata": {"resourceVersion": "1"}, "items": `
 	for _, body := range []string{"", "<html>", "{}", "[]", head + `[{}`, head + `[{}]`, head + `[7]}`} {
 		answering := transport(func(*http.Request) (*http.Response, error) {

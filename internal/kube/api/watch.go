@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// shortestWatch is the least that a watch is asked to last, and half of the most. The
-// spread keeps a cluster's nodes from renewing theirs together.
-const shortestWatch = 5 * time.Minute
+// minWatchTimeout is the shortest timeout of a watch. Each is random, up to twice this, so that a
+// cluster's nodes do not reconnect together.
+const minWatchTimeout = 5 * time.Minute
 
-// ErrWatchEnded tells that a stream has ended, cleanly or not. Only the next request
-// can tell whether the server is still there.
+// ErrWatchEnded means that a stream has ended, cleanly or not. Only the next request shows whether
+// the server is still up.
 var ErrWatchEnded = errors.New("the watch ended")
 
 // EventType says what happened to an object.
@@ -34,21 +34,20 @@ const (
 // Watch is a stream of changes to a [Selection].
 type Watch[T Object] struct {
 	request request
-	body    *answer
+	body    *responseBody
 }
 
-// Watch starts to follow the changes after a version. It, or the first call of Next,
-// fails with 410 Gone if the API server no longer remembers that version.
+// Watch starts watching for changes after a version. It, or the first call of Next, fails with 410
+// Gone if that version has expired.
 //
-// A dead connection ends the watch: client-go pings a silent one over HTTP/2, and the
-// deadline catches it over HTTP/1.
+// A dead connection ends the watch: client-go's pings detect it over HTTP/2, and the deadline over HTTP/1.
 func (s Selection[T]) Watch(ctx context.Context, client *Client, version string) (*Watch[T], error) {
-	lasts := shortestWatch + rand.N(shortestWatch)
-	r := s.request("watch", lasts+answerTimeout)
+	timeout := minWatchTimeout + rand.N(minWatchTimeout)
+	r := s.request("watch", timeout+headerTimeout)
 	r.query.Set("watch", "true")
 	r.query.Set("allowWatchBookmarks", "true")
 	r.query.Set("resourceVersion", version)
-	r.query.Set("timeoutSeconds", strconv.Itoa(int(lasts.Seconds())))
+	r.query.Set("timeoutSeconds", strconv.Itoa(int(timeout.Seconds())))
 	body, err := client.send(ctx, r)
 	if err != nil {
 		return nil, err
@@ -71,7 +70,7 @@ func (w *Watch[T]) Next() (EventType, T, error) {
 	case err != nil:
 		return "", object, ErrWatchEnded
 	case event.Type == failed:
-		return "", object, w.request.refusal(event.Object)
+		return "", object, w.request.statusError(event.Object)
 	}
 	if err := json.Unmarshal(event.Object, &object); err != nil {
 		return "", object, w.request.unreadable(err)
