@@ -72,6 +72,9 @@ func startBothRuntimes(t *testing.T) (containerd, docker *lab.Daemon) {
 	t.Helper()
 	containerd, docker = lab.StartContainerd(t), lab.StartDocker(t, "--live-restore")
 	lab.Ctr{}.Import(t)
+	if lab.InGuest() {
+		denySwapToCtr(t)
+	}
 	return containerd, docker
 }
 

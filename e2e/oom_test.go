@@ -15,7 +15,7 @@ import (
 const (
 	oomEvents = "container_oom_events_total"
 	// oomLimit leaves room for runc, and not for what oomHog asks.
-	oomLimit = "16777216"
+	oomLimit = "33554432"
 	oomHog   = "dd if=/dev/zero of=/dev/null bs=64M count=1"
 )
 
@@ -24,7 +24,6 @@ func TestOOMKills(t *testing.T) {
 		kills, pause := 50, "0.3"
 		if lab.InGuest() {
 			kills, pause = 10, "3" // All else is ten times as slow there too.
-			denySwapToCtr(t)
 		}
 		startBothRuntimes(t)
 		exporter := lab.StartExporter(t)

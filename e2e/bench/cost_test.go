@@ -25,7 +25,7 @@ var tuned = []string{
 
 // cost is what a subject took, for each interval.
 type cost struct {
-	cpu, scrape      time.Duration
+	cpu, scrape       time.Duration
 	anonymous, kernel float64
 }
 

@@ -56,6 +56,7 @@ var table = []deliberate{
 	{"the root has no file for it", Missing, families(notOnRoot...), []condition{onRoot, theirsZero}},
 	{"the root has no file for it", Missing, families("threads"), []condition{onRoot}}, // cAdvisor counts the kernel's own.
 	{"v2 has a source that cAdvisor does not read", Value, families("memory_failcnt", "memory_kernel_usage", "spec_memory_reservation_limit_bytes"), []condition{not(onV1), theirsZero}},
+	{"the root of v2 counts every OOM kill on the machine", Value, families("oom_events_total"), []condition{not(onV1), onRoot, theirsBelow}},
 	{"shares are the spec's, not the weight converted back", Value, families("spec_cpu_shares"), []condition{not(onV1), onContainer, sameWeight}},
 }
 
