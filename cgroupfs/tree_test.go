@@ -227,19 +227,6 @@ func TestWalkEqualsAFreshOne(t *testing.T) {
 	})
 }
 
-func TestOOMKillsOfRemoved(t *testing.T) {
-	fs, err := Open(writeTree(t, t.TempDir(), map[string]string{
-		"cgroup.controllers": "memory", "p/memory.events": "oom_kill 7\n", "p/memory.events.local": "oom_kill 1\n",
-		"p/a/memory.events": "oom_kill 2\n", "p/b/memory.events": "oom_kill 1\n",
-	}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := fs.OOMKillsOfRemoved("/p"); got != Known(3) {
-		t.Errorf("got %v, want 3", got)
-	}
-}
-
 // BenchmarkScan walks and reads this machine's own tree.
 func BenchmarkScan(b *testing.B) {
 	if _, err := Open("/sys/fs/cgroup"); err != nil {

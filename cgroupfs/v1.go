@@ -26,6 +26,7 @@ var v1Files = []file{
 	{Memory, "memory.max_usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
 	{Memory, "memory.kmem.usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Kernel }), always},
 	{Memory, "memory.failcnt", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.LimitHits }), always},
+	{Memory, "memory.memsw.failcnt", MemoryUsage, parser(addSwapLimitHits), mayHaveSwapLimit},
 	{Memory, v1OOMFile, OOMKills, keyed(oomKey), always},
 
 	{IO, "blkio.throttle.io_service_bytes_recursive", DiskIO, blkio(func(d *DeviceIO) []Value { return d.Bytes[:] }), always},
@@ -48,6 +49,24 @@ var fallbacks = map[string][]string{
 func hasQuota(s *Stats) bool   { return s.CPU.Quota.IsKnown() }
 func lacksUsage(s *Stats) bool { return !s.CPU.Usage.IsKnown() }
 func hasDevices(s *Stats) bool { return len(s.IO) > 0 }
+
+func mayHaveSwapLimit(s *Stats) bool { return s.Memory.SwapLimit != Known(0) }
+
+// addSwapLimitHits adds the hits of the limit on memory and swap together. The kernel checks
+// that one first, so where the two are equal, memory.failcnt stays 0.
+func addSwapLimitHits(content []byte, s *Stats) bool {
+	var hits Value
+	ok := store(&hits, bytes.TrimSpace(content))
+	s.Memory.LimitHits = sum(s.Memory.LimitHits, hits)
+	return ok
+}
+
+func oomKey(key []byte, s *Stats) (*Value, uint64) {
+	if string(key) == "oom_kill" {
+		return &s.Memory.OOMKills, 1
+	}
+	return nil, 0
+}
 
 func parseV1Quota(content []byte, s *Stats) bool {
 	return storeQuota(bytes.TrimSpace(content), "-1", s)

@@ -24,6 +24,8 @@ type cgroupState struct {
 	path       string
 	found      time.Time
 	lastWalked time.Time
+	// childSeenAt is the last walk in which it had a child.
+	childSeenAt time.Time
 	// wanted tells that it is served even if it is no container.
 	wanted bool
 
@@ -31,11 +33,6 @@ type cgroupState struct {
 	container *inventory.Container
 	pod       inventory.Pod
 	namedBy   *inventory.View
-
-	// hasKills tells that the last reading found OOM kills in it or below it.
-	hasKills bool
-	// reckoned is when a scrape last had its kills matched against those of its children.
-	reckoned time.Time
 
 	process   *linux.Process
 	openFiles linux.Measurement[linux.OpenFiles]
@@ -66,6 +63,9 @@ func (s *scanner) stateOf(cgroup *cgroupfs.Cgroup, r *reading) *cgroupState {
 		s.cgroups[cgroup] = n
 	}
 	n.lastWalked = r.time
+	if parent := s.cgroups[cgroup.Parent()]; parent != nil {
+		parent.childSeenAt = r.time
+	}
 	n.name(r.view)
 	return n
 }
@@ -107,7 +107,6 @@ func (s *scanner) complete(r *reading, sample *sample) bool {
 		if n.path == "/" {
 			s.machine.completeRoot(&sample.Memory, s.parts)
 		}
-		s.countKills(r, sample)
 	})
 }
 
@@ -174,20 +173,5 @@ func (s *sample) setTimes(born, booted time.Time) {
 	}
 	if s.container != nil && !s.container.StartedAt.IsZero() {
 		s.started = s.container.StartedAt
-	}
-}
-
-// countKills gives a container the count of its series, which may be more than its cgroup's.
-func (s *scanner) countKills(r *reading, sample *sample) {
-	kills, _ := sample.Memory.OOMKills.Get()
-	sample.cgroup.hasKills = kills > 0
-	if sample.container == nil {
-		return
-	}
-	sample.Memory.OOMKills = s.ledger.Observe(sample.container, sample.cgroup.path, sample.Memory.OOMKills, r.time)
-	// A parent that is not served was not read, and may have kills too.
-	if parent := s.cgroups[sample.cgroup.Cgroup.Parent()]; (parent.hasKills || !parent.wanted) && !parent.reckoned.Equal(r.time) {
-		parent.reckoned = r.time
-		s.ledger.Reckon(parent.path)
 	}
 }

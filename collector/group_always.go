@@ -10,7 +10,7 @@ import (
 // always is the group of the families that cannot be turned off.
 const always Group = "always"
 
-var alwaysGroup = group{name: always, families: slices.Concat(presenceFamilies, specFamilies, machineFamilies, exporterFamilies)}
+var alwaysGroup = group{name: always, newReader: newRunReader, families: slices.Concat(presenceFamilies, specFamilies, machineFamilies, exporterFamilies)}
 
 var presenceFamilies = []family{
 	gauge("container_last_seen",
@@ -46,7 +46,7 @@ func lastSeen(r *reading, out *emitter) {
 		out.add(r.samples[i].labels, float64(r.time.Unix()))
 	}
 	for _, ended := range r.ended {
-		out.add(ended.labels, float64(ended.LastSeen.Unix()))
+		out.add(ended.labels, float64(ended.lastSeen.Unix()))
 	}
 }
 

@@ -16,6 +16,6 @@ func oomEvents(r *reading, out *emitter) {
 		out.addKnown(r.samples[i].labels, r.samples[i].Memory.OOMKills)
 	}
 	for _, ended := range r.ended {
-		out.addKnown(ended.labels, ended.Kills)
+		out.addKnown(ended.labels, ended.kills)
 	}
 }

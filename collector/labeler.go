@@ -81,13 +81,6 @@ func (l *labeler) forgetUnused() {
 	})
 }
 
-// series is an [lifecycle.SeriesFunc]. Unlike labels, it may be called at any time.
-func (l *labeler) series(c *inventory.Container, cgroup string) (text string) {
-	defer func() { _ = recover() }() // The next scrape meets the same panic, and reports it.
-	labels, _ := l.render(subject{container: c, cgroup: cgroup})
-	return labels.String()
-}
-
 // render returns a subject's labels, and says what was cut from them, if anything.
 func (l *labeler) render(s subject) (labels *exposition.Labels, cut error) {
 	described, cut := l.describe(s)
@@ -131,7 +124,9 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	if s.lasting {
 		described.Name = c.LastingName()
-		delete(described.Labels, inventory.LabelRestartCount)
+		for _, key := range [...]string{inventory.LabelRestartCount, inventory.LabelSwarmTaskID, inventory.LabelSwarmTaskName} {
+			delete(described.Labels, key)
+		}
 	}
 	if max(len(described.Labels), len(described.Env)) > maxLabels {
 		cut = fmt.Errorf("container %q has over %d labels or variables; choose some with --labels.allow and --env.allow", c.Name, maxLabels)

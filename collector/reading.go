@@ -23,10 +23,11 @@ type reading struct {
 	time time.Time
 	took time.Duration
 	view *inventory.View
+	runs *lifecycle.View
 
 	// samples has the cgroups that are served, the root first if it is one of them.
 	samples   []sample
-	ended     []endedContainer
+	ended     []runSeries
 	workloads []workload
 	resources []resources.Resource
 
@@ -79,17 +80,15 @@ type diskStats struct {
 	number cgroupfs.Device
 }
 
-// endedContainer has the two series that outlive a container.
-type endedContainer struct {
-	lifecycle.Remains
-	labels *exposition.Labels
-}
-
-// workload is a container that runs, asks for a resource or has a condition.
+// workload is a container as the groups health and resources serve it.
 type workload struct {
 	inventory.Workload
-	cgroup string
-	labels *exposition.Labels
+	// lastRun is the run that has its last exit, or nil.
+	lastRun *lifecycle.Run
+	// isActive is false for one that ended long ago, of which only the state is served.
+	isActive bool
+	cgroup   string
+	labels   *exposition.Labels
 	// lastingLabels are the same across restarts. They are nil where it has no count of them.
 	lastingLabels *exposition.Labels
 	conditions    []lifecycle.Condition
@@ -128,7 +127,7 @@ func (r *reading) addSample(n *cgroupState) {
 func (r *reading) addWorkload(of inventory.Workload) {
 	r.workloads = slices.Grow(r.workloads, 1)[:len(r.workloads)+1]
 	w := &r.workloads[len(r.workloads)-1]
-	*w = workload{Workload: of, volumes: w.volumes[:0]}
+	*w = workload{Workload: of, lastRun: r.runs.OfExit(of.LastEnded), volumes: w.volumes[:0]}
 }
 
 // keepIf filters a slice in place. It swaps, so that each element keeps its own buffers.

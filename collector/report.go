@@ -37,7 +37,7 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 		w := &now.workloads[i]
 		container := reportContainer(w)
 		if s := later[w.cgroup]; s != nil && s.container.Key() == w.Container.Key() {
-			container.MemoryBytes, container.MemoryLimitBytes = pointer(s.Memory.WorkingSet()), memoryLimit(s)
+			container.MemoryBytes, container.MemoryLimitBytes = optional(s.Memory.WorkingSet().Get()), memoryLimit(s)
 			container.CPUCores = cores(earlier[w.cgroup], s, now.time.Sub(before.time))
 		}
 		node.Containers = append(node.Containers, container)
@@ -72,7 +72,7 @@ func reportContainer(w *workload) report.Container {
 	pod, _ := c.KubernetesPod()
 	container := report.Container{
 		Name: c.LastingName(), Namespace: pod.Namespace, Pod: pod.Name, Image: c.Image,
-		Runtime: string(c.Runtime), State: string(c.State), Restarts: c.Restarts,
+		Runtime: string(c.Runtime), State: stateOf(c), Restarts: c.Restarts,
 		Labels: map[string]string{}, Conditions: []report.Condition{},
 	}
 	if !c.RemovedAt.IsZero() {
@@ -83,8 +83,12 @@ func reportContainer(w *workload) report.Container {
 			container.Labels[label.Name] = label.Value
 		}
 	}
-	if w.LastEnded != nil {
-		container.ExitCode = new(w.LastEnded.Exit.Code)
+	container.ExitCode = optional(w.exitCode())
+	if r := w.lastRun; r != nil {
+		container.LastRun = &report.Run{
+			EndedAt: r.EndedAt, DurationSeconds: optional(runSeconds(r)), CPUSeconds: optional(runCPUSeconds(r)),
+			MemoryPeakBytes: optional(r.Final.PeakMemory.Get()),
+		}
 	}
 	for _, held := range w.conditions {
 		container.Conditions = append(container.Conditions, report.Condition{
@@ -124,9 +128,9 @@ func memoryLimit(s *sample) *uint64 {
 	return nil
 }
 
-func pointer(v value) *uint64 {
-	if n, ok := v.Get(); ok {
-		return &n
+func optional[T any](v T, known bool) *T {
+	if !known {
+		return nil
 	}
-	return nil
+	return &v
 }

@@ -20,7 +20,7 @@ type scanner struct {
 	onClose  []func()
 
 	faults  *faults.Recorder
-	ledger  *lifecycle.Ledger
+	tracker *lifecycle.Tracker
 	labeler *labeler
 	machine *machineReader
 
@@ -33,9 +33,7 @@ type scanner struct {
 	initProcess *linux.Process
 	filesystems filesystems
 
-	// These are buffers, reused from one reading to the next.
-	remains []lifecycle.Remains
-	taken   map[claim]bool
+	taken map[claim]bool // Reused for each reading.
 }
 
 func newScanner(config Config) *scanner {
@@ -51,8 +49,8 @@ func newScanner(config Config) *scanner {
 	s.tree = config.Cgroups.Only(s.parts).NewTree(config.MaxOpenFiles)
 	s.labeler = newLabeler(config, s.families, s.faults)
 	s.machine = newMachineReader(s.paths, config, s.faults)
-	s.ledger = lifecycle.NewLedger(killCounts(s.paths, config), s.labeler.series)
-	s.onClose = []func(){config.Inventory.Subscribe(s.ledger.Changed), s.tree.Close}
+	s.onClose = []func(){s.tree.Close}
+	s.trackRuns()
 	for _, g := range groups {
 		if g.newReader != nil {
 			s.readers = append(s.readers, g.newReader(s))
@@ -69,15 +67,15 @@ func newScanner(config Config) *scanner {
 	return s
 }
 
-// killCounts returns what the ledger may read: nothing, if no group needs its kills.
-func killCounts(paths linux.Paths, config Config) lifecycle.Kernel {
-	if !config.has(OOMEvent) && !config.has(Health) {
-		return lifecycle.Blind{}
+// trackRuns has the tracker read cgroups only if a group needs its evidence.
+func (s *scanner) trackRuns() {
+	var kernel lifecycle.Kernel
+	if s.config.has(OOMEvent) || s.config.has(Health) {
+		machine := lifecycle.NewMachine(s.config.Cgroups, s.paths)
+		kernel, s.onClose = machine, append(s.onClose, machine.Close)
 	}
-	return struct {
-		*cgroupfs.FS
-		linux.Paths
-	}{config.Cgroups, paths}
+	s.tracker = lifecycle.NewTracker(kernel)
+	s.onClose = append(s.onClose, s.config.Inventory.Subscribe(s.tracker.Changed))
 }
 
 func (s *scanner) close() {
@@ -101,7 +99,7 @@ func (s *scanner) readNode(r *reading) {
 	clear(s.taken)
 	s.filesystems.refresh(r.view)
 	s.readCgroups(r)
-	s.readEnded(r)
+	r.runs = s.tracker.View() // It is at least as new as the inventory's view.
 	for _, w := range r.view.Workloads() {
 		r.addWorkload(w)
 	}
@@ -109,7 +107,7 @@ func (s *scanner) readNode(r *reading) {
 		s.runStep(r, "a group", func() { reader.read(r) })
 	}
 	r.workloads = keepIf(r.workloads, func(w *workload) (served bool) {
-		s.runStep(r, w.Container.Name, func() { served = s.labelWorkload(w) })
+		s.runStep(r, w.Container.Name, func() { served = s.labelWorkload(r, w) })
 		return served
 	})
 	s.labeler.forgetUnused()

@@ -3,19 +3,22 @@ package collector
 import "container_exporter/inventory"
 
 // labelWorkload tells whether a workload is served, and labels it if so.
-func (s *scanner) labelWorkload(w *workload) bool {
+func (s *scanner) labelWorkload(r *reading, w *workload) bool {
 	c := w.Container
-	if c.State != inventory.Running && len(w.conditions) == 0 && len(w.requests) == 0 {
+	w.isActive = c.State == inventory.Running || len(w.conditions) > 0 || len(w.requests) > 0
+	if !w.isActive && (stateOf(c) == "" || !s.config.has(Health)) {
 		return false
+	}
+	if run := r.runs.Last(c); run != nil {
+		w.cgroup = run.Cgroup
 	}
 	// Without a cgroup, containers of one name in two of containerd's namespaces can have
 	// the same labels. The newer is then served.
-	w.cgroup = s.ledger.Cgroup(c)
 	w.labels = s.labeler.labels(subject{container: c, cgroup: w.cgroup})
 	if !s.claim(w.labels.String(), workloadSeries) {
 		return false
 	}
-	if !c.RestartsUnknown {
+	if w.isActive && !c.RestartsUnknown {
 		if lasting := s.labeler.labels(subject{container: c, lasting: true}); s.claim(lasting.String(), lastingSeries) {
 			w.lastingLabels = lasting
 		}
@@ -23,32 +26,11 @@ func (s *scanner) labelWorkload(w *workload) bool {
 	return true
 }
 
-// readEnded adds the containers that have ended, but none whose series a living one has.
-func (s *scanner) readEnded(r *reading) {
-	clear(s.remains)
-	s.remains = s.ledger.AppendRemains(s.remains[:0], r.time)
-	if len(s.remains) == 0 {
-		return
-	}
-	for i := range r.samples {
-		s.claim(r.samples[i].labels.String(), cgroupSeries)
-	}
-	for _, remains := range s.remains {
-		s.runStep(r, remains.Cgroup, func() {
-			labels := s.labeler.labels(subject{container: remains.Container, cgroup: remains.Cgroup})
-			if s.claim(labels.String(), cgroupSeries) {
-				r.ended = append(r.ended, endedContainer{remains, labels})
-			}
-		})
-	}
-}
-
 // seriesKind stands for families whose series must not share their labels with one another.
 type seriesKind uint8
 
 const (
-	cgroupSeries seriesKind = iota
-	workloadSeries
+	workloadSeries seriesKind = iota
 	lastingSeries
 )
 

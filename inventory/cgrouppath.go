@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -48,6 +49,11 @@ func expandSlice(slice string) string {
 		}
 	}
 	return expanded.String()
+}
+
+// HasCgroup tells whether a path can be that of the container's own cgroup.
+func (c *Container) HasCgroup(cgroup string) bool {
+	return slices.ContainsFunc(c.Cgroups, func(pattern string) bool { return matchesCgroup(pattern, cgroup) })
 }
 
 // matchesCgroup tells whether one of a container's Cgroups describes the given cgroup.

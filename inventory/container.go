@@ -56,13 +56,14 @@ type Container struct {
 	// Cgroups lists where its cgroup may be, the likeliest first: an absolute path,
 	// or the last elements of one. See [CgroupPaths].
 	Cgroups []string
-	// PID is its main process in the host's PID namespace, while it runs.
+	// PID is its main process in the host's PID namespace, from its creation until its exit.
 	PID int
 	// CPUShares is what its spec asks for, or 0.
 	CPUShares uint64
 	Volumes   []Volume
 
 	State     State
+	Paused    bool
 	CreatedAt time.Time
 	// StartedAt is zero where the runtime does not record it.
 	StartedAt time.Time
@@ -75,6 +76,8 @@ type Container struct {
 	// OOMAt is when the runtime last told that a process in it ran out of memory.
 	OOMAt  time.Time
 	Health Health
+	// FailedChecks is the streak of failures while it is Unhealthy, and CheckExitCode is of the last.
+	FailedChecks, CheckExitCode int
 	// ImageChanged tells that Image now names another image than the one that runs.
 	ImageChanged bool
 
@@ -94,11 +97,19 @@ type Volume struct {
 
 // Exit is how a container's main process ended.
 type Exit struct {
+	// Code is [NoExitCode] if the runtime lost it.
 	Code int
 	// At tells one exit from the next, so it is the same in every record of one exit.
 	At time.Time
-	// Requested tells that someone asked for the stop.
+	// StartedAt is when the run began, or zero if that is not known.
+	StartedAt time.Time
+	// Requested is true if the runtime recorded a request for the stop.
 	Requested bool
+	// Watched is true if such a request could not have been missed: the runtime records them,
+	// and its events were followed at the time.
+	Watched bool
+	// NotStarted is true if the process never ran. At may then be only when that was noticed.
+	NotStarted bool
 	// OOMKilled is the runtime's own verdict. Runtimes miss some kills, and also
 	// give this verdict when only a child was killed, at any earlier time.
 	OOMKilled bool
@@ -106,21 +117,11 @@ type Exit struct {
 	Message string
 }
 
-// The exit codes of a process that a signal ended.
-const (
-	exitInterrupted = 128 + 2
-	exitKilled      = 128 + 9
-	exitTerminated  = 128 + 15
-)
+// NoExitCode is the code of an [Exit] whose real one is not known.
+const NoExitCode = -1
 
-// Killed tells whether SIGKILL ended the process, as it does one that is out of memory.
-func (e *Exit) Killed() bool { return e.Code == exitKilled }
-
-// ByStopSignal tells whether the process ended by a signal that people stop containers
-// with. It is the best guess at Requested where a runtime keeps no record of requests.
-func (e *Exit) ByStopSignal() bool {
-	return e.Code == exitInterrupted || e.Code == exitKilled || e.Code == exitTerminated
-}
+// Killed tells whether the code is that of SIGKILL, which the OOM killer sends.
+func (e *Exit) Killed() bool { return e.Code == 128+9 }
 
 // Key identifies a container on a node.
 type Key struct {

@@ -13,6 +13,8 @@ const (
 	Afterlife = 5 * time.Minute
 	// MaxEnded is how many ended containers are shown; the oldest go first.
 	MaxEnded = 1000
+	// attemptMemory is Afterlife for a pod's container. It spans two of the kubelet's longest back-offs.
+	attemptMemory = 11 * time.Minute
 )
 
 // DockerNamespace is where Docker keeps its containers in containerd.
@@ -111,7 +113,12 @@ func (inv *Inventory) keepRemoved(c *Container, now time.Time) {
 // forgetRemoved drops the removed containers that are too old or too many, and tells whether there were any.
 func (inv *Inventory) forgetRemoved(now time.Time) bool {
 	before := len(inv.removed)
-	maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool { return now.Sub(c.Exit.At) > Afterlife })
+	maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool {
+		if _, inPod := c.KubernetesPod(); inPod {
+			return now.Sub(c.Exit.At) > attemptMemory
+		}
+		return now.Sub(c.Exit.At) > Afterlife
+	})
 	for len(inv.removed) > MaxEnded {
 		oldest := slices.MinFunc(slices.Collect(maps.Values(inv.removed)), byExitTime)
 		delete(inv.removed, oldest.Key())

@@ -78,6 +78,13 @@ func attempt(runtime Runtime, id, uid, container string, state State, created in
 
 func TestWorkloads(t *testing.T) {
 	sandbox := attempt(Containerd, "sandbox", "u", "", Running, 0)
+	removed := attempt(Containerd, "first", "u", "app", Exited, 1)
+	removed.RemovedAt = time.Now()
+	task := func(id string, state State, created int64) *Container {
+		c := attempt(Docker, id, "", "", state, created)
+		c.Name, c.Labels = "web.1."+id, map[string]string{LabelSwarmTaskID: id, LabelSwarmTaskName: "web.1." + id}
+		return c
+	}
 	for name, test := range map[string]struct {
 		records []*Container
 		want    string
@@ -95,7 +102,9 @@ func TestWorkloads(t *testing.T) {
 			[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1), attempt(Kubernetes, "api", "v", "app", Unknown, 0)},
 			"api, with status",
 		},
-		"its sandbox has stopped": {[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)}, "first, last exit of first, pod ending"},
+		"its sandbox has stopped": {[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)}, "first, last exit of first"},
+		"the kubelet has removed it": {[]*Container{removed}, "first, last exit of first, pod ending"},
+		"only the latest task of a slot": {[]*Container{task("first", Exited, 1), task("second", Running, 2)}, "second, last exit of first"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inv := newTestInventory()

@@ -27,6 +27,8 @@ type PodStatus struct {
 	NotReady bool
 	// Deleting tells that the pod's removal was asked for.
 	Deleting bool
+	// Ephemeral is true of a container that was added to debug the pod.
+	Ephemeral bool
 	// WantedImage is the image in the pod's spec, if that is not the one that runs.
 	WantedImage string
 	// Requests holds the counted resources that the container asks for, by full name.
@@ -66,8 +68,11 @@ func (c *Container) IsSandbox() bool {
 }
 
 // LastingName is the name that outlives a restart: "namespace/pod/container" under
-// Kubernetes, where each attempt is a new container, and Name elsewhere.
+// Kubernetes and "service.slot" under Swarm, where each attempt is a new container, and Name elsewhere.
 func (c *Container) LastingName() string {
+	if slot, ok := c.SwarmSlot(); ok {
+		return slot
+	}
 	pod, ok := c.KubernetesPod()
 	if !ok {
 		return c.Name

@@ -106,7 +106,7 @@ func (v *View) Holdings() ([]Holding, bool) { return v.holdings, v.holdings != n
 func (v *View) ByCgroup(cgroup string) *Container {
 	var found *Container
 	for _, c := range v.byLeaf[path.Base(cgroup)] {
-		if !slices.ContainsFunc(c.Cgroups, func(pattern string) bool { return matchesCgroup(pattern, cgroup) }) {
+		if !c.HasCgroup(cgroup) {
 			continue
 		}
 		if c.State == Running {

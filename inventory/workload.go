@@ -1,6 +1,9 @@
 package inventory
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 // Workload is a container as its owner thinks of it: the latest of the attempts that
 // had its name, with what the API server adds. A pod's sandbox is none.
@@ -9,10 +12,17 @@ type Workload struct {
 	Container *Container
 	// LastEnded is the container or earlier attempt that has the last exit, or nil.
 	LastEnded *Container
+	// EarlierExit is that of the attempt before LastEnded, under Kubernetes.
+	EarlierExit *Exit
 	// Status is nil without the API server.
 	Status *PodStatus
-	// PodEnding tells that the container's pod is being taken down, or has been.
+	// PodRuns is true while its pod's sandbox runs.
+	PodRuns bool
+	// PodEnding is true if its pod was deleted: the API server says so, or the kubelet has removed
+	// the last attempt, which it keeps for as long as the pod exists.
 	PodEnding bool
+	// InJob is true in a pod of a Job, and IsDebug of an ephemeral container.
+	InJob, IsDebug bool
 }
 
 // lineage is what the attempts of one container have in common.
@@ -25,31 +35,43 @@ func lineageOf(c *Container) lineage {
 	if _, ok := c.KubernetesPod(); ok {
 		return lineage{name: c.LastingName()}
 	}
-	return lineage{Key{Runtime: c.Runtime, Namespace: c.Namespace}, c.Name}
+	return lineage{Key{Runtime: c.Runtime, Namespace: c.Namespace}, c.LastingName()}
 }
 
 // workloadsOf takes the runtimes' records and the API server's, the newest first.
 func workloadsOf(records, statuses []*Container) []Workload {
 	var workloads []Workload
 	latest := map[lineage]int{}
-	sandboxRuns := map[string]bool{}
+	sandboxRuns, inJob := map[string]bool{}, map[string]bool{}
 	for _, c := range records {
 		if c.IsSandbox() {
 			uid := c.Labels[LabelPodUID]
 			sandboxRuns[uid] = sandboxRuns[uid] || c.State == Running
+			inJob[uid] = hasJobLabel(c)
 		} else {
 			workloads = addAttempt(workloads, latest, c)
 		}
 	}
 	for i := range workloads {
-		if pod, ok := workloads[i].Container.KubernetesPod(); ok {
-			workloads[i].PodEnding = !sandboxRuns[pod.UID]
+		w := &workloads[i]
+		if pod, ok := w.Container.KubernetesPod(); ok {
+			w.PodRuns, w.InJob = sandboxRuns[pod.UID], inJob[pod.UID]
+			w.PodEnding = !w.PodRuns && !w.Container.RemovedAt.IsZero()
+			w.IsDebug = debugName.MatchString(w.Container.Labels[LabelContainerName])
 		}
 	}
 	for _, c := range statuses {
 		workloads = addPodStatus(workloads, latest, c)
 	}
 	return withoutOldestEnded(workloads)
+}
+
+// debugName is what kubectl debug names a container. Only the API server knows for certain.
+var debugName = regexp.MustCompile(`^debugger-[a-z0-9]{5}$`)
+
+// hasJobLabel takes a record with its pod's labels. The second is the only one before Kubernetes 1.27.
+func hasJobLabel(c *Container) bool {
+	return c.Labels["batch.kubernetes.io/job-name"] != "" || c.Labels["job-name"] != "" && c.Labels["controller-uid"] != ""
 }
 
 func addAttempt(workloads []Workload, latest map[lineage]int, c *Container) []Workload {
@@ -64,13 +86,17 @@ func addAttempt(workloads []Workload, latest map[lineage]int, c *Container) []Wo
 	}
 	newer := &workloads[i]
 	pod, inPod := c.KubernetesPod()
+	_, inSwarm := c.SwarmSlot()
 	switch {
-	case !inPod && c.RemovedAt.IsZero(): // It took the name of a newer one that was removed.
+	case !inPod && !inSwarm && c.RemovedAt.IsZero(): // It took the name of a newer one that was removed.
 		*newer = own
 	case c.State == Running:
 		return append(workloads, own)
-	case inPod && newer.LastEnded == nil && newer.Container.Labels[LabelPodUID] == pod.UID:
+	case !inPod && !inSwarm, newer.Container.Labels[LabelPodUID] != pod.UID:
+	case newer.LastEnded == nil:
 		newer.LastEnded = own.LastEnded
+	case newer.EarlierExit == nil:
+		newer.EarlierExit = c.Exit
 	}
 	return workloads
 }
@@ -84,7 +110,7 @@ func addPodStatus(workloads []Workload, latest map[lineage]int, record *Containe
 	w := &workloads[i]
 	switch {
 	case w.Container.Labels[LabelPodUID] == record.Labels[LabelPodUID]:
-		w.Status = record.Pod
+		w.Status, w.IsDebug = record.Pod, record.Pod.Ephemeral
 		w.PodEnding = w.PodEnding || record.Pod.Deleting
 	case w.Container.State == Running: // An earlier pod of that name is not yet gone.
 		return append(workloads, notCreated)

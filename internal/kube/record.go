@@ -45,13 +45,13 @@ func newRecord(pod api.Pod, container api.Container) *inventory.Container {
 type member struct {
 	spec   api.Container
 	status api.ContainerStatus // Zero until the kubelet reports.
-	// runsOnce is true of an init container that is no sidecar.
-	runsOnce bool
+	// runsOnce is true of an ephemeral container, and of an init container that is no sidecar.
+	runsOnce, ephemeral bool
 }
 
 func membersOf(pod api.Pod) []member {
 	statuses := map[string]api.ContainerStatus{}
-	for _, status := range slices.Concat(pod.Status.InitContainers, pod.Status.Containers) {
+	for _, status := range slices.Concat(pod.Status.InitContainers, pod.Status.Containers, pod.Status.Ephemeral) {
 		statuses[status.Name] = status
 	}
 	var members []member
@@ -61,12 +61,16 @@ func membersOf(pod api.Pod) []member {
 	for _, c := range pod.Spec.Containers {
 		members = append(members, member{spec: c, status: statuses[c.Name]})
 	}
+	for _, c := range pod.Spec.Ephemeral {
+		members = append(members, member{spec: c, status: statuses[c.Name], runsOnce: true, ephemeral: true})
+	}
 	return members
 }
 
 // record describes the member, given the image that its attempt was started from.
 func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 	record := newRecord(pod, m.spec)
+	record.Pod.Ephemeral = m.ephemeral
 	// A finished pod's containers keep the state they last had, and will never leave it.
 	if pod.Finished() {
 		return record

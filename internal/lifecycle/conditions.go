@@ -1,4 +1,3 @@
-// Package lifecycle follows the runs of containers, and says why a container is unwell.
 package lifecycle
 
 import (
@@ -35,6 +34,8 @@ const (
 	Stopped       Reason = "Stopped"
 	Error         Reason = "Error"
 	OOMKilled     Reason = "OOMKilled"
+	Unknown       Reason = "Unknown"
+	CrashLoop     Reason = "CrashLoop"
 	HealthCheck   Reason = "HealthCheck"
 	NotReady      Reason = "NotReady"
 	WritableLayer Reason = "WritableLayer"
@@ -43,9 +44,6 @@ const (
 	SpecChanged   Reason = "SpecChanged"
 )
 
-// FailureLife is how long a failure holds at most.
-const FailureLife = 24 * time.Hour
-
 // Condition is something that holds for a container.
 type Condition struct {
 	Type    Type
@@ -53,19 +51,24 @@ type Condition struct {
 	Message string
 	// Device is set for the watermarks.
 	Device string
+	// Exempt is set for some endings.
+	Exempt Exemption
 }
 
 // Unwell tells whether the condition is a fault.
 func (c Condition) Unwell() bool {
-	return c.Type != UpgradePending && (c.Type != Terminated || c.Reason != Completed && c.Reason != Stopped)
+	if c.Type == Terminated {
+		return (c.Reason == Error || c.Reason == OOMKilled) && c.Exempt == ""
+	}
+	return c.Type != UpgradePending
 }
 
 // Facts is what is known of a container.
 type Facts struct {
 	inventory.Workload
-	// OOMKilled tells that its last exit was for lack of memory.
-	OOMKilled bool
-	Disks     []Disk
+	// Current is its latest run, and Ended the one that has its last exit. Each may be nil.
+	Current, Ended *Run
+	Disks          []Disk
 }
 
 // Disk is a file system that a container writes to.
@@ -83,7 +86,7 @@ type Watermarks struct{ Low, High float64 }
 func Conditions(f Facts, marks Watermarks, now time.Time) []Condition {
 	var all []Condition
 	for _, c := range [...]Condition{
-		unschedulable(f), waiting(f), terminated(f, now),
+		unschedulable(f), waiting(f), terminated(f, now), crashLoop(f, now),
 		failingCheck(f), notReady(f), imageChanged(f), specChanged(f),
 	} {
 		if c.Type != "" {
@@ -125,44 +128,14 @@ func fromKubernetes(t Type, reason *inventory.Reason) Condition {
 	return Condition{Type: t, Reason: Reason(reason.Word), Message: reason.Message}
 }
 
-func terminated(f Facts, now time.Time) Condition {
-	c, exit := f.Container, f.Container.Exit
-	if exit == nil || c.State != inventory.Exited && c.State != inventory.Restarting {
-		return Condition{}
-	}
-	reason, how := Error, "failed"
-	switch {
-	case f.OOMKilled:
-		reason, how = OOMKilled, "killed for lack of memory"
-	case exit.Requested, f.PodEnding && exit.ByStopSignal():
-		reason, how = Stopped, "stopped on request"
-	case exit.Code == 0:
-		reason, how = Completed, "completed"
-	}
-	life := inventory.Afterlife
-	if (reason == Error || reason == OOMKilled) && c.RemovedAt.IsZero() {
-		life = FailureLife
-	}
-	age := max(now.Sub(exit.At), 0)
-	if age > life {
-		return Condition{}
-	}
-	message := fmt.Sprintf("%s %s ago, with exit code %d", how, age.Round(time.Second), exit.Code)
-	return Condition{Type: Terminated, Reason: reason, Message: withError(message, exit)}
-}
-
-func withError(message string, exit *inventory.Exit) string {
-	if exit == nil || exit.Message == "" {
-		return message
-	}
-	return message + ": " + exit.Message
-}
-
 func failingCheck(f Facts) Condition {
-	if f.Container.State != inventory.Running || f.Container.Health != inventory.Unhealthy {
+	c := f.Container
+	if c.State != inventory.Running || c.Paused || c.Health != inventory.Unhealthy {
 		return Condition{}
 	}
-	return Condition{Type: Unhealthy, Reason: HealthCheck, Message: "its health check fails"}
+	// The check's output is left out: it may hold secrets.
+	return Condition{Type: Unhealthy, Reason: HealthCheck, Message: fmt.Sprintf(
+		"its health check fails, with exit code %d; failures in a row: %d", c.CheckExitCode, c.FailedChecks)}
 }
 
 func notReady(f Facts) Condition {
@@ -191,7 +164,7 @@ func mayRun(c *inventory.Container) bool {
 	return c.State == inventory.Running || c.State == inventory.Unknown
 }
 
-// watermark reckons as df does: the blocks that only root may use do not count.
+// watermark calculates as df does: the blocks that only root may use do not count.
 func watermark(d Disk, marks Watermarks) Condition {
 	full := float64(d.Used) / float64(d.Used+d.Available) // NaN, for one of no size, is past no mark.
 	c := Condition{Reason: Volume, Device: d.Device}

@@ -25,6 +25,16 @@ func TestConditions(t *testing.T) {
 		f.Disks = disks
 		return f
 	}
+	// looping is a pod's container that ran for 3 s, and has now been up for the given time.
+	looping := func(code int, state inventory.State, up time.Duration) Facts {
+		f := ended(code, up, nil)
+		c := f.Container
+		c.State, c.Restarts, c.Labels, c.Exit.StartedAt = state, 2, map[string]string{inventory.LabelPodName: "web"}, c.Exit.At.Add(-3*time.Second)
+		f.LastEnded, f.EarlierExit, f.PodRuns = c, &inventory.Exit{Code: code}, true
+		f.Ended, f.Current = &Run{Exit: c.Exit, EndedAt: c.Exit.At}, &Run{Since: now.Add(-up)}
+		return f
+	}
+	with := func(f Facts, change func(*Facts)) Facts { change(&f); return f }
 	backOff := &inventory.PodStatus{Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off"}}
 	standIn := inventory.Container{Runtime: inventory.Kubernetes}
 
@@ -33,31 +43,42 @@ func TestConditions(t *testing.T) {
 		facts Facts
 		want  string
 	}{
-		"a record with no task":    {of(inventory.Container{}, nil), ""},
-		"created":                  {of(inventory.Container{State: inventory.Created}, nil), "Waiting/Created!"},
-		"restarting":               {ended(1, 0, func(f *Facts) { f.Container.State = inventory.Restarting }), "Waiting/Restarting! Terminated/Error!"},
-		"backing off":              {ended(1, 0, func(f *Facts) { f.Status = backOff }), "Waiting/CrashLoopBackOff! Terminated/Error!"},
-		"running again":            {ended(1, 0, func(f *Facts) { f.Status, f.Container.State = backOff, inventory.Running }), ""},
-		"completed":                {ended(0, 4*time.Minute, nil), "Terminated/Completed"},
-		"completed long ago":       {ended(0, 6*time.Minute, nil), ""},
-		"stopped":                  {ended(0, 0, func(f *Facts) { f.Container.Exit.Requested = true }), "Terminated/Stopped"},
-		"stopped with its pod":     {ended(143, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Stopped"},
-		"failed with its pod":      {ended(3, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Error!"},
-		"failed hours ago":         {ended(3, 23*time.Hour, nil), "Terminated/Error!"},
-		"failed days ago":          {ended(3, 25*time.Hour, nil), ""},
-		"failed and removed":       {ended(3, 6*time.Minute, func(f *Facts) { f.Container.RemovedAt = now }), ""},
-		"killed for memory":        {ended(137, time.Hour, func(f *Facts) { f.OOMKilled, f.PodEnding = true, true }), "Terminated/OOMKilled!"},
-		"check fails":              {of(inventory.Container{State: inventory.Running, Health: inventory.Unhealthy}, nil), "Unhealthy/HealthCheck!"},
-		"check is starting":        {of(inventory.Container{State: inventory.Running, Health: inventory.Starting}, nil), ""},
-		"not ready":                {of(inventory.Container{State: inventory.Running}, &inventory.PodStatus{NotReady: true}), "Unhealthy/NotReady!"},
-		"tag moved":                {of(inventory.Container{State: inventory.Running, ImageChanged: true}, nil), "UpgradePending/ImageChanged"},
-		"spec changed":             {of(standIn, &inventory.PodStatus{WantedImage: "b"}), "UpgradePending/SpecChanged"},
-		"no node":                  {of(standIn, &inventory.PodStatus{Unschedulable: &inventory.Reason{Word: "Unschedulable", Message: "0/1"}}), "Unschedulable/Unschedulable!"},
-		"at the low mark":          {writing(Disk{"a", "/data", 85, 15}), ""},
-		"past the low mark":        {writing(Disk{"a", "/data", 87, 13}), "DiskWatermarkLow/Volume!"},
-		"past both marks":          {writing(Disk{"a", "", 95, 5}), "DiskWatermarkHigh/WritableLayer!"},
-		"two volumes, one disk":    {writing(Disk{"a", "/x", 95, 5}, Disk{"a", "/y", 95, 5}), "DiskWatermarkHigh/Volume!"},
-		"a file system of no size": {writing(Disk{"a", "/x", 0, 0}), ""},
+		"a record with no task":        {of(inventory.Container{}, nil), ""},
+		"created":                      {of(inventory.Container{State: inventory.Created}, nil), "Waiting/Created!"},
+		"restarting":                   {ended(1, 0, func(f *Facts) { f.Container.State = inventory.Restarting }), "Waiting/Restarting! Terminated/Error!"},
+		"backing off":                  {ended(1, 0, func(f *Facts) { f.Status = backOff }), "Waiting/CrashLoopBackOff! Terminated/Error!"},
+		"running again":                {ended(1, 0, func(f *Facts) { f.Status, f.Container.State = backOff, inventory.Running }), ""},
+		"completed":                    {ended(0, 4*time.Minute, nil), "Terminated/Completed"},
+		"completed long ago":           {ended(0, 6*time.Minute, nil), ""},
+		"stopped":                      {ended(0, 0, func(f *Facts) { f.Container.Exit.Requested = true }), "Terminated/Stopped"},
+		"a signal of unknown origin":   {ended(143, time.Hour, nil), "Terminated/Unknown"},
+		"a Job's attempt":              {ended(3, 0, func(f *Facts) { f.InJob = true }), "Terminated/Error"},
+		"a Job's old attempt":          {ended(3, 6*time.Minute, func(f *Facts) { f.InJob = true }), ""},
+		"a debug container":            {ended(1, 0, func(f *Facts) { f.IsDebug = true }), "Terminated/Error"},
+		"up in a loop":                 {looping(1, inventory.Running, 5*time.Second), "Unhealthy/CrashLoop!"},
+		"up after a loop":              {looping(1, inventory.Running, 20*time.Second), ""},
+		"down in a loop":               {looping(1, inventory.Exited, 0), "Terminated/Error!"},
+		"completing in a loop":         {looping(0, inventory.Exited, 0), "Terminated/Completed Unhealthy/CrashLoop!"},
+		"completed at last":            {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.EarlierExit.Code = 1 }), "Terminated/Completed"},
+		"rerun for a child's OOM kill": {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.Container.Exit.OOMKilled = true }), "Terminated/OOMKilled!"},
+		"paused":                       {of(inventory.Container{State: inventory.Running, Paused: true, Health: inventory.Unhealthy}, nil), ""},
+		"stopped with its pod":         {ended(143, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Stopped"},
+		"failed, and its pod deleted":  {ended(3, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Stopped"},
+		"failed hours ago":             {ended(3, 23*time.Hour, nil), "Terminated/Error!"},
+		"failed days ago":              {ended(3, 25*time.Hour, nil), ""},
+		"failed and removed":           {ended(3, 6*time.Minute, func(f *Facts) { f.Container.RemovedAt = now }), ""},
+		"killed for memory":            {ended(137, time.Hour, func(f *Facts) { f.Ended = &Run{EndedAt: now, oomEventAt: now} }), "Terminated/OOMKilled!"},
+		"check fails":                  {of(inventory.Container{State: inventory.Running, Health: inventory.Unhealthy}, nil), "Unhealthy/HealthCheck!"},
+		"check is starting":            {of(inventory.Container{State: inventory.Running, Health: inventory.Starting}, nil), ""},
+		"not ready":                    {of(inventory.Container{State: inventory.Running}, &inventory.PodStatus{NotReady: true}), "Unhealthy/NotReady!"},
+		"tag moved":                    {of(inventory.Container{State: inventory.Running, ImageChanged: true}, nil), "UpgradePending/ImageChanged"},
+		"spec changed":                 {of(standIn, &inventory.PodStatus{WantedImage: "b"}), "UpgradePending/SpecChanged"},
+		"no node":                      {of(standIn, &inventory.PodStatus{Unschedulable: &inventory.Reason{Word: "Unschedulable", Message: "0/1"}}), "Unschedulable/Unschedulable!"},
+		"at the low mark":              {writing(Disk{"a", "/data", 85, 15}), ""},
+		"past the low mark":            {writing(Disk{"a", "/data", 87, 13}), "DiskWatermarkLow/Volume!"},
+		"past both marks":              {writing(Disk{"a", "", 95, 5}), "DiskWatermarkHigh/WritableLayer!"},
+		"two volumes, one disk":        {writing(Disk{"a", "/x", 95, 5}, Disk{"a", "/y", 95, 5}), "DiskWatermarkHigh/Volume!"},
+		"a file system of no size":     {writing(Disk{"a", "/x", 0, 0}), ""},
 	} {
 		var got []string
 		for _, c := range Conditions(test.facts, Watermarks{0.85, 0.9}, now) {

@@ -1,141 +1,104 @@
 package lifecycle
 
 import (
-	"path"
 	"time"
 
 	"container_exporter/cgroupfs"
 	"container_exporter/inventory"
 )
 
-const (
-	// noticeWindow is how far a runtime's notice and an exit may be apart and be one event.
-	// Freeing a large process's memory takes seconds.
-	noticeWindow = 10 * time.Second
-	// noticeLag is how much earlier than the notice the kernel's count may be seen to rise.
-	noticeLag = time.Second
-)
+// RunID identifies a run within one [Tracker].
+type RunID uint64
 
-// run is one life of a container's main process, from its start to its exit.
-type run struct {
-	// container is its last record while it ran, which has the labels that it was served with.
-	container *inventory.Container
-	cgroup    string
-	// seen is the time of the last scrape that found its cgroup.
-	seen time.Time
+// Run is one life of a container's main process, and the evidence of how it ended.
+type Run struct {
+	ID RunID
+	// Container is its last record while it ran, or nil if no runtime has said that it did.
+	Container *inventory.Container
+	// Cgroup is where its cgroup was found, or else where it should be.
+	Cgroup string
+	// Since is when its cgroup was created, or else when we first knew of it.
+	Since time.Time
+	// EndedAt is zero while it runs, and if its end was missed.
+	EndedAt time.Time
+	// Exit is its runtime's record. It is nil until that comes.
+	Exit *inventory.Exit
+	// Final is the reading of its own cgroup after its exit. What was missed is unknown.
+	Final Final
 
-	// counted is the highest count read from its cgroup, and rose is when that was first read.
-	counted cgroupfs.Value
-	rose    time.Time
-	// notice is when the runtime last told of a lack of memory, and noticedBefore that it had earlier.
-	notice        time.Time
-	noticedBefore bool
-	// traced tells that its parent's count, or the machine's, has a kill that only it can explain.
-	traced bool
-	// lingered tells that its cgroup outlived it, and reckoned that the parent's count has been
-	// matched against it since its cgroup went.
-	lingered, reckoned bool
-
-	ended time.Time
-	exit  *inventory.Exit // Nil also if it ended unseen.
-
-	// previous is the run before it in the same series, and carried the kills of all before that.
-	previous  *run
-	carried   uint64
-	continued bool
+	// kills is the highest count that was read, and killSeenAt when that was first read.
+	kills      cgroupfs.Value
+	killSeenAt time.Time
+	// killsPredate is true if the first reading already had that count, so its time is unknown.
+	killsPredate bool
+	// oomEventAt is when the runtime last reported a lack of memory.
+	oomEventAt time.Time
 }
 
-func (r *run) parent() string { return path.Dir(r.cgroup) }
-
-// note takes a count read from the run's cgroup, and returns by how much it rose.
-func (r *run) note(count cgroupfs.Value, now time.Time) uint64 {
-	n, ok := count.Get()
-	before, had := r.counted.Get()
-	if !ok || had && n <= before {
-		return 0
-	}
-	r.counted = count
-	if n > before {
-		r.rose = now
-	}
-	return n - before
+// Final is what a run had used when it ended.
+type Final struct {
+	// CPU is in nanoseconds.
+	CPU, PeakMemory cgroupfs.Value
+	// HasKills is true if the count of OOM kills is final.
+	HasKills bool
 }
 
-// takeNotice counts notices that come close together as one, as two runtimes may each send it.
-func (r *run) takeNotice(at time.Time) {
-	if at.Sub(r.notice) > noticeLag {
-		r.notice, r.noticedBefore = at, !r.notice.IsZero()
+// Kills returns how many of its processes were killed for lack of memory. If the final reading
+// was missed, the kill that ended it counts on the runtime's record.
+func (r *Run) Kills() cgroupfs.Value {
+	counted, _ := r.kills.Get()
+	if r.Final.HasKills || r.Exit == nil || r.Container.IsSandbox() || reasonOf(r.Container, r.Exit, r) != OOMKilled {
+		return r.kills
 	}
+	if counted == 0 || r.EndedAt.Sub(r.killSeenAt) > r.killWindow() { // No reading has that kill.
+		counted++
+	}
+	return cgroupfs.Known(counted)
 }
 
-// noticeUnread tells whether the last notice is of a kill that no read has shown.
-func (r *run) noticeUnread() bool {
-	lag := noticeWindow
-	if r.noticedBefore { // An earlier rise is then the earlier notice's.
-		lag = noticeLag
+// Duration returns how long it ran, if its start and its exit are known.
+func (r *Run) Duration() (time.Duration, bool) {
+	if r.Exit == nil || r.Exit.StartedAt.IsZero() {
+		return 0, false
 	}
-	return !r.notice.IsZero() && r.rose.Before(r.notice.Add(-lag))
+	// A runtime may record the start only after an instant container has ended.
+	return max(r.EndedAt.Sub(r.Exit.StartedAt), 0), true
 }
 
-func (r *run) isNearExit(t time.Time) bool { return r.exit.At.Sub(t).Abs() < noticeWindow }
-
-// stoppedByHand needs Docker: with containerd, that a stop was requested is only a guess.
-func (r *run) stoppedByHand() bool {
-	return r.exit.Requested && r.container.Runtime == inventory.Docker
+// View is the runs at one moment. It never changes, and neither may what it returns.
+type View struct {
+	runs  map[inventory.Key][]*Run
+	ended []*Run
 }
 
-// unreadKill tells whether a kill ended the run that its cgroup went too soon to show.
-func (r *run) unreadKill() bool {
-	if r.exit == nil || r.stoppedByHand() {
-		return false
+// Last returns a container's latest run, or nil if it never ran.
+func (v *View) Last(c *inventory.Container) *Run {
+	if runs := v.runs[keyOf(c, false)]; len(runs) > 0 {
+		return runs[len(runs)-1]
 	}
-	counted, _ := r.counted.Get()
-	// The runtime's verdict stays on after any kill, so it is news only if none is counted.
-	verdict := r.exit.OOMKilled && counted == 0
-	return r.isNearExit(r.notice) && r.noticeUnread() || r.exit.Killed() && r.traced || verdict
+	return nil
 }
 
-// endedByKill tells whether a lack of memory is why the run ended.
-func (r *run) endedByKill() bool {
-	if r.exit == nil || r.exit.Code == 0 || r.stoppedByHand() {
-		return false
+// OfExit returns the run that ended with the container's last exit, or nil.
+func (v *View) OfExit(c *inventory.Container) *Run {
+	if c == nil || c.Exit == nil {
+		return nil
 	}
-	return r.unreadKill() || r.isNearExit(r.notice) || r.exit.Killed() && r.isNearExit(r.rose)
+	for _, r := range v.runs[keyOf(c, false)] {
+		if r.Exit != nil && r.Exit.At.Equal(c.Exit.At) {
+			return r
+		}
+	}
+	return nil
 }
 
-// kills returns the count of the run's series.
-func (r *run) kills() cgroupfs.Value {
-	n, known := r.counted.Get()
-	n += r.carried
-	if r.unreadKill() {
-		n++
-	}
-	if r.previous != nil {
-		earlier, _ := r.previous.kills().Get()
-		n += earlier
-	}
-	if !known && n == 0 {
-		return cgroupfs.Value{}
-	}
-	return cgroupfs.Known(n)
-}
+// Ended returns the runs whose end is known, in no order.
+func (v *View) Ended() []*Run { return v.ended }
 
-// continueFrom makes r carry on the count of an ended run, so that their series does not dip.
-func (r *run) continueFrom(previous *run) {
-	if earlier := previous.previous; earlier != nil {
-		kills, _ := earlier.kills().Get()
-		previous.previous, previous.carried = nil, previous.carried+kills
+// keyOf gives Docker's and containerd's records of one container the same key.
+func keyOf(c *inventory.Container, twin bool) inventory.Key {
+	if twin || c.Runtime == inventory.Containerd && c.Namespace == inventory.DockerNamespace {
+		return inventory.Key{Runtime: inventory.Docker, ID: c.ID}
 	}
-	r.previous, previous.continued = previous, true
-}
-
-// lastSeen is when the run is last known to have lived.
-func (r *run) lastSeen() time.Time {
-	switch {
-	case r.exit != nil && r.exit.At.After(r.seen):
-		return r.exit.At
-	case r.seen.IsZero() && r.previous != nil:
-		return r.previous.lastSeen()
-	}
-	return r.seen
+	return c.Key()
 }

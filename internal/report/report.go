@@ -22,8 +22,8 @@ type Runtime struct {
 	Error   string `json:"error,omitempty"`
 }
 
-// Container is a container that runs, or that has a condition. Pods' sandboxes are
-// left out. A figure that is not known is nil.
+// Container is a container that a runtime has, or that has a condition. Pods' sandboxes are
+// left out. A value that is not known is nil.
 type Container struct {
 	// Name is "namespace/pod/container" under Kubernetes.
 	Name      string `json:"name"`
@@ -41,7 +41,16 @@ type Container struct {
 
 	Restarts   int         `json:"restarts"`
 	ExitCode   *int        `json:"exit_code,omitempty"`
+	LastRun    *Run        `json:"last_run,omitempty"`
 	Conditions []Condition `json:"conditions"`
+}
+
+// Run is the last run of a container that has ended.
+type Run struct {
+	EndedAt         time.Time `json:"ended_at"`
+	DurationSeconds *float64  `json:"duration_seconds,omitempty"`
+	CPUSeconds      *float64  `json:"cpu_seconds,omitempty"`
+	MemoryPeakBytes *uint64   `json:"memory_peak_bytes,omitempty"`
 }
 
 // Condition is something that holds for a container now.

@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -26,11 +27,12 @@ var (
 // parsed waits for the first visit, which most exporters never get.
 var parsed = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text":   report.SafeText,
-		"bytes":  humanize.IBytes,
-		"cores":  report.Cores,
-		"style":  func() template.CSS { return template.CSS(style) },
-		"script": func() template.JS { return template.JS(script) },
+		"text":    report.SafeText,
+		"bytes":   humanize.IBytes,
+		"seconds": func(s float64) string { return report.Duration(time.Duration(s * float64(time.Second))) },
+		"cores":   report.Cores,
+		"style":   func() template.CSS { return template.CSS(style) },
+		"script":  func() template.JS { return template.JS(script) },
 	}).Parse(markup))
 })
 

@@ -23,6 +23,7 @@ func build() (dashboard.Dashboard, error) {
 		panels panels
 	}{
 		{"Health", health()},
+		{"Last runs", lastRuns()},
 		{"CPU and memory", cpuAndMemory()},
 		{"Network and disks", networkAndDisks()},
 		{"Counted resources", countedResources()},
@@ -66,7 +67,7 @@ func health() panels {
 	const (
 		running = `container_start_time_seconds{` + containers + `, container_label_io_cri_containerd_kind!="sandbox"}` +
 			` unless container_start_time_seconds{pod!="", container=""}`
-		unwell = `container_condition{` + containers + `, condition!="UpgradePending", reason!~"Completed|Stopped"}`
+		unwell = `container_condition{` + containers + `, condition!="UpgradePending", reason!~"Completed|Stopped|Unknown", exempt=""}`
 	)
 	return panels{
 		figure("Running containers", units.NoUnit, "count("+running+")"),
@@ -78,6 +79,17 @@ func health() panels {
 		list("Conditions", "", "group by (instance, name, condition, reason, device) ("+named(gauge("container_condition"))+")"),
 		graph("Restarts in the last hour", units.NoUnit, byContainer,
 			top("sum", "round(increase("+gauge("container_restarts_total")+"[1h])) > 0")).Span(half).NoValue("none"),
+	}
+}
+
+func lastRuns() panels {
+	latest := func(expr string) string { return "max by (instance, name) (" + named(expr) + ")" }
+	return panels{
+		graph("Containers by state", units.NoUnit, "{{state}}", "count by (state) ("+gauge("container_state")+")").Span(half),
+		list("Time since the last exit", "seconds ago", "round(time() - "+latest(gauge("container_exit_time_seconds"))+")"),
+		graph("Duration of the last run", units.Seconds, byContainer, top("max", gauge("container_exit_duration_seconds"))).NoValue("none"),
+		graph("CPU time of the last run", units.Seconds, byContainer, top("max", gauge("container_exit_cpu_usage_seconds"))).NoValue("none"),
+		graph("Peak memory of the last run", units.BytesIEC, byContainer, top("max", gauge("container_exit_memory_peak_bytes"))).NoValue("none"),
 	}
 }
 

@@ -22,6 +22,8 @@ tests:
     input_series:
       - {series: 'container_restarts_total{instance="n1", name="loop"}', values: 0x20 1x5 2x5 3x5 4x5}
       - {series: 'container_restarts_total{instance="n1", name="once"}', values: 7x30 8x14}
+      # The exporter restarted, and Swarm had kept only the last tasks.
+      - {series: 'container_restarts_total{instance="n1", name="forgotten"}', values: 9x30 4x14}
     alert_rule_test:
       - {alertname: ContainerCrashLooping, eval_time: 28m}
       - alertname: ContainerCrashLooping
@@ -37,6 +39,8 @@ tests:
       - {series: 'container_condition{instance="n1", name="b", condition="Terminated", reason="OOMKilled"}', values: 1x10}
       - {series: 'container_condition{instance="n1", name="c", condition="Terminated", reason="Completed"}', values: 1x10}
       - {series: 'container_condition{instance="n1", name="d", condition="Terminated", reason="Stopped"}', values: 1x10}
+      - {series: 'container_condition{instance="n1", name="e", condition="Terminated", reason="Unknown"}', values: 1x10}
+      - {series: 'container_condition{instance="n1", name="f", condition="Terminated", reason="Error", exempt="job"}', values: 1x10}
       - {series: 'container_condition{instance="n1", name="removed", condition="Terminated", reason="Error"}', values: 1x5 stale}
     alert_rule_test:
       - {alertname: ContainerFailed, eval_time: 5m}

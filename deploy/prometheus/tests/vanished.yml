@@ -1,11 +1,13 @@
 # Each container that ends is last seen at 10m. Its series then stand still until 15m.
 rule_files: [../rules.yml]
 tests:
-  - name: it crashed, or went while its runtime was down
+  - name: it crashed, ended for an unknown reason, or went while its runtime was down
     interval: 1m
     input_series:
       - {series: 'container_last_seen{instance="n1", id="/docker/1", name="crashed"}', values: &ends 0+60x10 600x4 stale}
       - {series: 'container_condition{instance="n1", id="/docker/1", name="crashed", condition="Terminated", reason="Error"}', values: &stays _x11 1x9}
+      - {series: 'container_last_seen{instance="n1", id="/kubepods/a", name="unknown"}', values: *ends}
+      - {series: 'container_condition{instance="n1", id="/kubepods/a", name="unknown", condition="Terminated", reason="Unknown"}', values: *stays}
       - {series: 'container_last_seen{instance="n1", id="/default/lost", name="lost"}', values: *ends}
       - {series: 'container_last_seen{instance="n2", id="/default/lost", name="lost"}', values: &lives 0+60x20}
       - {series: 'container_last_seen{instance="n1", id="/system.slice/cron.service"}', values: *ends}
@@ -16,6 +18,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: n1, id: /docker/1, name: crashed}
             exp_annotations: {summary: &vanished "A container ended unasked, and has not come back.", subject: crashed on n1}
+          - exp_labels: {severity: warning, instance: n1, id: /kubepods/a, name: unknown}
+            exp_annotations: {summary: *vanished, subject: unknown on n1}
           - exp_labels: {severity: warning, instance: n1, id: /default/lost, name: lost}
             exp_annotations: {summary: *vanished, subject: lost on n1}
       - {alertname: ContainerVanished, eval_time: 16m}
@@ -34,6 +38,9 @@ tests:
       - {series: 'container_last_seen{instance="n1", id="/docker/5", name="restarted", container_label_restartcount="1"}', values: *follows}
       - {series: 'container_last_seen{instance="n1", id="/docker/6", name="restarting"}', values: *ends}
       - {series: 'container_condition{instance="n1", id="/docker/6", name="restarting", condition="Waiting", reason="Restarting"}', values: *stays}
+      - {series: 'container_last_seen{instance="n1", id="/docker/8", name="web.1.0123456789abcdefghijklmno"}', values: *ends}
+      - {series: 'container_last_seen{instance="n1", id="/kubepods/9", name="attempt"}', values: *ends}
+      - {series: 'container_condition{instance="n1", id="/kubepods/9", name="attempt", condition="Terminated", reason="Error", exempt="job"}', values: _x11 1x3 stale}
       - {series: 'container_last_seen{instance="n1", id="/docker/7", name="running"}', values: *lives}
     alert_rule_test:
       - {alertname: ContainerVanished, eval_time: 12m}

@@ -13,6 +13,7 @@ type Pod struct {
 	Spec     struct {
 		InitContainers []Container `json:"initContainers"`
 		Containers     []Container `json:"containers"`
+		Ephemeral      []Container `json:"ephemeralContainers"`
 		Overhead       Counts      `json:"overhead"`
 	} `json:"spec"`
 	Status struct {
@@ -20,6 +21,7 @@ type Pod struct {
 		Conditions     []PodCondition    `json:"conditions"`
 		InitContainers []ContainerStatus `json:"initContainerStatuses"`
 		Containers     []ContainerStatus `json:"containerStatuses"`
+		Ephemeral      []ContainerStatus `json:"ephemeralContainerStatuses"`
 	} `json:"status"`
 }
 

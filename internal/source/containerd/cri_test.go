@@ -34,6 +34,7 @@ func TestCRIAddsItsVerdictLate(t *testing.T) {
 	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at})
 	status := criStatus(cri.ContainerState_CONTAINER_EXITED)
 	status.ExitCode, status.Reason, status.FinishedAt = 137, "OOMKilled", at.Add(time.Second).UnixNano()
+	status.StartedAt = at.Add(-time.Minute).UnixNano()
 	f.setStatus("app", status)
 	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at, OOMKilled: true})
 	f.follow(t).AwaitExits(t, "app", inventory.Exit{Code: 137, At: at.Add(time.Second), OOMKilled: true})
@@ -50,7 +51,7 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 
 	status := criStatus(cri.ContainerState_CONTAINER_EXITED)
 	status.ExitCode, status.Message, status.FinishedAt = 128, "no such file", f.clock.UnixNano()
-	want := inventory.Exit{Code: 128, At: f.clock, Message: "no such file"}
+	want := inventory.Exit{Code: 128, At: f.clock, Message: "no such file", NotStarted: true}
 	f.setStatus("app", status)
 	run.AwaitExits(t, "app", want)
 }

@@ -43,8 +43,12 @@ type entry struct {
 
 // taskState tracks a container's tasks, which are told apart by their pid.
 type taskState struct {
-	state inventory.State
-	pid   uint32
+	state  inventory.State
+	pid    uint32
+	paused bool
+	// startedAt is when the event came that the task of startedPID had started.
+	startedAt  time.Time
+	startedPID uint32
 	// started holds the last few tasks that were counted in starts.
 	started    []uint32
 	starts     int
@@ -67,25 +71,21 @@ func (e *entry) container() inventory.Container {
 		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, 0),
 		OOMAt: e.oomAt, ImageChanged: e.imageChanged,
 	}
-	if e.state == inventory.Running {
-		c.PID = int(e.pid)
+	if e.state == inventory.Running || e.state == inventory.Created {
+		c.PID, c.Paused = int(e.pid), e.paused
 	}
 	if e.inPod() {
 		c.Restarts = max(e.attempt, e.criAttempt)
 	}
 	if e.exit != nil {
-		exit := *e.exit
-		// containerd keeps no record of who sent a signal.
-		outOfMemory := exit.OOMKilled && exit.Killed()
-		exit.Requested = !e.inPod() && exit.ByStopSignal() && !outOfMemory
-		c.Exit = &exit
+		c.Exit = new(*e.exit) // containerd keeps no record of who sent a signal.
 	}
 	return c
 }
 
 func (l *taskState) taskCreated(pid uint32) {
 	if !slices.Contains(l.started, pid) {
-		l.state, l.pid = inventory.Created, pid
+		l.state, l.pid, l.paused = inventory.Created, pid, false
 	}
 }
 
@@ -115,7 +115,10 @@ func (l *taskState) taskExited(pid, status uint32, at time.Time) {
 	l.countStart(pid)
 	if l.exit == nil || pid != l.exitedPID && at.After(l.exit.At) {
 		l.exit = &inventory.Exit{Code: int(status), At: at, OOMKilled: l.ranOutOfMemory}
-		l.exitedPID, l.ranOutOfMemory = pid, false
+		l.exitedPID, l.ranOutOfMemory, l.paused = pid, false, false
+		if pid == l.startedPID {
+			l.exit.StartedAt = l.startedAt
+		}
 	}
 	if l.pid == pid || l.state != inventory.Running && l.state != inventory.Created {
 		l.state, l.pid, l.exitPending = inventory.Exited, pid, false
@@ -135,6 +138,7 @@ func (l *taskState) outOfMemory(at time.Time) {
 // returns false if the task's shim did not answer.
 func (e *entry) setTask(process *task.Process) bool {
 	pid := process.GetPid()
+	e.paused = process.GetStatus() == task.Status_PAUSED
 	switch process.GetStatus() {
 	case task.Status_CREATED:
 		e.state, e.pid = inventory.Created, pid

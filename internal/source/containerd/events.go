@@ -21,6 +21,8 @@ const (
 	topicContainerDelete = "/containers/delete"
 	topicTaskCreate      = "/tasks/create"
 	topicTaskStart       = "/tasks/start"
+	topicTaskPaused      = "/tasks/paused"
+	topicTaskResumed     = "/tasks/resumed"
 	topicTaskOOM         = "/tasks/oom"
 	topicTaskExit        = "/tasks/exit"
 	topicTaskDelete      = "/tasks/delete"
@@ -32,7 +34,7 @@ const (
 func topicFilters() []string {
 	filters := []string{
 		topicContainerCreate, topicContainerUpdate, topicContainerDelete,
-		topicTaskCreate, topicTaskStart, topicTaskOOM, topicTaskExit, topicTaskDelete,
+		topicTaskCreate, topicTaskStart, topicTaskPaused, topicTaskResumed, topicTaskOOM, topicTaskExit, topicTaskDelete,
 		topicImageCreate, topicImageUpdate, topicImageDelete,
 	}
 	for i, topic := range filters {
@@ -88,8 +90,13 @@ func (s *connection) handle(envelope *types.Envelope) error {
 		})
 	case topicTaskStart:
 		return decoded(payload, func(event *events.TaskStart) {
-			s.taskEvent(key, func(e *entry) { e.taskStarted(event.GetPid()) })
+			s.taskEvent(key, func(e *entry) {
+				e.startedPID, e.startedAt = event.GetPid(), at
+				e.taskStarted(event.GetPid())
+			})
 		})
+	case topicTaskPaused, topicTaskResumed:
+		s.markStale(s.touch(key), partTask)
 	case topicTaskOOM:
 		e := s.touch(key)
 		e.outOfMemory(at)

@@ -132,7 +132,7 @@ func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
 	last := f.exit(web, 143)
 	f.events.Cut()
 	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Restarts == 2 })
-	run.AwaitExits(t, "web", inventory.Exit{Code: 3, At: first}, inventory.Exit{Code: 143, At: last, Requested: true})
+	run.AwaitExits(t, "web", inventory.Exit{Code: 3, At: first}, inventory.Exit{Code: 143, At: last})
 }
 
 func TestAnInstantContainerShowsItsExit(t *testing.T) {

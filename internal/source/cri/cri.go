@@ -52,7 +52,10 @@ func statusOf(c *runtimeapi.ContainerStatus) *Status {
 		s.State = inventory.Exited
 		s.Exit = &inventory.Exit{
 			Code: int(c.GetExitCode()), At: time.Unix(0, c.GetFinishedAt()).UTC(),
-			OOMKilled: c.GetReason() == "OOMKilled", Message: c.GetMessage(),
+			OOMKilled: c.GetReason() == "OOMKilled", Message: c.GetMessage(), NotStarted: c.GetStartedAt() == 0,
+		}
+		if !s.Exit.NotStarted {
+			s.Exit.StartedAt = time.Unix(0, c.GetStartedAt()).UTC()
 		}
 	default:
 	}

@@ -21,8 +21,14 @@ type entry struct {
 	inventory.Container
 	run
 	imageID string
-	// staysUp tells that Docker restarts it after any exit but a requested one.
-	staysUp bool
+	// restartsAlways is true if Docker restarts it after any exit but a requested one.
+	restartsAlways, hasRestartPolicy bool
+	// Docker counts the restarts of its policy, from 0 again at each start by hand. otherRestarts
+	// has those that it has forgotten, and those of "docker restart".
+	policyRestarts, otherRestarts int
+	// hasState is true once an inspect has given its state, and inspectedAt is when the last began.
+	hasState    bool
+	inspectedAt time.Time
 	// listed and inspected tell where the description is from. With neither it is from
 	// the event of the container's creation, if there is one.
 	listed, inspected bool
@@ -74,12 +80,15 @@ func (e *entry) describe(c *container.InspectResponse, env inventory.EnvPrefixes
 	e.Cgroups = cgroups(e.ID, host.CgroupParent, systemd)
 	e.CPUShares = uint64(max(host.CPUShares, 0))
 	e.Volumes = volumes(c.Mounts, host.Tmpfs)
-	e.staysUp = host.RestartPolicy.IsAlways() || host.RestartPolicy.IsUnlessStopped()
-	e.Restarts, e.RestartsUnknown, e.Labels = c.RestartCount, false, c.Config.Labels
-	if e.Restarts > 0 {
+	e.restartsAlways, e.hasRestartPolicy = host.RestartPolicy.IsAlways() || host.RestartPolicy.IsUnlessStopped(), !host.RestartPolicy.IsNone()
+	if c.RestartCount < e.policyRestarts {
+		e.otherRestarts += e.policyRestarts
+	}
+	e.policyRestarts, e.RestartsUnknown, e.Labels = c.RestartCount, false, c.Config.Labels
+	if c.RestartCount > 0 {
 		e.Labels = map[string]string{}
 		maps.Copy(e.Labels, c.Config.Labels)
-		e.Labels[inventory.LabelRestartCount] = strconv.Itoa(e.Restarts)
+		e.Labels[inventory.LabelRestartCount] = strconv.Itoa(c.RestartCount)
 	}
 }
 

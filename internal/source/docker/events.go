@@ -2,9 +2,9 @@ package docker
 
 import (
 	"context"
-	"strconv"
-	"syscall"
 	"time"
+
+	"container_exporter/inventory"
 
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
@@ -17,13 +17,15 @@ func (s *connection) Subscribe(ctx context.Context) (receive func() error, err e
 	for _, action := range []events.Action{
 		events.ActionCreate, events.ActionStart, events.ActionKill, events.ActionOOM, events.ActionDie, events.ActionStop,
 		events.ActionDestroy, events.ActionRename, events.ActionUpdate, events.ActionHealthStatus,
-		events.ActionPause, events.ActionUnPause, events.ActionDisconnect,
+		events.ActionPause, events.ActionUnPause, events.ActionRestart, events.ActionAttach, events.ActionConnect, events.ActionDisconnect,
 		events.ActionTag, events.ActionUnTag, events.ActionPull, events.ActionLoad, events.ActionImport, events.ActionDelete,
 	} {
 		filters.Add("event", string(action))
 	}
+	now := time.Now().Format(time.RFC3339Nano)
+	s.replay(ctx, now, filters)
 	// The daemon answers before it has subscribed us. Since covers that gap.
-	stream := s.client.Events(ctx, client.EventsListOptions{Since: time.Now().Format(time.RFC3339Nano), Filters: filters})
+	stream := s.client.Events(ctx, client.EventsListOptions{Since: now, Filters: filters})
 	return func() error { return s.receive(stream) }, ctx.Err()
 }
 
@@ -47,55 +49,44 @@ func (s *connection) handle(event events.Message) {
 	case events.ImageEventType:
 		s.markImages()
 	case events.NetworkEventType:
-		// Leaving its network is the only sign that a container's start has failed.
-		if id := event.Actor.Attributes["container"]; s.entries[id] != nil {
-			s.Containers.Mark(keyOf(id))
+		// Up to Docker 27, a start that fails shows only in joining and leaving a network.
+		if e := s.entries[event.Actor.Attributes["container"]]; e != nil {
+			e.starting = e.starting || event.Action == events.ActionConnect && e.State != inventory.Running
+			s.Containers.Mark(e.Key())
 		}
 	default:
 	}
 }
 
 func (s *connection) containerEvent(event events.Message) {
-	id, attributes, at := event.Actor.ID, event.Actor.Attributes, time.Unix(0, event.TimeNano).UTC()
+	id, at := event.Actor.ID, time.Unix(0, event.TimeNano).UTC()
 	s.NoteEvent(keyOf(id))
 	e := s.entry(id)
 	switch event.Action {
 	case events.ActionDestroy:
+		if e.starting && e.startedAt.IsZero() && e.StartedAt.IsZero() {
+			e.removedWhileStarting(at)
+			s.publishNow(e)
+		}
 		s.drop(id)
 		return
 	case events.ActionCreate:
 		if !e.described() {
-			e.announce(attributes, at)
+			e.announce(event.Actor.Attributes, at)
 		}
-	case events.ActionStart:
-		e.started(at)
-		s.publish(e)
-	case events.ActionKill:
-		signal, _ := strconv.Atoi(attributes["signal"])
-		e.signalled(syscall.Signal(signal), at)
-	case events.ActionStop:
-		e.stopped()
-		s.publishNow(e)
-	case events.ActionOOM:
-		e.outOfMemory(at)
-		s.publishNow(e)
-	case events.ActionDie:
-		if code, err := strconv.Atoi(attributes["exitCode"]); err == nil {
-			e.died(code, at)
-			s.publishNow(e)
-		}
+	case events.ActionAttach: // "docker run" attaches just before it starts the container.
+		e.starting = e.starting || e.State == inventory.Created
+	case events.ActionRestart:
+		e.otherRestarts++
 	default:
+	}
+	if e.apply(event) {
+		s.publishNow(e)
+	} else {
+		s.publish(e)
 	}
 	// A signal or an OOM kill changes nothing that an inspect shows, until the exit.
 	if !e.inspected || event.Action != events.ActionKill && event.Action != events.ActionOOM {
 		s.Containers.Mark(keyOf(id))
-	}
-}
-
-// publishNow reports an exit or an OOM kill, even if the container has not been
-// inspected yet: it may be gone before it can be.
-func (s *connection) publishNow(e *entry) {
-	if e.Name != "" {
-		s.PutNow(e.Container)
 	}
 }

@@ -1,33 +1,33 @@
 package docker
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
 
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
-const (
-	// signalWindow is how soon an exit must follow a signal to be its result. A slower
-	// "docker stop" is known by its stop event.
-	signalWindow = 10 * time.Second
-)
+// signalWindow is how soon an exit must follow a signal to be its result. A slower
+// "docker stop" is known by its stop event.
+const signalWindow = 10 * time.Second
 
 // run is what events have told since the container last started.
 type run struct {
+	startedAt      time.Time
 	signal         syscall.Signal
 	signalledAt    time.Time
 	stopAsked      bool
 	ranOutOfMemory bool
 	ended          bool
-}
-
-func (r *run) signalled(signal syscall.Signal, at time.Time) {
-	r.signal, r.signalledAt = signal, at
-	r.stopAsked = r.stopAsked || signal == syscall.SIGKILL
+	// starting is true from the first sign of a start until its event.
+	starting bool
 }
 
 // requested tells whether an exit was the result of a request.
@@ -50,29 +50,38 @@ func (e *entry) amendExit(change func(*inventory.Exit)) {
 	e.Exit = &exit
 }
 
-// started takes a start event, so that an OOM kill is laid to the right run even before
-// an inspect has told its pid.
-func (e *entry) started(at time.Time) {
-	e.run = run{}
-	e.changes++
-	if at.After(e.exitInspectedAt) { // Else an inspect has already told of this run's end.
-		e.State = inventory.Running
+// apply takes an event of the container's run, and tells whether it cannot wait for an inspect.
+func (e *entry) apply(event events.Message) (urgent bool) {
+	at := time.Unix(0, event.TimeNano).UTC()
+	switch event.Action {
+	case events.ActionStart:
+		e.run = run{startedAt: at}
+		e.changes++
+		if at.After(e.exitInspectedAt) { // Else an inspect has already shown this run's end.
+			e.State = inventory.Running
+		}
+	case events.ActionKill:
+		signal, _ := strconv.Atoi(event.Actor.Attributes["signal"])
+		e.signal, e.signalledAt = syscall.Signal(signal), at
+		e.stopAsked = e.stopAsked || e.signal == syscall.SIGKILL
+	case events.ActionStop: // It comes just before or after the die event.
+		if e.stopAsked = true; e.Exit != nil && (e.ended || e.State == inventory.Restarting) {
+			e.amendExit(func(exit *inventory.Exit) { exit.Requested = true })
+		}
+		return true
+	case events.ActionOOM:
+		if e.OOMAt, e.ranOutOfMemory = at, true; e.ended && e.Exit != nil && at.Sub(e.Exit.At) < follow.LateOOM {
+			e.amendExit(func(exit *inventory.Exit) { exit.OOMKilled = true })
+		}
+		return true
+	case events.ActionDie:
+		if code, err := strconv.Atoi(event.Actor.Attributes["exitCode"]); err == nil {
+			e.died(code, at)
+			return true
+		}
+	default:
 	}
-}
-
-// stopped takes a stop event, which comes just before or after the die event.
-func (e *entry) stopped() {
-	e.stopAsked = true
-	if e.Exit != nil && (e.ended || e.State == inventory.Restarting) {
-		e.amendExit(func(exit *inventory.Exit) { exit.Requested = true })
-	}
-}
-
-func (e *entry) outOfMemory(at time.Time) {
-	e.OOMAt, e.ranOutOfMemory = at, true
-	if e.ended && at.Sub(e.Exit.At) < follow.LateOOM {
-		e.amendExit(func(exit *inventory.Exit) { exit.OOMKilled = true })
-	}
+	return false
 }
 
 // died takes a die event. Docker stamps it a little after the time that an inspect gives
@@ -80,48 +89,87 @@ func (e *entry) outOfMemory(at time.Time) {
 func (e *entry) died(code int, at time.Time) {
 	e.changes++
 	if e.Exit != nil && at.Before(e.Exit.At) {
-		return // An inspect has told of a later one.
+		return // An inspect has shown a later one.
 	}
-	exit := inventory.Exit{Code: code, At: at, OOMKilled: e.ranOutOfMemory}
+	exit := inventory.Exit{Code: code, At: at, StartedAt: e.startedAt, OOMKilled: e.ranOutOfMemory, Watched: true}
 	exit.Requested = e.requested(&exit)
 	if at.Before(e.exitInspectedAt) {
-		exit.At, exit.OOMKilled = e.Exit.At, exit.OOMKilled || e.Exit.OOMKilled
+		exit.At, exit.StartedAt, exit.OOMKilled = e.Exit.At, e.Exit.StartedAt, exit.OOMKilled || e.Exit.OOMKilled
 	}
-	e.Exit, e.exitInspectedAt, e.ended = &exit, time.Time{}, true
-	e.State, e.PID = inventory.Exited, 0
+	e.Exit, e.exitInspectedAt, e.ended, e.starting = &exit, time.Time{}, true, false
+	e.State, e.PID, e.Paused = inventory.Exited, 0, false
 }
 
 // setState takes the state from an inspect that has just returned.
-func (e *entry) setState(state *container.State, now time.Time) {
-	e.StartedAt, e.PID, e.Health = parseTime(state.StartedAt), 0, inventory.NoCheck
-	if state.Health != nil && state.Health.Status != container.NoHealthcheck {
-		e.Health = inventory.Health(state.Health.Status)
-	}
+func (e *entry) setState(state *container.State, past pastExit, now time.Time) {
+	e.StartedAt, e.PID, e.Paused = parseTime(state.StartedAt), 0, state.Paused
 	finishedAt := parseTime(state.FinishedAt)
 	switch {
 	case state.Restarting:
 		e.State = inventory.Restarting
 	case state.Running:
-		e.State, e.PID = inventory.Running, state.Pid
+		e.State, e.PID, e.startedAt, e.starting = inventory.Running, state.Pid, e.StartedAt, false
 		return
-	case finishedAt.IsZero() && state.Error == "":
+	case state.Error != "":
+		e.State = inventory.Exited
+		e.failedToStart(state, cmp.Or(finishedAt, e.CreatedAt), now)
+		return
+	case finishedAt.IsZero():
 		e.State = inventory.Created
 		return
 	default:
 		e.State = inventory.Exited
 	}
-	if finishedAt.IsZero() { // Its first start failed, and Docker does not record when.
-		finishedAt = e.CreatedAt
-	}
 	if e.Exit == nil || finishedAt.After(e.Exit.At) {
-		exit := inventory.Exit{Code: state.ExitCode, At: finishedAt}
-		exit.Requested = (exit.ByStopSignal() || e.staysUp && !state.Restarting) && !state.OOMKilled
-		e.Exit, e.exitInspectedAt = &exit, now
+		// Only a request keeps Docker from restarting a container that should always run.
+		requested := past.requested || e.restartsAlways && !state.Restarting
+		e.Exit, e.exitInspectedAt = &inventory.Exit{Code: state.ExitCode, At: finishedAt, Requested: requested}, now
+		e.OOMAt = cmp.Or(past.oomAt, e.OOMAt)
 	}
 	e.amendExit(func(exit *inventory.Exit) {
 		exit.OOMKilled = exit.OOMKilled || state.OOMKilled
-		if state.Error != "" { // A later start failed.
-			exit.Code, exit.Message, exit.Requested = state.ExitCode, state.Error, false
+		if !finishedAt.After(exit.At) && !e.StartedAt.After(exit.At) {
+			exit.StartedAt = e.StartedAt
 		}
 	})
+}
+
+// failedToStart takes a failure whose time Docker does not record. It is recent if we saw the
+// container without it, or if Docker itself tries to start the container at each boot.
+func (e *entry) failedToStart(state *container.State, earliest, now time.Time) {
+	if e.Exit != nil && e.Exit.NotStarted && e.Exit.Message == state.Error {
+		return
+	}
+	if !e.hasState && !e.hasRestartPolicy {
+		now = earliest
+	}
+	e.Exit = &inventory.Exit{Code: state.ExitCode, At: now.UTC(), Message: state.Error, NotStarted: true}
+}
+
+// removedWhileStarting records the failed start of a container with --rm, if no inspect has.
+func (e *entry) removedWhileStarting(at time.Time) {
+	if e.Exit == nil || !e.Exit.NotStarted {
+		e.State, e.Exit = inventory.Exited, &inventory.Exit{
+			Code: inventory.NoExitCode, At: at, NotStarted: true, Message: "Docker removed it before its error could be read",
+		}
+	}
+}
+
+// setHealth goes by the streak of failures. Docker also reports a paused container as unhealthy.
+func (e *entry) setHealth(health *container.Health, check *container.HealthConfig) {
+	e.Health, e.FailedChecks, e.CheckExitCode = inventory.NoCheck, 0, 0
+	if health == nil || health.Status == container.NoHealthcheck {
+		return
+	}
+	const defaultRetries = 3
+	e.Health = inventory.Health(health.Status)
+	switch {
+	case e.Health != inventory.Unhealthy:
+	case len(health.Log) > 0 && health.FailingStreak >= cmp.Or(cmp.Or(check, &container.HealthConfig{}).Retries, defaultRetries):
+		e.FailedChecks, e.CheckExitCode = health.FailingStreak, health.Log[len(health.Log)-1].ExitCode
+	case slices.ContainsFunc(health.Log, func(result *container.HealthcheckResult) bool { return result.ExitCode == 0 }):
+		e.Health = inventory.Healthy
+	default:
+		e.Health = inventory.Starting
+	}
 }

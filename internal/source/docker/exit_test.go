@@ -1,6 +1,11 @@
 package docker
 
 import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -8,6 +13,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
 	"container_exporter/inventory"
 )
@@ -40,14 +46,14 @@ func TestRequested(t *testing.T) {
 			if c.signal != 0 {
 				f.kill("web", c.signal)
 			}
-			first := inventory.Exit{Code: c.code, At: f.die("web", c.code, false), Requested: c.requested}
+			first := inventory.Exit{Code: c.code, At: f.die("web", c.code, false), Requested: c.requested, Watched: true}
 			if c.stop {
 				f.act("web", events.ActionStop, nil, nil)
 			}
 			run.AwaitExits(t, "web", first)
 			f.start("web")
 			run.Await(t, "web", sourcetest.In(inventory.Running))
-			run.AwaitExits(t, "web", first, inventory.Exit{Code: 2, At: f.die("web", 2, false)})
+			run.AwaitExits(t, "web", first, inventory.Exit{Code: 2, At: f.die("web", 2, false), Watched: true})
 		})
 	}
 }
@@ -63,7 +69,7 @@ func TestEveryExitShowsThoughTheContainerIsGone(t *testing.T) {
 	second := f.die("web", 2, false)
 	f.destroy("web")
 	f.events.Release(nil)
-	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: first}, inventory.Exit{Code: 2, At: second})
+	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: first, Watched: true}, inventory.Exit{Code: 2, At: second, Watched: true})
 	run.AwaitGone(t, "web")
 	if c := run.History("web")[0]; c.Name != "my-web" || c.Image != appTag || len(c.Labels) != 1 {
 		t.Errorf("it is described as %+v", c)
@@ -77,17 +83,18 @@ func TestAnExitKeepsItsTimeWhenItsEventComesLast(t *testing.T) {
 	f.events.Hold()
 	f.kill("web", syscall.SIGTERM)
 	f.die("web", 0, false)
+	f.logged = nil
 	run := f.follow(t)
 	exit := inventory.Exit{At: parseTime(f.containers["web"].State.FinishedAt)}
 	run.AwaitExits(t, "web", exit)
 	f.events.Release(nil)
-	exit.Requested = true
+	exit.Requested, exit.Watched = true, true
 	run.AwaitExits(t, "web", exit)
 }
 
 func TestAnExitKeepsItsTimeAcrossAReconnect(t *testing.T) {
 	f, run := running(t)
-	exit := inventory.Exit{Code: 137, At: f.die("web", 137, false)}
+	exit := inventory.Exit{Code: 137, At: f.die("web", 137, false), Watched: true}
 	run.AwaitExits(t, "web", exit)
 	f.events.Hold()
 	f.rename("web", "renamed")
@@ -102,7 +109,7 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 	f.create("web")
 	c := run.Await(t, "web", sourcetest.In(inventory.Created))
 	f.do(func() { f.containers["web"].State.ExitCode, f.containers["web"].State.Error = 127, "no such file" })
-	run.AwaitExits(t, "web", inventory.Exit{Code: 127, At: c.CreatedAt, Message: "no such file"})
+	run.AwaitExits(t, "web", inventory.Exit{Code: 127, At: c.CreatedAt, Message: "no such file", NotStarted: true})
 }
 
 func TestAFailedRestartHasNoEvent(t *testing.T) {
@@ -114,15 +121,75 @@ func TestAFailedRestartHasNoEvent(t *testing.T) {
 		s.Running, s.Restarting, s.Error = false, false, "port is taken"
 	})
 	run.Await(t, "web", sourcetest.In(inventory.Exited))
-	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Message: "port is taken"})
+	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Watched: true}, inventory.Exit{Code: 1, At: time.Now(), Message: "port is taken", NotStarted: true})
 }
 
 func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
 	for _, restarting := range []bool{false, true} {
-		e := entry{staysUp: true}
-		e.setState(&container.State{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, time.Now())
+		e := entry{restartsAlways: true}
+		e.setState(&container.State{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, time.Now())
 		if e.Exit.Requested == restarting {
 			t.Errorf("while restarting is %v, requested is %v", restarting, e.Exit.Requested)
+		}
+	}
+}
+
+// saveState writes what the daemon keeps on disk.
+func (f *fake) saveState(t *testing.T, id string, manuallyStopped bool) {
+	t.Helper()
+	state := fmt.Sprintf(`{"HasBeenManuallyStopped": %v, "State": {"FinishedAt": %q}}`, manuallyStopped, f.containers[id].State.FinishedAt)
+	dir := filepath.Join(f.rootDir, "containers", id)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "config.v2.json"), []byte(state), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestStopFromBeforeWeConnected(t *testing.T) {
+	for name, c := range map[string]struct {
+		signal                     syscall.Signal
+		replayed, saved, requested bool
+	}{
+		"in the replayed events":         {syscall.SIGTERM, true, false, true},
+		"in the daemon's file":           {syscall.SIGTERM, false, true, true},
+		"nowhere":                        {syscall.SIGTERM, false, false, false},
+		"a reload, by the replayed ones": {syscall.SIGHUP, true, true, false},
+	} {
+		f := newFake(t)
+		f.create("web")
+		f.start("web")
+		f.kill("web", c.signal)
+		f.die("web", 1, false)
+		if f.saveState(t, "web", c.saved); !c.replayed {
+			f.logged = nil
+		}
+		if exit := f.follow(t).Containers()["web"].Exit; exit.Requested != c.requested || exit.Watched {
+			t.Errorf("%s: got %+v", name, exit)
+		}
+	}
+}
+
+func TestFailedStartThatOnlyTheDaemonsFileShows(t *testing.T) {
+	f := newFake(t)
+	f.create("web")
+	f.start("web")
+	f.die("web", 137, false)
+	source := New(f.socket, follow.Options{Logger: slog.New(slog.DiscardHandler)})
+	run := sourcetest.Follow(t, inventory.Docker, source)
+	f.do(func() { f.containers["web"].State.Error = "port is already allocated" })
+	f.saveState(t, "web", false)
+	if pinger, ok := source.(inventory.Pinger); !ok || pinger.Ping(t.Context()) != nil {
+		t.Fatal("the ping failed")
+	}
+	run.Await(t, "web", func(c inventory.Container) bool { return c.Exit.NotStarted })
+}
+
+func TestOldFailureIsRecentOnlyWithARestartPolicy(t *testing.T) {
+	now := time.Now()
+	for _, hasPolicy := range []bool{false, true} {
+		e := entry{hasRestartPolicy: hasPolicy}
+		e.setState(&container.State{Error: "no such file", FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, now)
+		if e.Exit.At.Equal(now) != hasPolicy {
+			t.Errorf("with a policy: %v; the failure is dated %s", hasPolicy, e.Exit.At)
 		}
 	}
 }

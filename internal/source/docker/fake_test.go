@@ -30,10 +30,13 @@ type fake struct {
 	// hung holds the containers whose inspect never answers.
 	hung     map[string]bool
 	inspects int
+	// logged has the events that the daemon can replay.
+	logged  []events.Message
+	rootDir string
 }
 
 func newFake(t sourcetest.T) *fake {
-	f := &fake{containers: map[string]*container.InspectResponse{}, tags: map[string]string{appTag: "v1"}, hung: map[string]bool{}}
+	f := &fake{containers: map[string]*container.InspectResponse{}, tags: map[string]string{appTag: "v1"}, hung: map[string]bool{}, rootDir: sourcetest.ShortDir(t)}
 	f.serve(t, sourcetest.ListenAt(t, sourcetest.ShortDir(t)+"/socket"))
 	return f
 }
@@ -60,7 +63,8 @@ func (f *fake) act(id string, action events.Action, attributes map[string]string
 		maps.Copy(all, c.Config.Labels)
 		maps.Copy(all, attributes)
 		at = time.Now().UTC()
-		f.events.Publish(events.Message{Type: events.ContainerEventType, Action: action, Actor: events.Actor{ID: id, Attributes: all}, TimeNano: at.UnixNano()})
+		f.logged = append(f.logged, events.Message{Type: events.ContainerEventType, Action: action, Actor: events.Actor{ID: id, Attributes: all}, TimeNano: at.UnixNano()})
+		f.events.Publish(f.logged[len(f.logged)-1])
 	})
 	return at
 }
@@ -106,7 +110,12 @@ func (f *fake) die(id string, code int, restart bool) time.Time {
 }
 
 func (f *fake) setHealth(id string, status container.HealthStatus) {
-	f.act(id, events.ActionHealthStatus+": "+events.Action(status), nil, func(c *container.InspectResponse) { c.State.Health = &container.Health{Status: status} })
+	f.act(id, events.ActionHealthStatus+": "+events.Action(status), nil, func(c *container.InspectResponse) {
+		c.State.Health = &container.Health{Status: status, Log: []*container.HealthcheckResult{{}}}
+		if status == container.Unhealthy {
+			c.State.Health.FailingStreak, c.State.Health.Log[0].ExitCode = 4, 7
+		}
+	})
 }
 
 func (f *fake) rename(id, name string) {

@@ -21,7 +21,9 @@ import (
 func (f *fake) serve(t sourcetest.T, listener net.Listener) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/_ping", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.41") })
-	mux.HandleFunc("GET /v1.41/info", func(w http.ResponseWriter, _ *http.Request) { reply(w, true, system.Info{CgroupDriver: "systemd"}) })
+	mux.HandleFunc("GET /v1.41/info", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, true, system.Info{CgroupDriver: "systemd", DockerRootDir: f.rootDir})
+	})
 	mux.HandleFunc("GET /v1.41/events", f.streamEvents)
 	mux.HandleFunc("GET /v1.41/containers/json", f.list)
 	mux.HandleFunc("GET /v1.41/containers/{id}/json", f.inspect)
@@ -72,12 +74,21 @@ func (f *fake) streamEvents(w http.ResponseWriter, r *http.Request) {
 	var filters client.Filters
 	_ = json.Unmarshal([]byte(r.FormValue("filters")), &filters)
 	flush := func() { _ = http.NewResponseController(w).Flush() }
-	_ = f.events.Serve(r.Context(), flush, func(e events.Message) error {
+	send := func(e events.Message) error {
 		action, _, _ := strings.Cut(string(e.Action), ":")
 		if !filters["type"][string(e.Type)] || !filters["event"][action] {
 			return nil
 		}
 		defer flush()
 		return json.NewEncoder(w).Encode(e)
+	}
+	if r.FormValue("until") == "" {
+		_ = f.events.Serve(r.Context(), flush, send)
+		return
+	}
+	f.do(func() {
+		for _, e := range f.logged {
+			_ = send(e)
+		}
 	})
 }

@@ -28,12 +28,16 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 		s.Unlock()
 		return true
 	}
-	changes := e.changes
+	changes, lastExit, began := e.changes, e.Exit, time.Now()
 	s.Unlock()
 
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	reply, err := s.client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	var past pastExit
+	if state := reply.Container.State; state != nil && (lastExit == nil || parseTime(state.FinishedAt).After(lastExit.At)) {
+		past = s.pastExitOf(id, state)
+	}
 
 	s.Lock()
 	defer s.Unlock()
@@ -49,7 +53,9 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	first := !e.inspected
 	e.describe(&reply.Container, s.Env, s.systemd)
 	if e.changes == changes { // Else the answer is older than the last event.
-		e.setState(reply.Container.State, time.Now())
+		e.setState(reply.Container.State, past, time.Now())
+		e.setHealth(reply.Container.State.Health, reply.Container.Config.Healthcheck)
+		e.hasState, e.inspectedAt = true, began
 	}
 	s.publish(e)
 	if first {
@@ -57,7 +63,8 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	}
 	// No event tells of a start that fails, so one that is due is watched for.
 	startIsDue := e.State == inventory.Restarting || e.State == inventory.Created && time.Since(e.CreatedAt) < startWindow
-	return !startIsDue
+	// Nor does any tell of a further failed health check.
+	return !startIsDue && (e.Health != inventory.Unhealthy || e.State != inventory.Running)
 }
 
 // missing drops a container that Docker no longer has, once its events have had time to come.

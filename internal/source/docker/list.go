@@ -49,6 +49,9 @@ func (s *connection) entry(id string) *entry {
 	e := s.entries[id]
 	if e == nil {
 		e = &entry{Container: inventory.Container{Runtime: inventory.Docker, ID: id, Cgroups: cgroups(id, "", s.systemd)}}
+		if past := s.replayed[id]; past != nil && !past.ended { // A stop may be under way.
+			e.run = past.run
+		}
 		s.entries[id] = e
 	}
 	return e

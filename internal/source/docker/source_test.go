@@ -98,7 +98,7 @@ func TestListingDescribesAContainer(t *testing.T) {
 		Cgroups: []string{"/my.slice/my-apps.slice/docker-web.scope", "docker-web.scope", "web"}, PID: 2, CPUShares: 512,
 		Volumes: []inventory.Volume{{Destination: "/cache"}, {Source: "/volumes/a", Destination: "/data"}},
 		State:   inventory.Running, CreatedAt: parseTime(c.Created), StartedAt: parseTime(c.State.StartedAt),
-		Restarts: 1, Health: inventory.Unhealthy,
+		Restarts: 1, Health: inventory.Unhealthy, FailedChecks: 4, CheckExitCode: 7,
 	}}
 	if diff := cmp.Diff(want, f.follow(t).Containers()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -119,7 +119,7 @@ func TestAHungInspectHoldsUpNothing(t *testing.T) {
 	f.rename("web", "renamed")
 	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "renamed" })
 	f.oom("stuck")
-	run.AwaitExits(t, "stuck", inventory.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true})
+	run.AwaitExits(t, "stuck", inventory.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true, Watched: true})
 }
 
 func TestHealthChecksCostNoInspect(t *testing.T) {

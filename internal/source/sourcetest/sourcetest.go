@@ -148,7 +148,7 @@ func (r *Run) AwaitExits(t T, id string, want ...inventory.Exit) {
 	t.Helper()
 	// A read and an event give one exit slightly different times, and either may come first.
 	Eventually(t, func() error {
-		if diff := cmp.Diff(want, r.exits(id), cmpopts.EquateApproxTime(time.Second)); diff != "" {
+		if diff := cmp.Diff(want, r.exits(id), cmpopts.EquateApproxTime(time.Second), cmpopts.IgnoreFields(inventory.Exit{}, "StartedAt")); diff != "" {
 			return fmt.Errorf("the exits of %s (-want +got):\n%s", id, diff)
 		}
 		return nil

@@ -50,16 +50,17 @@ spec:
             subject: *container
 
         # container_last_seen stands still for 5 minutes after any end; no clocks are compared.
-        # Left out, in order: one whose name runs again; one that finished, was asked to stop
-        # or waits to restart; and under Kubernetes, sandboxes and attempts before the latest.
+        # Left out, in order: one whose name runs again; one that finished, was asked to stop, is
+        # exempt or waits to restart; and sandboxes, and attempts and Swarm tasks before the latest.
         - alert: ContainerVanished
           expr: |
             container_last_seen{name!=""} == container_last_seen offset 2m
             unless on (job, instance, name) changes(container_last_seen{name!=""}[2m]) > 0
             unless on (job, instance, name) last_over_time(container_condition{reason=~"Completed|Stopped"}[2m])
+            unless on (job, instance, name) last_over_time(container_condition{exempt!=""}[2m])
             unless on (job, instance, name) last_over_time(container_condition{condition="Waiting"}[2m])
             unless (
-              container_last_seen{id=~".*kubepods.*"}
+              (container_last_seen{id=~".*kubepods.*"} or container_last_seen{name=~".+[.].+[.][0-9a-z]{25}"})
               unless on (job, instance, name) container_condition{condition="Terminated"}
             )
           labels:
@@ -84,8 +85,9 @@ spec:
             subject: *container
 
         # Kubernetes' longest back-off, 5 minutes, still makes three restarts in this window.
+        # Not increase(): a count can drop when the exporter restarts, which is no reset to 0.
         - alert: ContainerCrashLooping
-          expr: increase(container_restarts_total[20m]) >= 3
+          expr: container_restarts_total - min_over_time(container_restarts_total[20m]) >= 3
           labels:
             severity: warning
           annotations:
@@ -94,7 +96,7 @@ spec:
 
         # It takes over from ContainerVanished, and outlasts any back-off.
         - alert: ContainerFailed
-          expr: container_condition{condition="Terminated", reason=~"Error|OOMKilled"}
+          expr: container_condition{condition="Terminated", reason=~"Error|OOMKilled", exempt=""}
           for: 6m
           labels:
             severity: warning
@@ -103,7 +105,7 @@ spec:
             subject: *container
 
         - alert: ContainerUnhealthy
-          expr: container_condition{condition="Unhealthy"}
+          expr: container_condition{condition="Unhealthy", reason!="CrashLoop"}
           for: 5m
           labels:
             severity: warning

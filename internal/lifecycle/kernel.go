@@ -1,0 +1,75 @@
+package lifecycle
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/linux"
+	"container_exporter/inventory"
+)
+
+// Machine is the [Kernel] of this machine.
+type Machine struct {
+	cgroups *cgroupfs.FS
+	paths   linux.Paths
+	// hasPIDs is true in the host's PID namespace, which a pidfd needs.
+	hasPIDs bool
+	exits   *linux.ExitWatcher
+	// parent is where a search last found a cgroup, as below Docker's --cgroup-parent.
+	parent atomic.Pointer[string]
+}
+
+// NewMachine returns a kernel, which must be closed.
+func NewMachine(cgroups *cgroupfs.FS, paths linux.Paths) *Machine {
+	return &Machine{cgroups: cgroups, paths: paths, hasPIDs: paths.SharesHostPIDs(), exits: new(linux.ExitWatcher)}
+}
+
+// Close ends all watches.
+func (m *Machine) Close() { m.exits.Close() }
+
+// Find implements [Kernel].
+func (m *Machine) Find(c *inventory.Container) Cgroup {
+	for _, candidate := range c.Cgroups {
+		if parent := m.parent.Load(); parent != nil && !path.IsAbs(candidate) {
+			candidate = path.Join(*parent, path.Base(candidate))
+		}
+		if path.IsAbs(candidate) && c.HasCgroup(candidate) {
+			if handle := m.cgroups.Handle(candidate); handle != nil {
+				return handle
+			}
+		}
+	}
+	if !slices.ContainsFunc(c.Cgroups, func(p string) bool { return !path.IsAbs(p) }) || !m.isAlive(c.PID) {
+		return nil
+	}
+	handle := m.cgroups.Find(c.HasCgroup)
+	if handle == nil {
+		return nil
+	}
+	m.parent.Store(new(path.Dir(handle.Path())))
+	return handle
+}
+
+// isAlive is also true for a process that we cannot see.
+func (m *Machine) isAlive(pid int) bool {
+	_, err := os.Stat(path.Join(m.paths.Procfs, strconv.Itoa(pid)))
+	return pid != 0 && (err == nil || !m.paths.SeesHostProcesses())
+}
+
+// Watch implements [Kernel]. It prefers a pidfd, which wakes us before the runtime or systemd.
+func (m *Machine) Watch(cgroup Cgroup, pid int, exited func()) (stop func()) {
+	if m.hasPIDs {
+		if pid == 0 { // The runtime is about to give it.
+			return nil
+		}
+		isMember := func() bool { return linux.NewProcReader(m.paths.Procfs).Member(pid, cgroup.Path()) != nil }
+		if stop = m.exits.WatchProcess(pid, isMember, exited); stop != nil {
+			return stop
+		}
+	}
+	return m.exits.WatchCgroup(cgroup.EventsFile(), exited)
+}
