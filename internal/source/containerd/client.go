@@ -78,7 +78,7 @@ func (c *client) records(ctx context.Context, namespace string, each func(encode
 
 func (c *client) record(ctx context.Context, key inventory.Key) (encoded []byte, err error) {
 	var reply wrapperspb.BytesValue
-	err = c.conn.Invoke(inNamespace(ctx, key.Namespace), "/containerd.services.Containers.v1.Containers/Get",
+	err = c.conn.Invoke(inNamespace(ctx, key.Namespace), "/containerd.services.containers.v1.Containers/Get",
 		&containersapi.GetContainerRequest{ID: key.ID}, &reply)
 	return reply.GetValue(), err
 }

@@ -21,7 +21,7 @@ const (
 	extensionCRIMetadata = "io.cri-containerd.container.metadata"
 )
 
-// The numbers of the fields of containerd.services.Containers.v1.Container, of a map's
+// The numbers of the fields of containerd.services.containers.v1.Container, of a map's
 // entry, and of google.protobuf.Any.
 const (
 	fieldID          = 1
