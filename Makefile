@@ -28,7 +28,7 @@ RUN_TESTS := go -C e2e run ./runtests
 RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
 peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
 
-.PHONY: build run test test-latest test-race lint parity soak fuzz bench help
+.PHONY: build run test test-latest test-endings test-race lint parity soak fuzz bench help
 
 build: ## Build ./container_exporter, static and stamped with its version
 	$(GO_BUILD) -o container_exporter .
@@ -41,6 +41,9 @@ test: ## Run every test that can run here, and list the others
 
 test-latest: ## Run the guest's tests, and more of the runtimes', on Debian testing (not in CI)
 	GUEST_SUITE=forky $(RUN_ONE) '/^guest$$'
+
+test-endings: ## Run every trial of how containers end, in the guest too, and print the shares
+	LAB_ALL_TRIALS=1 $(RUN_ONE) '^TestEndings'
 
 test-race: ## Run the tests with the race detector, in the exporter's binary too (needs gcc)
 	CGO_ENABLED=1 go test -race ./...

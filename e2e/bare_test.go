@@ -13,6 +13,8 @@ import (
 type bareRuntime struct {
 	// name is the value of the label "runtime". Containers' names begin with it.
 	name string
+	// killedAs is the reason of a container that kill ended. containerd keeps no record of it.
+	killedAs string
 	// foreground and background are the commands that run a container, without its flags.
 	foreground, background []string
 	// target puts the image and the name after the flags.
@@ -26,6 +28,7 @@ type bareRuntime struct {
 func plainContainerd() bareRuntime {
 	return bareRuntime{
 		name:        "containerd",
+		killedAs:    "Unknown",
 		foreground:  []string{"ctr", "run", "--null-io"},
 		background:  []string{"ctr", "run", "--null-io", "--detach"},
 		target:      func(image, name string) []string { return []string{image, name} },
@@ -46,6 +49,7 @@ func plainContainerd() bareRuntime {
 func plainDocker() bareRuntime {
 	return bareRuntime{
 		name:        "docker",
+		killedAs:    "Stopped",
 		foreground:  []string{"docker", "run", "--network=none"},
 		background:  []string{"docker", "run", "--network=none", "--detach"},
 		target:      func(image, name string) []string { return []string{"--name=" + name, image} },

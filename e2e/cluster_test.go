@@ -37,6 +37,11 @@ func TestCluster(t *testing.T) {
 		for name, scenario := range map[string]func(*testing.T){
 			"exits":             c.exits,
 			"crash loop":        c.crashLoop,
+			"job attempt":       c.jobAttempt,
+			"debug container":   c.debugContainer,
+			"deleted pod":       c.deletedPod,
+			"loop of exit 0":    c.loopOfExit0,
+			"init run again":    c.initContainerRerun,
 			"missing image":     c.missingImage,
 			"static pod":        c.staticPodNotReady,
 			"full volume":       c.fullVolume,

@@ -82,6 +82,17 @@ func TestConditionsOnBareRuntimes(t *testing.T) {
 		onBothRuntimes(t, "watermarks", func(t *testing.T, r bareRuntime) { bareWatermarks(t, r, exporter) })
 		onBothRuntimes(t, "a moved tag", func(t *testing.T, r bareRuntime) { bareMovedTag(t, r, exporter) })
 
+		onBothRuntimes(t, "states", func(t *testing.T, r bareRuntime) {
+			container := r.start(t, "states", nil, "sleep 600")
+			pause := map[string][][]string{
+				"containerd": {{"ctr", "tasks", "pause"}, {"ctr", "tasks", "resume"}}, "docker": {{"docker", "pause"}, {"docker", "unpause"}},
+			}[r.name]
+			for i, command := range append(pause, r.kill) {
+				r.do(t, command, container["name"])
+				exporter.Await(t, "container_state", lab.Labels{"name": container["name"], "state": []string{"paused", "running", "exited"}[i]}, lab.Is(1))
+			}
+		})
+
 		t.Run("a record with no task has no condition", func(t *testing.T) {
 			lab.Ctr{}.Command(t, "containers", "create", lab.Image, "idle")
 			awaitRunning(t, exporter, plainContainerd().start(t, "after-idle", nil, "sleep 600"))
@@ -123,21 +134,21 @@ func bareExits(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
 	for _, c := range []struct {
 		script, reason string
 		code           float64
-	}{{"exit 3", "Error", 3}, {"exec " + oomHog, "OOMKilled", 137}, {"exit 0", "Completed", 0}} {
+	}{{"exit 3", "Error", 3}, {"sleep 0.5; exec " + oomHog, "OOMKilled", 137}, {"exit 0", "Completed", 0}} {
 		awaitRunning(t, exporter, container)
 		awaitBareConditions(t, exporter, container)
 		r.do(t, r.kill, container["name"])
-		awaitBareConditions(t, exporter, container, "Terminated/Stopped")
+		awaitBareConditions(t, exporter, container, "Terminated/"+r.killedAs)
 
 		dir.set(t, c.script)
 		r.startAgain(t, container)
 		awaitBareConditions(t, exporter, container, "Terminated/"+c.reason).Expect(t, "container_exit_code", container, lab.Is(c.code))
-		// containerd keeps no record of an OOM kill, and Docker may miss one.
-		if c.reason != "OOMKilled" || r.name == "docker" && lab.Docker(t, "inspect", "--format={{.State.OOMKilled}}", container["name"]) == "true" {
-			late := lab.StartExporter(t)
-			awaitBareConditions(t, late, container, "Terminated/"+c.reason).Expect(t, "container_exit_code", container, lab.Is(c.code))
-			late.Stop(t)
+		late, reasons := afterARestart(t), []string{c.reason}
+		if c.reason == "OOMKilled" { // containerd keeps no record of an OOM kill, and Docker may miss one.
+			reasons = append(reasons, "Unknown")
 		}
+		awaitEndings(t, late, []lab.Labels{container}, reasons...).Expect(t, "container_exit_code", container, lab.Is(c.code))
+		late.Stop(t)
 		dir.set(t, idle)
 		r.startAgain(t, container)
 	}

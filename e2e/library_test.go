@@ -25,7 +25,7 @@ func TestOwnLabelMode(t *testing.T) {
 		exporter := lab.StartExporterCmd(t, address, exec.Command(binary, "--label-mode=team", "--web.listen-address="+address))
 		exporter.Await(t, "container_threads", lab.Labels{"name": "shop", "team": "sales"}, lab.Is(1))
 		metrics := exporter.Scrape(t)
-		if len(metrics.Select("container_memory_usage_bytes", lab.Labels{"pod": "app-1-node01"})) != 3 {
+		if len(metrics.Select("container_memory_usage_bytes", lab.Labels{"pod": "app-0-node01"})) != 3 {
 			t.Errorf("want a pod's cgroup, sandbox and container; got\n%s", metrics.Select("container_memory_usage_bytes", nil))
 		}
 		if status := lab.Command(t, binary, "status"); !strings.Contains(status, "shop") {

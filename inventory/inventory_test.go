@@ -102,8 +102,8 @@ func TestWorkloads(t *testing.T) {
 			[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1), attempt(Kubernetes, "api", "v", "app", Unknown, 0)},
 			"api, with status",
 		},
-		"its sandbox has stopped": {[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)}, "first, last exit of first"},
-		"the kubelet has removed it": {[]*Container{removed}, "first, last exit of first, pod ending"},
+		"its sandbox has stopped":        {[]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)}, "first, last exit of first"},
+		"the kubelet has removed it":     {[]*Container{removed}, "first, last exit of first, pod ending"},
 		"only the latest task of a slot": {[]*Container{task("first", Exited, 1), task("second", Running, 2)}, "second, last exit of first"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -48,6 +48,7 @@ var table = []deliberate{
 	{"zeros on v1 do not show that there was no I/O", Missing, families("blkio_device_usage_total", "fs_(reads|writes)(_bytes)?_total"), []condition{onV1, theirsZero}},
 	{"zeros on v1 do not show that there was no I/O", Value, families("fs_(reads|writes)_total"), []condition{onV1, onRoot, theirsZero}},
 	{"v1 has a source that cAdvisor does not read", Value, families("memory_file_(dirty|writeback)_bytes"), []condition{onV1, theirsZero}},
+	{"hits of the limit on memory and swap count too", Value, families("memory_failcnt"), []condition{onV1, theirsBelow}},
 	{"refaults include the children's", Value, families("memory_workingset_refault_.*"), []condition{onV1, not(onContainer), theirsBelow}},
 	{"faults of the hierarchy include the children's", Value, families("memory_failures_total"), []condition{onV1, ofHierarchy, theirsBelow}},
 	{"on a hybrid node, pressure comes from the unified tree", Value, families("pressure_.*"), []condition{onV1, theirsZero}},

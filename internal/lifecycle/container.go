@@ -21,8 +21,8 @@ type container struct {
 type run struct {
 	Run
 
-	cgroup    Cgroup // nil until it is found
-	pid       int
+	cgroup Cgroup // nil until it is found
+	pid    int
 	// startedAt is from the record of its exit, which for a Docker container may be containerd's.
 	startedAt time.Time
 	stopWatch func()

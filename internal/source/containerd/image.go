@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"container_exporter/internal/source/follow"
-
 	imagesapi "github.com/containerd/containerd/api/services/images/v1"
 	snapshotsapi "github.com/containerd/containerd/api/services/snapshots/v1"
+
+	"container_exporter/internal/source/follow"
 )
 
 // ReadImage works out, for each container made from a tag, whether the tag has moved.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"container_exporter/inventory"
-
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
+
+	"container_exporter/inventory"
 )
 
 // Subscribe asks for the events that matter, so that the daemon never sends the three

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -36,7 +37,10 @@ func (s *connection) replay(ctx context.Context, until string, filters client.Fi
 				s.replayed[event.Actor.ID] = cmp.Or(s.replayed[event.Actor.ID], &entry{})
 				s.replayed[event.Actor.ID].apply(event)
 			}
-		case <-stream.Err:
+		case err := <-stream.Err:
+			if !errors.Is(err, io.EOF) {
+				s.Logger.Debug("Cannot read Docker's past events", "err", err)
+			}
 			return
 		}
 	}
@@ -55,7 +59,8 @@ func (s *connection) pastExitOf(id string, state *container.State) (past pastExi
 		}
 	}
 	// After an OOM kill, a signal that was sent does not show which of the two ended it.
-	past.requested = !(state.OOMKilled && state.ExitCode == 137) && s.wasStoppedManually(id, finishedAt)
+	mayBeOOM := state.OOMKilled && (&inventory.Exit{Code: state.ExitCode}).Killed()
+	past.requested = !mayBeOOM && s.wasStoppedManually(id, finishedAt)
 	return past
 }
 

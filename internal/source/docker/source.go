@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
-
 	"github.com/moby/moby/client"
 
 	"container_exporter/internal/source/follow"
