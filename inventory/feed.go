@@ -89,6 +89,10 @@ func (f *feed) Remove(key Key) {
 			delete(f.containers, key)
 			f.inv.keepRemoved(c, time.Now())
 		}
+		if status := f.statuses[key]; status != nil && status.Pod.Deleting {
+			f.inv.deletedPods[status.Labels[LabelPodUID]] = time.Now()
+			f.inv.forgetRemoved(time.Now())
+		}
 		delete(f.statuses, key)
 	})
 }

@@ -25,16 +25,18 @@ type Inventory struct {
 	logger    *slog.Logger
 	following sync.WaitGroup
 
-	mu       sync.Mutex
-	feeds    []*feed
-	removed  map[Key]*Container
-	watchers []*func(Change) // Replaced and never changed, so it can be used without the lock.
-	view     *View           // nil once something has changed
+	mu      sync.Mutex
+	feeds   []*feed
+	removed map[Key]*Container
+	// deletedPods has, by UID, when a pod was last seen being deleted. Its containers outlast its status.
+	deletedPods map[string]time.Time
+	watchers    []*func(Change) // Replaced and never changed, so it can be used without the lock.
+	view        *View           // nil once something has changed
 }
 
 // New returns an inventory with no sources.
 func New(logger *slog.Logger) *Inventory {
-	return &Inventory{logger: logger, removed: map[Key]*Container{}}
+	return &Inventory{logger: logger, removed: map[Key]*Container{}, deletedPods: map[string]time.Time{}}
 }
 
 // Change is a change to a runtime's record of a container.
@@ -112,6 +114,7 @@ func (inv *Inventory) keepRemoved(c *Container, now time.Time) {
 
 // forgetRemoved drops the removed containers that are too old or too many, and tells whether there were any.
 func (inv *Inventory) forgetRemoved(now time.Time) bool {
+	maps.DeleteFunc(inv.deletedPods, func(_ string, at time.Time) bool { return now.Sub(at) > attemptMemory })
 	before := len(inv.removed)
 	maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool {
 		if _, inPod := c.KubernetesPod(); inPod {

@@ -176,3 +176,16 @@ func TestWatcherHoldsNoLockAndCanBeRemoved(t *testing.T) {
 		t.Errorf("the watcher had %d calls, want 2", calls)
 	}
 }
+
+func TestDeletedPodIsRememberedAfterItsStatus(t *testing.T) {
+	inv := newTestInventory()
+	inv.addFeed(Containerd, "").Replace([]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)})
+	status := attempt(Kubernetes, "api", "u", "app", Unknown, 0)
+	status.Pod.Deleting = true
+	server := inv.addFeed(Kubernetes, "")
+	server.Replace([]*Container{status})
+	server.Remove(status.Key())
+	if w := inv.View().Workloads()[0]; !w.PodEnding || w.Status != nil {
+		t.Errorf("got %+v", w)
+	}
+}

@@ -57,7 +57,7 @@ func (inv *Inventory) buildView() *View {
 			v.pods[pod.UID] = pod
 		}
 	}
-	v.workloads = workloadsOf(records, statuses)
+	v.workloads = workloadsOf(records, statuses, inv.deletedPods)
 	return v
 }
 

@@ -3,6 +3,7 @@ package inventory
 import (
 	"regexp"
 	"slices"
+	"time"
 )
 
 // Workload is a container as its owner thinks of it: the latest of the attempts that
@@ -39,7 +40,7 @@ func lineageOf(c *Container) lineage {
 }
 
 // workloadsOf takes the runtimes' records and the API server's, the newest first.
-func workloadsOf(records, statuses []*Container) []Workload {
+func workloadsOf(records, statuses []*Container, deletedPods map[string]time.Time) []Workload {
 	var workloads []Workload
 	latest := map[lineage]int{}
 	sandboxRuns, inJob := map[string]bool{}, map[string]bool{}
@@ -56,7 +57,7 @@ func workloadsOf(records, statuses []*Container) []Workload {
 		w := &workloads[i]
 		if pod, ok := w.Container.KubernetesPod(); ok {
 			w.PodRuns, w.InJob = sandboxRuns[pod.UID], inJob[pod.UID]
-			w.PodEnding = !w.PodRuns && !w.Container.RemovedAt.IsZero()
+			w.PodEnding = !deletedPods[pod.UID].IsZero() || !w.PodRuns && !w.Container.RemovedAt.IsZero()
 			w.IsDebug = debugName.MatchString(w.Container.Labels[LabelContainerName])
 		}
 	}

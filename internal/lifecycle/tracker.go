@@ -204,7 +204,7 @@ func (t *Tracker) prune() {
 			}
 		}
 	}
-	cutoff := t.prunedAt.Add(-inventory.Afterlife)
+	cutoff := t.prunedAt.Add(-inventory.Afterlife - time.Minute) // A run must outlast its condition.
 	if slices.SortFunc(times, time.Time.Compare); len(times) > inventory.MaxEnded && times[len(times)-inventory.MaxEnded].After(cutoff) {
 		cutoff = times[len(times)-inventory.MaxEnded]
 	}

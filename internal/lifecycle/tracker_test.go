@@ -316,7 +316,7 @@ func TestOnlyTheLastExitIsKept(t *testing.T) {
 			w.deliverAll()
 		}
 		before := len(w.tracker.View().Ended())
-		w.pass(inventory.Afterlife + time.Second)
+		w.pass(inventory.Afterlife + 2*time.Minute)
 		if after := len(w.tracker.View().Ended()); before != 3 || after != 1 {
 			t.Errorf("%d runs are known, and later %d", before, after)
 		}

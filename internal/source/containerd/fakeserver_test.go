@@ -19,6 +19,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -40,6 +42,10 @@ func (f *fake) handle(stream grpc.ServerStream) error {
 	ctx := stream.Context()
 	fullName, _ := grpc.MethodFromServerStream(stream)
 	method := fullName[strings.LastIndexByte(fullName, '.')+1:] // Such as Tasks/Get.
+	service, _, _ := strings.Cut(fullName[1:], "/")
+	if _, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service)); err != nil {
+		return status.Error(codes.Unimplemented, fullName)
+	}
 	if method == "Events/Subscribe" {
 		return f.streamEvents(stream)
 	}

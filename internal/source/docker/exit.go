@@ -110,7 +110,7 @@ func (e *entry) setState(state *container.State, past pastExit, now time.Time) {
 	case state.Running:
 		e.State, e.PID, e.startedAt, e.starting = inventory.Running, state.Pid, e.StartedAt, false
 		return
-	case state.Error != "":
+	case state.Error != "" && !state.Dead: // A dead one has the error of its removal.
 		e.State = inventory.Exited
 		e.failedToStart(state, cmp.Or(finishedAt, e.CreatedAt), now)
 		return
