@@ -48,7 +48,7 @@ func (fs *FS) bindFiles(v1, v2 []file) []boundFile {
 			files = v2
 		}
 		for _, f := range files {
-			if index, ok := fs.homes[f.controller]; !ok || index != h {
+			if index, ok := fs.hierarchyOf[f.controller]; !ok || index != h {
 				continue
 			}
 			before, after, _ := strings.Cut(f.name, "*")

@@ -24,7 +24,7 @@ const (
 	Hybrid Layout = "hybrid"
 )
 
-// Controller is a part of the kernel that keeps figures for each cgroup.
+// Controller is a part of the kernel that keeps values for each cgroup.
 type Controller string
 
 // The controllers that are read. On v2, CPUAcct and Pressure are part of the core.
@@ -51,14 +51,14 @@ type hierarchy struct {
 type FS struct {
 	layout      Layout
 	hierarchies []hierarchy
-	// homes gives the index of each controller's hierarchy.
-	homes   map[Controller]int
-	missing []Controller
+	// hierarchyOf gives the index of each controller's hierarchy.
+	hierarchyOf map[Controller]int
+	missing     []Controller
 }
 
 // Open finds the hierarchies at dir, which is normally /sys/fs/cgroup.
 func Open(dir string) (*FS, error) {
-	fs := &FS{layout: V2, homes: map[Controller]int{}}
+	fs := &FS{layout: V2, hierarchyOf: map[Controller]int{}}
 	if !fs.addUnified(dir) {
 		if err := fs.addLegacy(dir); err != nil {
 			return nil, fmt.Errorf("no readable cgroup tree at %s: %w; "+
@@ -66,7 +66,7 @@ func Open(dir string) (*FS, error) {
 		}
 	}
 	for _, controller := range controllers {
-		if _, ok := fs.homes[controller]; !ok && !slices.Contains(fs.missing, controller) {
+		if _, ok := fs.hierarchyOf[controller]; !ok && !slices.Contains(fs.missing, controller) {
 			fs.missing = append(fs.missing, controller)
 		}
 	}
@@ -86,10 +86,10 @@ func (fs *FS) Only(parts Parts) *FS {
 	for _, f := range fs.bindFiles(v1Files, v2Files) {
 		needed[f.hierarchy] = needed[f.hierarchy] || f.parts&parts != 0
 	}
-	only := &FS{layout: fs.layout, homes: map[Controller]int{}, missing: fs.missing}
+	only := &FS{layout: fs.layout, hierarchyOf: map[Controller]int{}, missing: fs.missing}
 	for h, hierarchy := range fs.hierarchies {
 		if needed[h] {
-			only.add(hierarchy, slices.DeleteFunc(slices.Collect(maps.Keys(fs.homes)), func(c Controller) bool { return fs.homes[c] != h }))
+			only.add(hierarchy, slices.DeleteFunc(slices.Collect(maps.Keys(fs.hierarchyOf)), func(c Controller) bool { return fs.hierarchyOf[c] != h }))
 		}
 	}
 	return only
@@ -145,10 +145,10 @@ func (fs *FS) addUnified(dir string) bool {
 	}
 	found := []Controller{CPUAcct}
 	for _, controller := range controllers {
-		if _, taken := fs.homes[controller]; taken || controller == CPUAcct || controller == Pressure {
+		if _, taken := fs.hierarchyOf[controller]; taken || controller == CPUAcct || controller == Pressure {
 			continue
 		}
-		// One that is off is still looked for, as a parent cgroup can hand it down later.
+		// One that is off is still looked for, as it can be enabled later.
 		found = append(found, controller)
 		if !slices.Contains(strings.Fields(string(enabled)), string(controller)) {
 			fs.missing = append(fs.missing, controller)
@@ -174,12 +174,12 @@ func hasPressure(dir string) bool {
 	})
 }
 
-// add makes h the home of those of the controllers that we read and that have none.
+// add assigns h to those of the controllers that we read and that have no hierarchy yet.
 func (fs *FS) add(h hierarchy, found []Controller) {
 	used := false
 	for _, controller := range found {
-		if _, taken := fs.homes[controller]; !taken && slices.Contains(controllers[:], controller) {
-			fs.homes[controller], used = len(fs.hierarchies), true
+		if _, taken := fs.hierarchyOf[controller]; !taken && slices.Contains(controllers[:], controller) {
+			fs.hierarchyOf[controller], used = len(fs.hierarchies), true
 		}
 	}
 	if used {

@@ -35,8 +35,8 @@ type Usage struct {
 func (fs *FS) Handle(cgroup string) *Handle {
 	h := &Handle{fs: fs, path: cgroup, inodes: map[Controller]uint64{}}
 	for _, controller := range [...]Controller{CPUAcct, Memory} {
-		if home, ok := fs.homes[controller]; ok {
-			if info, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(path.Join(fs.hierarchies[home].dir, cgroup))); err == nil {
+		if i, ok := fs.hierarchyOf[controller]; ok {
+			if info, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(path.Join(fs.hierarchies[i].dir, cgroup))); err == nil {
 				h.inodes[controller], h.created = info.Inode, info.Modified
 			}
 		}
@@ -85,13 +85,13 @@ func (h *Handle) Read() Usage {
 	var buffer kernelfile.Buffer
 	var below map[string]uint64
 	for _, controller := range [...]Controller{Memory, CPUAcct} {
-		home := h.fs.hierarchies[h.fs.homes[controller]]
-		dir, err := kernelfile.WorkingDir.OpenPath(kernelfile.NameOf(path.Join(home.dir, h.path)))
+		mount := h.fs.hierarchies[h.fs.hierarchyOf[controller]]
+		dir, err := kernelfile.WorkingDir.OpenPath(kernelfile.NameOf(path.Join(mount.dir, h.path)))
 		if err != nil {
 			continue
 		}
 		if info, err := dir.Stat(kernelfile.NameOf(".")); err == nil && info.Inode == h.inodes[controller] {
-			for _, f := range usageFiles[home.unified] {
+			for _, f := range usageFiles[mount.unified] {
 				if f.controller != controller {
 					continue
 				}
@@ -99,8 +99,8 @@ func (h *Handle) Read() Usage {
 					f.format.parserFor("")(content, &s)
 				}
 			}
-			if controller == Memory && !home.unified && info.Links != 2 { // Each subdirectory adds a link.
-				below = h.oomKillsBelow(home.dir)
+			if controller == Memory && !mount.unified && info.Links != 2 { // Each subdirectory adds a link.
+				below = h.oomKillsBelow(mount.dir)
 			}
 		}
 		dir.Close()
@@ -121,8 +121,8 @@ func (h *Handle) oomKillsBelow(mount string) map[string]uint64 {
 
 // Find returns the first cgroup that matches, or nil. It lists a whole hierarchy.
 func (fs *FS) Find(matches func(cgroup string) bool) (found *Handle) {
-	if home, ok := fs.homes[CPUAcct]; ok {
-		walk(fs.hierarchies[home].dir, "/", func(cgroup string) bool {
+	if i, ok := fs.hierarchyOf[CPUAcct]; ok {
+		walk(fs.hierarchies[i].dir, "/", func(cgroup string) bool {
 			if matches(cgroup) {
 				found = fs.Handle(cgroup)
 			}
@@ -152,12 +152,12 @@ func walk(mount, top string, visit func(cgroup string) bool) {
 // OOMKills reads how many processes of a cgroup have been killed for memory. On v2 that
 // includes the cgroups below it.
 func (fs *FS) OOMKills(cgroup string) Value {
-	home, ok := fs.homes[Memory]
+	i, ok := fs.hierarchyOf[Memory]
 	if !ok {
 		return Value{}
 	}
-	f := usageFiles[fs.hierarchies[home].unified][0]
-	content, _ := os.ReadFile(path.Join(fs.hierarchies[home].dir, cgroup, f.name))
+	f := usageFiles[fs.hierarchies[i].unified][0]
+	content, _ := os.ReadFile(path.Join(fs.hierarchies[i].dir, cgroup, f.name))
 	var s Stats
 	f.format.parserFor("")(content, &s)
 	return s.Memory.OOMKills

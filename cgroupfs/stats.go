@@ -2,13 +2,13 @@ package cgroupfs
 
 import "math"
 
-// Value is a figure that may be unknown, as its zero value is.
+// Value is a value that may be unknown, as its zero value is.
 type Value struct{ plusOne uint64 }
 
 // Known returns the value n.
 func Known(n uint64) Value { return Value{min(n, math.MaxUint64-1) + 1} }
 
-// Get returns the figure, and whether it is known.
+// Get returns the value, and whether it is known.
 func (v Value) Get() (uint64, bool) {
 	if v.plusOne == 0 {
 		return 0, false
@@ -16,7 +16,7 @@ func (v Value) Get() (uint64, bool) {
 	return v.plusOne - 1, true
 }
 
-// IsKnown tells whether there is a figure.
+// IsKnown tells whether there is a value.
 func (v Value) IsKnown() bool { return v.plusOne != 0 }
 
 func (v Value) times(factor uint64) Value {
@@ -44,7 +44,7 @@ const (
 	Processes
 )
 
-// Stats holds one cgroup's figures, alike for v1 and v2. Times are in nanoseconds and
+// Stats holds one cgroup's values, alike for v1 and v2. Times are in nanoseconds and
 // sizes in bytes. What was not asked for, or could not be read, is unknown.
 type Stats struct {
 	CPU    CPUStats
@@ -119,7 +119,7 @@ type DeviceIO struct {
 	Bytes, Requests [len(operationNames)]Value
 }
 
-// Reset makes every figure unknown, and keeps the slices' space.
+// Reset makes every value unknown, and keeps the slices' buffers.
 func (s *Stats) Reset() {
 	*s = Stats{CPU: CPUStats{PerCPU: s.CPU.PerCPU[:0]}, IO: s.IO[:0], PIDs: s.PIDs[:0]}
 }

@@ -8,6 +8,7 @@ import (
 )
 
 // v1Files lists the files of cgroup v1, in the order of reading.
+// See https://docs.kernel.org/admin-guide/cgroup-v1/.
 var v1Files = []file{
 	{CPU, "cpu.cfs_quota_us", CPULimits, parser(parseV1Quota), always},
 	{CPU, "cpu.cfs_period_us", CPULimits, number(func(s *Stats) *Value { return &s.CPU.Period }), always},

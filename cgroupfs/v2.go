@@ -7,6 +7,7 @@ import (
 )
 
 // v2Files lists the files of cgroup v2, in the order of reading.
+// See https://docs.kernel.org/admin-guide/cgroup-v2.html.
 var v2Files = []file{
 	{CPU, "cpu.max", CPULimits, parser(parseCPUMax), always},
 	{CPU, "cpu.weight", CPULimits, number(func(s *Stats) *Value { return &s.CPU.weight }), always},
@@ -138,7 +139,8 @@ func v2EventKey(key []byte, s *Stats) (*Value, uint64) {
 	return nil, 0
 }
 
-// stalls parses a pressure file. Before Linux 5.13, that of the CPU has no "full".
+// stalls parses a pressure file (https://docs.kernel.org/accounting/psi.html).
+// Before Linux 5.13, that of the CPU has no "full".
 //
 //	some avg10=0.00 avg60=0.00 avg300=0.00 total=367242
 //	full avg10=0.00 avg60=0.00 avg300=0.00 total=307738

@@ -26,7 +26,7 @@ type cgroupState struct {
 	lastWalked time.Time
 	// childSeenAt is the last walk in which it had a child.
 	childSeenAt time.Time
-	// wanted tells that it is served even if it is no container.
+	// wanted is true if it is served even if it is no container.
 	wanted bool
 
 	// container and pod are the last that any view gave, so that a name is never lost.
@@ -150,24 +150,24 @@ func (n *cgroupState) name(view *inventory.View) {
 }
 
 func (n *cgroupState) isServed(r *reading) bool {
-	born := n.Born()
-	isNew := r.time.Sub(born) < nameTimeout && r.time.Sub(n.found) < nameTimeout
+	created := n.Born()
+	isNew := r.time.Sub(created) < nameTimeout && r.time.Sub(n.found) < nameTimeout
 	switch c := n.container; {
 	case c == nil:
 		return n.wanted && (!isNew || n.pod.Name != "" || !r.view.Expects(n.path))
 	case c.State == inventory.Running:
 		return true
-	case c.Exit != nil && !born.After(c.Exit.At):
+	case c.Exit != nil && !created.After(c.Exit.At):
 		return false // A runtime may leave the cgroup of an ended container for as long as it likes.
 	}
 	return !isNew // It is starting, and its labels may be about to change.
 }
 
-func (s *sample) setTimes(born, booted time.Time) {
-	if born.Before(booted) { // The clock was not yet set.
-		born = booted
+func (s *sample) setTimes(created, booted time.Time) {
+	if created.Before(booted) { // The clock was not yet set.
+		created = booted
 	}
-	s.created, s.started = born, born
+	s.created, s.started = created, created
 	if s.container != nil && !s.container.CreatedAt.IsZero() {
 		s.created = s.container.CreatedAt
 	}

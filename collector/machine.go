@@ -34,7 +34,7 @@ func machineCount(get func(*linux.Machine) int) seriesFunc {
 	}
 }
 
-// machineReader reads the machine's own figures.
+// machineReader reads the machine's own values.
 type machineReader struct {
 	paths    linux.Paths
 	faults   *faults.Recorder
@@ -71,7 +71,7 @@ func (m *machineReader) read(r *reading) {
 }
 
 // completeRoot gives id="/" the machine's size as its limits. The root of v2 also lacks the
-// files for swap and for kills, of which the machine has the figures.
+// files for swap and for kills, of which the machine has the values.
 func (m *machineReader) completeRoot(root *cgroupfs.MemoryStats, parts cgroupfs.Parts) {
 	machine := m.last
 	root.Limit, root.SwapLimit = known(machine.Memory), known(machine.Swap)

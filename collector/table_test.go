@@ -51,7 +51,7 @@ const referenceHead = `# Metrics
 
 A series of a cgroup or container has the labels of the [label mode](label-modes.md), and those listed here.
 The ~machine_*~ series but ~machine_scrape_error~ have ~boot_id~, ~machine_id~ and ~system_uuid~. No sample has a
-timestamp. A figure that cannot be read is absent, never 0.
+timestamp. A value that cannot be read is absent, never 0.
 
 ~--collector.GROUP~ and ~--no-collector.GROUP~ turn a group on and off. A group that is off reads nothing.
 The group ~percpu~ (default: %s) has no families of its own: on cgroup v1 it splits

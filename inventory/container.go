@@ -13,7 +13,7 @@ const (
 	Containerd Runtime = "containerd"
 	Docker     Runtime = "docker"
 	// Kubernetes is the API server. Its records run nothing: each adds a
-	// [PodStatus] to a runtime's container, or stands in for one not yet created.
+	// [PodStatus] to a runtime's container, or represents one not yet created.
 	Kubernetes Runtime = "kubernetes"
 )
 
@@ -71,14 +71,14 @@ type Container struct {
 	Exit *Exit
 	// Restarts is the runtime's count; under Kubernetes, the number of this attempt.
 	Restarts int
-	// RestartsUnknown tells that the runtime has yet to give that count.
+	// RestartsUnknown is true if the runtime has yet to give that count.
 	RestartsUnknown bool
 	// OOMAt is when the runtime last told that a process in it ran out of memory.
 	OOMAt  time.Time
 	Health Health
 	// FailedChecks is the streak of failures while it is Unhealthy, and CheckExitCode is of the last.
 	FailedChecks, CheckExitCode int
-	// ImageChanged tells that Image now names another image than the one that runs.
+	// ImageChanged is true if Image now names another image than the one that runs.
 	ImageChanged bool
 
 	// RemovedAt is set by the inventory, on a container that its runtime has forgotten.

@@ -43,7 +43,7 @@ func New(logger *slog.Logger) *Inventory {
 type Change struct {
 	// One of the two is nil when the container comes or goes.
 	Before, After *Container
-	// Twin tells that these are containerd's records of a Docker container. No view shows
+	// Twin is true if these are containerd's records of a Docker container. No view shows
 	// them, but containerd knows of an exit sooner than Docker does.
 	Twin bool
 }

@@ -23,9 +23,9 @@ type PodStatus struct {
 	Unschedulable *Reason
 	// Waiting is why the kubelet does not run the container.
 	Waiting *Reason
-	// NotReady tells that the container runs and is held not ready.
+	// NotReady is true if the container runs and is held not ready.
 	NotReady bool
-	// Deleting tells that the pod's removal was asked for.
+	// Deleting is true if the pod's removal was asked for.
 	Deleting bool
 	// Ephemeral is true of a container that was added to debug the pod.
 	Ephemeral bool

@@ -27,7 +27,7 @@ type Sink interface {
 	// Put adds or replaces one container. Each exit gets a Put of its own, however
 	// soon the container is restarted or removed.
 	Put(c *Container)
-	// Remove tells that the runtime has forgotten a container.
+	// Remove reports that the runtime has forgotten a container.
 	Remove(key Key)
 	// SetResources replaces the counted resources that this source knows the node to have.
 	SetResources(all []Resource)

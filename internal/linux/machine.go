@@ -23,7 +23,7 @@ type Machine struct {
 	online string
 }
 
-// Machine reads the machine's size. The CPUs are counted anew only if they differ from
+// Machine reads the machine's size. The CPUs are counted again only if they differ from
 // those of previous. With an error, it has what could be read.
 func (p Paths) Machine(previous Machine) (Machine, error) {
 	m := Machine{CPUs: previous.CPUs, Cores: previous.Cores, Sockets: previous.Sockets}

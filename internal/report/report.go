@@ -10,7 +10,7 @@ type Node struct {
 	Runtimes   []Runtime   `json:"runtimes"`
 	Containers []Container `json:"containers"`
 	Resources  []Resource  `json:"resources"`
-	// HealthOff tells that no container has conditions because their group is off.
+	// HealthOff is true if no container has conditions because their group is off.
 	HealthOff bool `json:"health_off,omitempty"`
 }
 

@@ -19,7 +19,7 @@ type search struct {
 
 type candidate struct {
 	follow.Socket
-	// given tells that the user named it, so it is reported even while it is absent.
+	// given is true if the user named it, so it is reported even while it is absent.
 	given bool
 }
 

@@ -13,7 +13,7 @@ type Runtime struct {
 	Name inventory.Runtime
 	// Title is the name as its makers write it.
 	Title string
-	// Sockets lists its usual sockets. AllowsTCP tells that a user may give a tcp:// address.
+	// Sockets lists its usual sockets. AllowsTCP is true if a user may give a tcp:// address.
 	Sockets   []string
 	AllowsTCP bool
 	// Flags lists its further flags.

@@ -17,7 +17,7 @@ type view struct {
 	Unwell  int
 	// HasPods tells whether the column of pods has anything to show.
 	HasPods bool
-	// The sums are nil if no container has the figure.
+	// The sums are nil if no container has the value.
 	CPUCores    *float64
 	MemoryBytes *uint64
 	Pools       []pool
@@ -85,12 +85,12 @@ func newFill(used, limit float64) *fill {
 	return f
 }
 
-func add[Number float64 | uint64](sum, figure *Number) *Number {
+func add[Number float64 | uint64](sum, value *Number) *Number {
 	switch {
-	case figure == nil:
+	case value == nil:
 		return sum
 	case sum == nil:
-		return figure
+		return value
 	}
-	return new(*sum + *figure)
+	return new(*sum + *value)
 }

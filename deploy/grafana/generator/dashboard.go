@@ -70,12 +70,12 @@ func health() panels {
 		unwell = `container_condition{` + containers + `, condition!="UpgradePending", reason!~"Completed|Stopped|Unknown", exempt=""}`
 	)
 	return panels{
-		figure("Running containers", units.NoUnit, "count("+running+")"),
+		singleStat("Running containers", units.NoUnit, "count("+running+")"),
 		faults("Unwell containers", "group by (instance, name) ("+unwell+")"),
 		faults("Containers with OOM kills", gauge("container_oom_events_total")+" > 0"),
 		faults("Runtimes down", "container_exporter_runtime_up{"+node+"} == 0"),
-		figure("CPU, in cores", units.Short, "sum("+rate("container_cpu_usage_seconds_total")+")"),
-		figure("Memory", units.BytesIEC, "sum("+gauge("container_memory_working_set_bytes")+")"),
+		singleStat("CPU, in cores", units.Short, "sum("+rate("container_cpu_usage_seconds_total")+")"),
+		singleStat("Memory", units.BytesIEC, "sum("+gauge("container_memory_working_set_bytes")+")"),
 		list("Conditions", "", "group by (instance, name, condition, reason, device) ("+named(gauge("container_condition"))+")"),
 		graph("Restarts in the last hour", units.NoUnit, byContainer,
 			top("sum", "round(increase("+gauge("container_restarts_total")+"[1h])) > 0")).Span(half).NoValue("none"),

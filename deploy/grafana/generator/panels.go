@@ -27,8 +27,8 @@ func query(expr string) *prometheus.DataqueryBuilder {
 	return prometheus.NewDataqueryBuilder().Datasource(datasource()).RefId("A").Expr(expr)
 }
 
-// figure shows one present value.
-func figure(title, unit, expr string) *stat.PanelBuilder {
+// singleStat shows one present value.
+func singleStat(title, unit, expr string) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Unit(unit).Span(sixth).Height(4).
 		Datasource(datasource()).WithTarget(query(expr).Instant()).
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
@@ -39,7 +39,7 @@ func figure(title, unit, expr string) *stat.PanelBuilder {
 // than 0, while no exporter is scraped.
 func faults(title, expr string) *stat.PanelBuilder {
 	steps := []dashboard.Threshold{{Color: "green"}, {Color: "red", Value: new(1.0)}}
-	return figure(title, "none", "count("+expr+") or 0 * count(container_exporter_build_info{"+node+"})").
+	return singleStat(title, "none", "count("+expr+") or 0 * count(container_exporter_build_info{"+node+"})").
 		ColorMode(common.BigValueColorModeValue).
 		Thresholds(dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).Steps(steps))
 }

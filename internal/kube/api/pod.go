@@ -82,7 +82,7 @@ func (p Pod) Meta() Metadata { return p.Metadata }
 // FullName returns "namespace/pod".
 func (p Pod) FullName() string { return p.Metadata.Namespace + "/" + p.Metadata.Name }
 
-// Finished tells that none of the pod's containers will run again.
+// Finished is true if none of the pod's containers will run again.
 func (p Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
 
 // IsSidecar tells whether an init container runs for as long as its pod.

@@ -198,7 +198,7 @@ func (m *Monitor) report(err error) {
 	case err == nil, kernelfile.IsGone(err), errors.Is(err, fs.ErrNotExist), errors.Is(err, errExiting):
 	case errors.Is(err, errHung):
 		m.hung = true
-		m.faults.Record(faults.HungMount, "A file system hangs; its figures are left out until it answers", err)
+		m.faults.Record(faults.HungMount, "A file system hangs; its values are left out until it answers", err)
 	default:
 		m.faults.Record(faults.OfRead(err),
 			"Cannot ask a file system how full it is; that takes the host's root with its mounts, or CAP_SYS_PTRACE", err)

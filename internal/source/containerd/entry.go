@@ -23,12 +23,12 @@ const (
 type entry struct {
 	record
 	taskState
-	// described tells that the record has been read. Until then it holds the id, and
+	// described is true if the record has been read. Until then it holds the id, and
 	// the image if the container was announced.
 	described bool
-	// announced tells that the event of its creation was seen.
+	// announced is true if the event of its creation was seen.
 	announced bool
-	// deleted tells that the event of its deletion came before that of its exit.
+	// deleted is true if the event of its deletion came before that of its exit.
 	deleted bool
 	// missingSince is when a read first found the record gone.
 	missingSince time.Time
@@ -56,10 +56,10 @@ type taskState struct {
 
 	exit      *inventory.Exit
 	exitedPID uint32
-	// exitPending tells that a task was started whose exit has not been seen.
+	// exitPending is true if a task was started whose exit has not been seen.
 	exitPending bool
 	oomAt       time.Time
-	// ranOutOfMemory tells that there was an OOM event since the last exit.
+	// ranOutOfMemory is true if there was an OOM event since the last exit.
 	ranOutOfMemory bool
 }
 

@@ -59,7 +59,7 @@ func (s *connection) applyList(all map[inventory.Key]listed) {
 		l, ok := all[key]
 		switch {
 		case s.IsNewerThanList(key):
-			s.publish(e) // It keeps its name while it is read anew.
+			s.publish(e) // It keeps its name while it is read again.
 		case !ok || !e.describedBy(l.record):
 			s.drop(key)
 		}

@@ -16,7 +16,7 @@ type spec struct {
 	cgroups   []string
 	cpuShares uint64
 	volumes   []inventory.Volume
-	// remapped tells that the container has a user namespace.
+	// remapped is true if the container has a user namespace.
 	remapped bool
 }
 

@@ -34,7 +34,7 @@ type connection struct {
 	follow.Options
 
 	client *client.Client
-	// systemd tells that the daemon uses systemd's cgroup driver.
+	// systemd is true if the daemon uses systemd's cgroup driver.
 	systemd bool
 	// rootDir is our path to the daemon's data, or empty.
 	rootDir string

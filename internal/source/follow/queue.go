@@ -34,7 +34,7 @@ type Queue[K comparable] struct {
 }
 
 type job struct {
-	// marked tells that the key was marked after its last read began.
+	// marked is true if the key was marked after its last read began.
 	marked  bool
 	awaited bool
 	// retry is set while the job waits for its next try.
