@@ -105,7 +105,7 @@ func TestCadvisorCommandLines(t *testing.T) {
 		})
 
 		t.Run("mistakes", func(t *testing.T) {
-			expectExit(t, 2, []string{"-docker_olny"}, "docker_only")
+			expectExit(t, 2, []string{"-docker_olny"}, "--help")
 			expectExit(t, 2, []string{"--disable_metrics=percpu,diskio"}, "diskIO")
 			expectExit(t, 2, []string{"-storage_driver", "influxdb"}, "Prometheus")
 			expectExit(t, 1, []string{"-containerd=http://localhost"}, "--containerd.address")
