@@ -29,6 +29,8 @@ type Usage struct {
 	// OOMKillsBelow has the counts of sub-cgroups by path, where OOMKills leaves them out: cgroup
 	// v1 counts a kill only in the victim's own cgroup.
 	OOMKillsBelow map[string]uint64
+	// HasProcesses is true if the cgroup itself still had some before CPU and PeakMemory were read.
+	HasProcesses bool
 }
 
 // Handle returns nil if there is no such cgroup.
@@ -68,8 +70,8 @@ func (h *Handle) EventsFile() string {
 
 // usageFiles lists the files that have a [Usage], for v1 and for v2. That of OOM kills is first.
 var usageFiles = map[bool][]file{
-	false: filesNamed(v1Files, v1OOMFile, "memory.max_usage_in_bytes", "cpuacct.usage"),
-	true:  filesNamed(v2Files, v2OOMFile, "memory.peak", "cpu.stat"),
+	false: filesNamed(v1Files, v1OOMFile, processesFile, "memory.max_usage_in_bytes", "cpuacct.usage"),
+	true:  filesNamed(v2Files, v2OOMFile, processesFile, "memory.peak", "cpu.stat"),
 }
 
 func filesNamed(table []file, names ...string) (files []file) {
@@ -92,7 +94,7 @@ func (h *Handle) Read() Usage {
 		}
 		if info, err := dir.Stat(kernelfile.NameOf(".")); err == nil && info.Inode == h.inodes[controller] {
 			for _, f := range usageFiles[mount.unified] {
-				if f.controller != controller {
+				if f.controller != controller && f.name != processesFile { // Every hierarchy has that one.
 					continue
 				}
 				if content, err := buffer.ReadFile(dir, kernelfile.NameOf(f.name), kernelfile.Whole); err == nil {
@@ -105,7 +107,7 @@ func (h *Handle) Read() Usage {
 		}
 		dir.Close()
 	}
-	return Usage{CPU: s.CPU.Usage, PeakMemory: s.Memory.Peak, OOMKills: s.Memory.OOMKills, OOMKillsBelow: below}
+	return Usage{CPU: s.CPU.Usage, PeakMemory: s.Memory.Peak, OOMKills: s.Memory.OOMKills, OOMKillsBelow: below, HasProcesses: len(s.PIDs) > 0}
 }
 
 func (h *Handle) oomKillsBelow(mount string) map[string]uint64 {

@@ -9,7 +9,7 @@ import (
 
 func TestHandle(t *testing.T) {
 	dir := writeTree(t, t.TempDir(), map[string]string{
-		"memory/cgroup.procs": "", "cpuacct/cgroup.procs": "", "cpuacct/a/web/cpuacct.usage": "7\n",
+		"memory/cgroup.procs": "", "cpuacct/cgroup.procs": "", "cpuacct/a/web/cpuacct.usage": "7\n", "memory/a/web/cgroup.procs": "9\n",
 		"memory/a/web/memory.oom_control": "oom_kill 1\n", "memory/a/web/memory.max_usage_in_bytes": "4096\n",
 		"memory/a/web/x/memory.oom_control": "oom_kill 0\n", "memory/a/web/x/y/memory.oom_control": "oom_kill 2\n",
 	})
@@ -18,7 +18,7 @@ func TestHandle(t *testing.T) {
 		t.Fatal(err)
 	}
 	handle := fs.Find(func(cgroup string) bool { return filepath.Base(cgroup) == "web" })
-	want := Usage{Known(7), Known(4096), Known(1), map[string]uint64{"/a/web/x/y": 2}}
+	want := Usage{Known(7), Known(4096), Known(1), map[string]uint64{"/a/web/x/y": 2}, true}
 	if got := handle.Read(); handle.Path() != "/a/web" || !reflect.DeepEqual(got, want) || fs.Handle("/absent") != nil {
 		t.Errorf("%s has %+v, want %+v", handle.Path(), got, want)
 	}

@@ -33,7 +33,8 @@ func (c cluster) exits(t *testing.T) {
 
 	late := lab.StartExporter(t) // Without the API server, which has no part in exits.
 	for name, e := range endings {
-		m := late.Await(t, "container_condition", inRawMode(name, lab.Labels{"condition": "Terminated", "reason": e.reason}), lab.Is(1))
+		// On cgroup v1, the runtime's record does not say which process was killed, or when.
+		m := awaitEndings(t, late, []lab.Labels{inRawMode(name, nil)}, e.reason, map[string]string{"OOMKilled": "Unknown"}[e.reason])
 		m.Expect(t, "container_exit_code", inRawMode(name, nil), lab.Is(e.code))
 	}
 

@@ -60,7 +60,9 @@ type Container struct {
 	PID int
 	// CPUShares is what its spec asks for, or 0.
 	CPUShares uint64
-	Volumes   []Volume
+	// OOMGroup is true if its spec has an OOM kill end all its processes (memory.oom.group).
+	OOMGroup bool
+	Volumes  []Volume
 
 	State     State
 	Paused    bool
@@ -105,6 +107,8 @@ type Exit struct {
 	StartedAt time.Time
 	// Requested is true if the runtime recorded a request for the stop.
 	Requested bool
+	// RestartCancelled is true if a stop came only afterwards, while it waited to be restarted.
+	RestartCancelled bool
 	// Watched is true if such a request could not have been missed: the runtime records them,
 	// and its events were followed at the time.
 	Watched bool

@@ -16,8 +16,11 @@ var secretWords = []string{
 	"password", "passwd", "passphrase", "secret", "token", "basicauth", "digestauth", "credentials", "apikey", "privatekey",
 }
 
-// urlPassword matches "://user:password@", and captures what comes before the password.
-var urlPassword = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`)
+// These match a password in a URL, as "://user:password@" or "?password=", and capture what comes before it.
+var (
+	urlPassword  = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`)
+	urlParameter = regexp.MustCompile(`(?i)([?&;](?:password|passwd|pwd|secret|token|api_?key)=)[^\s&;]+`)
+)
 
 // Redact returns the value of a label or variable as it may be served: [Redacted] if its key
 // has a word such as "password" or "token", and otherwise without the password of any URL in it.
@@ -25,7 +28,7 @@ func Redact(key, value string) string {
 	if value != "" && namesSecret(key) {
 		return Redacted
 	}
-	return urlPassword.ReplaceAllString(value, "${1}"+Redacted+"@")
+	return urlParameter.ReplaceAllString(urlPassword.ReplaceAllString(value, "${1}"+Redacted+"@"), "${1}"+Redacted)
 }
 
 func namesSecret(key string) bool {

@@ -35,3 +35,9 @@ func TestRedactPasswordsInURLs(t *testing.T) {
 		}
 	}
 }
+
+func TestPasswordAmongAURLsParameters(t *testing.T) {
+	if got := Redact("db", "jdbc:mysql://db/shop?user=app&Password=sesame&ssl=1"); got != "jdbc:mysql://db/shop?user=app&Password=REDACTED&ssl=1" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -62,6 +62,7 @@ func TestConditions(t *testing.T) {
 		"completed at last":            {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.EarlierExit.Code = 1 }), "Terminated/Completed"},
 		"rerun for a child's OOM kill": {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.Container.Exit.OOMKilled = true }), "Terminated/OOMKilled!"},
 		"paused":                       {of(inventory.Container{State: inventory.Running, Paused: true, Health: inventory.Unhealthy}, nil), ""},
+		"stopped between two runs":     {ended(3, 0, func(f *Facts) { f.Container.Exit.RestartCancelled = true }), "Terminated/Stopped"},
 		"stopped with its pod":         {ended(143, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Stopped"},
 		"failed, and its pod deleted":  {ended(3, 0, func(f *Facts) { f.PodEnding = true }), "Terminated/Stopped"},
 		"failed hours ago":             {ended(3, 23*time.Hour, nil), "Terminated/Error!"},

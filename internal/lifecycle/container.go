@@ -206,12 +206,15 @@ func (h *container) noteOOMEvent(at time.Time) *run {
 }
 
 func (r *run) noteReading(usage cgroupfs.Usage, final bool, now time.Time) {
-	if r.Final != (Final{}) {
+	if r.Final.isComplete() {
 		return
 	}
 	if final {
-		r.Final = Final{CPU: usage.CPU, PeakMemory: usage.PeakMemory, HasKills: usage.OOMKills.IsKnown()}
+		r.Final.HasKills = r.Final.HasKills || usage.OOMKills.IsKnown()
 		r.EndedAt, r.doneAt = cmp.Or(r.EndedAt, now), cmp.Or(r.doneAt, now)
+	}
+	if final && !usage.HasProcesses { // In a shared PID namespace, others can outlive the main process.
+		r.Final.CPU, r.Final.PeakMemory = usage.CPU, usage.PeakMemory
 	}
 	kills, ok := usage.OOMKills.Get()
 	if !ok {
@@ -227,6 +230,7 @@ func (r *run) noteReading(usage cgroupfs.Usage, final bool, now time.Time) {
 		kills += n
 	}
 	if before, known := r.kills.Get(); !known || kills > before {
-		r.kills, r.killSeenAt, r.killsPredate = cgroupfs.Known(kills), now, !known
+		r.kills, r.killSeenAt, r.killAfter = cgroupfs.Known(kills), now, r.readAt
 	}
+	r.readAt = now
 }

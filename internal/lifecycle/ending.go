@@ -36,7 +36,12 @@ func terminated(f Facts, now time.Time) Condition {
 	switch {
 	case reason == Completed, reason == Stopped:
 	case f.PodEnding:
-		condition.Reason, condition.Message = Stopped, "its pod was deleted; "+condition.Message
+		if reason == Unknown {
+			condition.Message = describeEnding(Stopped, exit, f.Ended, age)
+		}
+		condition.Reason, condition.Message = Stopped, "its pod was deleted; its last run: "+condition.Message
+	case exit.RestartCancelled:
+		condition.Reason, condition.Message = Stopped, "stopped while it waited to be restarted; its last run: "+condition.Message
 	case f.InJob:
 		condition.Exempt = JobAttempt
 	case f.IsDebug:
@@ -59,8 +64,11 @@ func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Durati
 	if reason == Unknown {
 		parts[0] = fmt.Sprintf("ended by %s or exit code %d, %s ago; nothing shows who caused it", stopSignals[exit.Code], exit.Code, age.Round(time.Second))
 	}
+	if reason == OOMKilled && !exit.Killed() {
+		parts[0] = fmt.Sprintf("Kubernetes counts it as killed for lack of memory, as a process in it was; it ended %s ago, with exit code %d", age.Round(time.Second), exit.Code)
+	}
 	r = cmp.Or(r, &Run{})
-	if kills, _ := r.kills.Get(); reason != OOMKilled && kills > 0 {
+	if kills, _ := r.kills.Get(); reason != OOMKilled && (kills > 0 || exit.OOMKilled && !r.Final.HasKills) {
 		parts = append(parts, "during the run, a process in it was killed for lack of memory")
 	}
 	if cost := describeCost(r); cost != "" {

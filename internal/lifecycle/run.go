@@ -29,8 +29,8 @@ type Run struct {
 	// kills is the highest count that was read, and killSeenAt when that was first read.
 	kills      cgroupfs.Value
 	killSeenAt time.Time
-	// killsPredate is true if the first reading already had that count, so its time is unknown.
-	killsPredate bool
+	// killAfter is the time of the reading before that, or zero, and readAt of the last.
+	killAfter, readAt time.Time
 	// oomEventAt is when the runtime last reported a lack of memory.
 	oomEventAt time.Time
 }
@@ -43,6 +43,8 @@ type Final struct {
 	HasKills bool
 }
 
+func (f Final) isComplete() bool { return f.CPU.IsKnown() || f.PeakMemory.IsKnown() }
+
 // Kills returns how many of its processes were killed for lack of memory. If the final reading
 // was missed, the kill that ended it counts on the runtime's record.
 func (r *Run) Kills() cgroupfs.Value {
@@ -50,10 +52,18 @@ func (r *Run) Kills() cgroupfs.Value {
 	if r.Final.HasKills || r.Exit == nil || r.Container.IsSandbox() || reasonOf(r.Container, r.Exit, r) != OOMKilled {
 		return r.kills
 	}
-	if counted == 0 || r.EndedAt.Sub(r.killSeenAt) > r.killWindow() { // No reading has that kill.
+	if counted == 0 || r.EndedAt.Sub(r.killedAt()) > r.killWindow() { // No reading has that kill.
 		counted++
 	}
 	return cgroupfs.Known(counted)
+}
+
+// killedAt dates the last kill that was read: by its event, or else by the reading.
+func (r *Run) killedAt() time.Time {
+	if r.oomEventAt.After(r.killAfter) && r.oomEventAt.Before(r.killSeenAt) {
+		return r.oomEventAt
+	}
+	return r.killSeenAt
 }
 
 // Duration returns how long it ran, if its start and its exit are known.

@@ -151,7 +151,7 @@ func (t *Tracker) find(c *inventory.Container) Cgroup {
 // read reads a run's cgroup, and returns its count of kills. final is true once it has exited.
 func (t *Tracker) read(r *run, final bool) cgroupfs.Value {
 	t.mu.Lock()
-	cgroup, isComplete := r.cgroup, r.Final != Final{}
+	cgroup, isComplete := r.cgroup, r.Final.isComplete()
 	t.mu.Unlock()
 	var usage cgroupfs.Usage
 	now := time.Now()

@@ -31,7 +31,9 @@ type realRun struct {
 	cause   cause
 	exit    *inventory.Exit
 	removed bool
-	wake    func()
+	// busy is true while other processes outlive the main one.
+	busy bool
+	wake func()
 }
 
 func (*realRun) Path() string         { return "/web" }
@@ -43,7 +45,7 @@ func (r *realRun) Read() cgroupfs.Usage {
 	if r.removed {
 		return cgroupfs.Usage{}
 	}
-	return cgroupfs.Usage{CPU: cgroupfs.Known(r.cpu), PeakMemory: cgroupfs.Known(1 << 20), OOMKills: cgroupfs.Known(r.kills)}
+	return cgroupfs.Usage{CPU: cgroupfs.Known(r.cpu), PeakMemory: cgroupfs.Known(1 << 20), OOMKills: cgroupfs.Known(r.kills), HasProcesses: r.busy}
 }
 
 // feed is one runtime's records on their way to the tracker.
@@ -258,16 +260,17 @@ func TestVerdicts(t *testing.T) {
 		want, afterARestart Reason
 		kills               uint64
 	}{
-		"exit 137":                      {func(w *world) { w.exit(byItself, 137); w.wake() }, Error, Unknown, 0},
-		"exit 137, read too late":       {func(w *world) { w.exit(byItself, 137) }, Unknown, Unknown, 0},
-		"exit 143":                      {func(w *world) { w.exit(byItself, 143) }, Error, Unknown, 0},
-		"a kill that only we saw":       {func(w *world) { w.kill(false); w.exit(byOOM, 137); w.wake() }, OOMKilled, Unknown, 1},
-		"a kill that only Docker saw":   {func(w *world) { w.kill(true); w.exit(byOOM, 137) }, OOMKilled, OOMKilled, 1},
-		"a kill that nobody saw":        {func(w *world) { w.kill(false); w.exit(byOOM, 137) }, Unknown, Unknown, 0},
-		"a shell passes its child's on": {after(100 * time.Millisecond), OOMKilled, OOMKilled, 1},
-		"a child's, 5 s before":         {after(5 * time.Second), Unknown, Unknown, 1},
-		"a child's, a minute before":    {after(time.Minute), Error, Unknown, 1},
-		"a child's, and then exit 3":    {func(w *world) { w.kill(true); w.exit(byItself, 3); w.wake() }, Error, Error, 1},
+		"exit 137":                        {func(w *world) { w.exit(byItself, 137); w.wake() }, Error, Unknown, 0},
+		"exit 137, read too late":         {func(w *world) { w.exit(byItself, 137) }, Unknown, Unknown, 0},
+		"exit 143":                        {func(w *world) { w.exit(byItself, 143) }, Error, Unknown, 0},
+		"a kill that only we saw":         {func(w *world) { w.kill(false); w.exit(byOOM, 137); w.wake() }, OOMKilled, Unknown, 1},
+		"a kill that only Docker saw":     {func(w *world) { w.kill(true); w.exit(byOOM, 137) }, OOMKilled, OOMKilled, 1},
+		"a kill that nobody saw":          {func(w *world) { w.kill(false); w.exit(byOOM, 137) }, Unknown, Unknown, 0},
+		"a shell passes its child's on":   {after(100 * time.Millisecond), OOMKilled, OOMKilled, 1},
+		"a child's, 5 s before":           {after(5 * time.Second), Unknown, Unknown, 1},
+		"a child's, a minute before":      {after(time.Minute), Error, Unknown, 1},
+		"a child's, while we were paused": {func(w *world) { w.kill(true); w.pass(6 * time.Second); w.exit(byItself, 137); w.wake() }, Unknown, Unknown, 1},
+		"a child's, and then exit 3":      {func(w *world) { w.kill(true); w.exit(byItself, 3); w.wake() }, Error, Error, 1},
 		"a child's, and then its own": {func(w *world) {
 			w.kill(true)
 			w.deliverAll()
@@ -303,6 +306,32 @@ func TestVerdicts(t *testing.T) {
 				time.Sleep(rereadDelay)
 			})
 		})
+	}
+}
+
+func TestCostWaitsForTheLastProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(true, inventory.Containerd)
+		w.start()
+		w.deliverAll()
+		w.exit(byItself, 0)
+		w.last().busy = true
+		w.wake()
+		w.last().busy, w.last().cpu = false, 7e9
+		w.deliverAll()
+		if _, run := w.verdict(); run.Final.CPU != cgroupfs.Known(7e9) {
+			t.Errorf("got %+v", run.Final)
+		}
+	})
+}
+
+func TestRuntimesFlagAloneNeedsOOMGroup(t *testing.T) {
+	exit := &inventory.Exit{Code: 137, At: time.Now(), StartedAt: time.Now().Add(-time.Hour), OOMKilled: true}
+	for oomGroup, want := range map[bool]Reason{false: Unknown, true: OOMKilled} {
+		c := &inventory.Container{Labels: map[string]string{inventory.LabelPodName: "web"}, OOMGroup: oomGroup}
+		if got := reasonOf(c, exit, nil); got != want {
+			t.Errorf("with memory.oom.group %v: got %s", oomGroup, got)
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ func reasonOf(c *inventory.Container, exit *inventory.Exit, r *Run) Reason {
 	_, inPod := c.KubernetesPod()
 	oom := ruledOut // The OOM killer sends SIGKILL, so any other exit code is the program's own.
 	if exit.Killed() {
-		oom = cmp.Or(r, &Run{EndedAt: exit.At}).oomEvidence(exit, inPod)
+		oom = cmp.Or(r, &Run{EndedAt: exit.At}).oomEvidence(exit, c.OOMGroup)
 	}
 	switch {
 	case exit.NotStarted:
@@ -58,24 +58,27 @@ func (r *Run) killWindow() time.Duration {
 // oomEvidence weighs whether an OOM kill caused an exit with SIGKILL. It could have been a
 // child's at any earlier time, and on cgroup v1 a runtime's event is also sent for a kill in
 // another container under the same limit.
-func (r *Run) oomEvidence(exit *inventory.Exit, inPod bool) evidence {
+func (r *Run) oomEvidence(exit *inventory.Exit, oomGroup bool) evidence {
 	isRecent := func(t time.Time) bool { return r.EndedAt.Sub(t).Abs() <= r.killWindow() }
-	// In a run that short, any kill is recent.
-	isShort := isRecent(exit.StartedAt)
+	// Where all processes are killed together, or in a run that short, any kill is the cause.
+	anyKillCounts := oomGroup || isRecent(exit.StartedAt)
 	hasEvent := isRecent(r.oomEventAt) && !r.oomEventAt.Before(exit.StartedAt)
 	// A reading can come long after the exit, if the cgroup stays.
-	sinceKill := r.EndedAt.Sub(r.killSeenAt)
+	sinceKill := r.EndedAt.Sub(r.killedAt())
 	kills, _ := r.kills.Get()
+	if !r.Final.HasKills && r.killSeenAt.Before(exit.StartedAt) {
+		kills = 0 // They are of an earlier run, whose exit we missed.
+	}
 	switch {
 	case r.Final.HasKills && kills == 0:
 		return ruledOut
-	case kills > 0 && sinceKill <= r.killWindow() && (!r.killsPredate || isShort || hasEvent):
+	case kills > 0 && (anyKillCounts || sinceKill <= r.killWindow() && !r.killAfter.IsZero()):
 		return confirmed
-	case r.Final.HasKills && sinceKill > r.killWindow()+unrelatedAfter:
+	case r.Final.HasKills && r.EndedAt.Sub(r.killSeenAt) > r.killWindow()+unrelatedAfter: // None can have come later.
 		return ruledOut
 	case r.Final.HasKills && sinceKill > r.killWindow():
 		return inconclusive
-	case hasEvent, exit.OOMKilled && (isShort || inPod): // In a pod, that is the kubelet's verdict.
+	case hasEvent, exit.OOMKilled && anyKillCounts:
 		return confirmed
 	}
 	return inconclusive

@@ -67,7 +67,7 @@ func (e *entry) container() inventory.Container {
 	c := inventory.Container{
 		Runtime: inventory.Containerd, Namespace: e.namespace, ID: e.id, Name: e.id,
 		Image: e.image, Labels: e.labels, Env: e.env,
-		Cgroups: e.cgroups, CPUShares: e.cpuShares, Volumes: e.volumes,
+		Cgroups: e.cgroups, CPUShares: e.cpuShares, OOMGroup: e.oomGroup, Volumes: e.volumes,
 		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, 0),
 		OOMAt: e.oomAt, ImageChanged: e.imageChanged,
 	}

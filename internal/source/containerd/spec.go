@@ -15,6 +15,7 @@ type spec struct {
 	env       map[string]string
 	cgroups   []string
 	cpuShares uint64
+	oomGroup  bool
 	volumes   []inventory.Volume
 	// remapped is true if the container has a user namespace.
 	remapped bool
@@ -35,7 +36,10 @@ func (s *spec) decodeSpec(encoded []byte, env inventory.EnvPrefixes) error {
 		Linux   struct {
 			CgroupsPath string
 			UIDMappings []struct{}
-			Resources   struct{ CPU struct{ Shares uint64 } }
+			Resources   struct {
+				CPU     struct{ Shares uint64 }
+				Unified map[string]string
+			}
 		}
 	}
 	err := json.Unmarshal(encoded, &oci)
@@ -43,6 +47,7 @@ func (s *spec) decodeSpec(encoded []byte, env inventory.EnvPrefixes) error {
 		env:       env.Select(oci.Process.Env),
 		cgroups:   inventory.CgroupPaths(oci.Linux.CgroupsPath),
 		cpuShares: oci.Linux.Resources.CPU.Shares,
+		oomGroup:  oci.Linux.Resources.Unified["memory.oom.group"] == "1",
 		volumes:   volumes(oci.Mounts),
 		remapped:  len(oci.Linux.UIDMappings) > 0,
 	}

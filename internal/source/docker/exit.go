@@ -26,6 +26,8 @@ type run struct {
 	stopAsked      bool
 	ranOutOfMemory bool
 	ended          bool
+	// doubtsOOMFlag is true if the run had both an OOM kill and a signal, in an unknown order.
+	doubtsOOMFlag bool
 	// starting is true from the first sign of a start until its event.
 	starting bool
 }
@@ -36,11 +38,11 @@ func (r *run) requested(exit *inventory.Exit) bool {
 	switch {
 	case r.stopAsked:
 		return true
-	case exit.At.Sub(r.signalledAt) > signalWindow || exit.Killed():
-		return false
+	case r.signal != 0 && exit.Code == bySignal+int(r.signal):
+		return true
 	default:
 		asksToStop := r.signal == syscall.SIGTERM || r.signal == syscall.SIGINT || r.signal == syscall.SIGQUIT
-		return asksToStop || exit.Code == bySignal+int(r.signal)
+		return asksToStop && exit.At.Sub(r.signalledAt) <= signalWindow && !exit.Killed()
 	}
 }
 
@@ -66,7 +68,11 @@ func (e *entry) apply(event events.Message) (urgent bool) {
 		e.stopAsked = e.stopAsked || e.signal == syscall.SIGKILL
 	case events.ActionStop: // It comes just before or after the die event.
 		if e.stopAsked = true; e.Exit != nil && (e.ended || e.State == inventory.Restarting) {
-			e.amendExit(func(exit *inventory.Exit) { exit.Requested = true })
+			e.amendExit(func(exit *inventory.Exit) {
+				// A stop sends no signal to a container that waits to be restarted.
+				exit.Requested = exit.Requested || e.signal != 0 && e.signalledAt.Before(exit.At)
+				exit.RestartCancelled = !exit.Requested
+			})
 		}
 		return true
 	case events.ActionOOM:
@@ -122,12 +128,12 @@ func (e *entry) setState(state *container.State, past pastExit, now time.Time) {
 	}
 	if e.Exit == nil || finishedAt.After(e.Exit.At) {
 		// Only a request keeps Docker from restarting a container that should always run.
-		requested := past.requested || e.restartsAlways && !state.Restarting
-		e.Exit, e.exitInspectedAt = &inventory.Exit{Code: state.ExitCode, At: finishedAt, Requested: requested}, now
-		e.OOMAt = cmp.Or(past.oomAt, e.OOMAt)
+		requested := past.requested || e.restartsAlways && !state.Restarting && !past.restartCancelled
+		e.Exit, e.exitInspectedAt = &inventory.Exit{Code: state.ExitCode, At: finishedAt, Requested: requested, RestartCancelled: past.restartCancelled}, now
+		e.OOMAt, e.doubtsOOMFlag = cmp.Or(past.oomAt, e.OOMAt), past.doubtsOOMFlag
 	}
 	e.amendExit(func(exit *inventory.Exit) {
-		exit.OOMKilled = exit.OOMKilled || state.OOMKilled
+		exit.OOMKilled = exit.OOMKilled || state.OOMKilled && !e.doubtsOOMFlag
 		if !finishedAt.After(exit.At) && !e.StartedAt.After(exit.At) {
 			exit.StartedAt = e.StartedAt
 		}

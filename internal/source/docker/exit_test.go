@@ -168,6 +168,28 @@ func TestStopFromBeforeWeConnected(t *testing.T) {
 	}
 }
 
+func TestOOMFlagBesideAManualStopIsNoEvidence(t *testing.T) {
+	f := newFake(t)
+	f.create("web")
+	f.start("web")
+	f.oom("web")
+	f.die("web", 137, false)
+	f.saveState(t, "web", true)
+	f.logged = nil
+	if exit := f.follow(t).Containers()["web"].Exit; exit.Requested || exit.OOMKilled {
+		t.Errorf("got %+v", exit)
+	}
+}
+
+func TestStopBetweenTwoRunsEndsNeither(t *testing.T) {
+	f, run := running(t)
+	want := inventory.Exit{Code: 3, At: f.die("web", 3, true), RestartCancelled: true, Watched: true}
+	f.act("web", events.ActionStop, nil, func(c *container.InspectResponse) { c.State.Running, c.State.Restarting = false, false })
+	run.AwaitExits(t, "web", want)
+	want.Watched = false
+	f.follow(t).AwaitExits(t, "web", want)
+}
+
 func TestFailedStartThatOnlyTheDaemonsFileShows(t *testing.T) {
 	f := newFake(t)
 	f.create("web")

@@ -21,8 +21,8 @@ import (
 
 // pastExit is the evidence of an exit whose events we did not get.
 type pastExit struct {
-	requested bool
-	oomAt     time.Time
+	requested, restartCancelled, doubtsOOMFlag bool
+	oomAt                                      time.Time
 }
 
 // replay reads the last 256 events that the daemon keeps. It does without them on an error.
@@ -54,13 +54,15 @@ func (s *connection) pastExitOf(id string, state *container.State) (past pastExi
 		return past
 	}
 	if e := s.replayed[id]; e != nil && e.ended && !e.Exit.At.Before(finishedAt) {
-		if past = (pastExit{e.Exit.Requested, e.OOMAt}); past.requested || !e.startedAt.IsZero() || !e.signalledAt.IsZero() {
+		past = pastExit{requested: e.Exit.Requested, restartCancelled: e.Exit.RestartCancelled, oomAt: e.OOMAt}
+		if past.requested || past.restartCancelled || !e.startedAt.IsZero() || !e.signalledAt.IsZero() {
 			return past
 		}
 	}
-	// After an OOM kill, a signal that was sent does not show which of the two ended it.
-	mayBeOOM := state.OOMKilled && (&inventory.Exit{Code: state.ExitCode}).Killed()
-	past.requested = !mayBeOOM && s.wasStoppedManually(id, finishedAt)
+	if s.wasStoppedManually(id, finishedAt) {
+		mayBeOOM := state.OOMKilled && (&inventory.Exit{Code: state.ExitCode}).Killed()
+		return pastExit{requested: !mayBeOOM, doubtsOOMFlag: mayBeOOM}
+	}
 	return past
 }
 
