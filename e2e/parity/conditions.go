@@ -2,6 +2,7 @@ package parity
 
 import (
 	"maps"
+	"math"
 	"regexp"
 	"strings"
 
@@ -68,7 +69,13 @@ func theirsTimes(factor float64) condition {
 
 // sameWeight holds if cAdvisor's shares are ours after a round trip through v2's weight,
 // of which one step is 26.2 shares.
-func sameWeight(d Difference, _ Scrapes) bool { return lab.Between(0, 27).Holds(d.Ours.Min - d.Value) }
+// Recent versions of runc derive the weight by a quadratic formula, which cAdvisor does not invert.
+func sameWeight(d Difference, _ Scrapes) bool {
+	const sharesPerWeight = 262142.0 / 9999
+	l := math.Log2(d.Ours.Min)
+	quadratic := math.Ceil(math.Pow(10, (l-1)*(l+126)/612) - 1e-9)
+	return lab.Between(0, 27).Holds(d.Ours.Min-d.Value) || d.Value == 2+math.Floor((quadratic-1)*sharesPerWeight)
+}
 
 // sameButVersion holds if both sides have the series, and agree on the kernel and the system.
 func sameButVersion(d Difference, s Scrapes) bool {
