@@ -49,6 +49,11 @@ func (f Final) isComplete() bool { return f.CPU.IsKnown() || f.PeakMemory.IsKnow
 // was missed, the kill that ended it counts on the runtime's record.
 func (r *Run) Kills() cgroupfs.Value {
 	counted, _ := r.kills.Get()
+	if r.Container.OOMGroup && counted > 0 {
+		// One kill ends the whole run, and the kernel counts its first victim twice: see
+		// oom_kill_process in mm/oom_kill.c.
+		return cgroupfs.Known(1)
+	}
 	if r.Final.HasKills || r.Exit == nil || r.Container.IsSandbox() || reasonOf(r.Container, r.Exit, r) != OOMKilled {
 		return r.kills
 	}

@@ -138,7 +138,10 @@ func (t *Tracker) Reread(of *Run) cgroupfs.Value {
 	if r == nil {
 		return of.Kills()
 	}
-	return t.read(r, false)
+	t.read(r, false)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return r.Kills()
 }
 
 func (t *Tracker) find(c *inventory.Container) Cgroup {
@@ -148,8 +151,8 @@ func (t *Tracker) find(c *inventory.Container) Cgroup {
 	return t.kernel.Find(c)
 }
 
-// read reads a run's cgroup, and returns its count of kills. final is true once it has exited.
-func (t *Tracker) read(r *run, final bool) cgroupfs.Value {
+// read reads a run's cgroup. final is true once it has exited.
+func (t *Tracker) read(r *run, final bool) {
 	t.mu.Lock()
 	cgroup, isComplete := r.cgroup, r.Final.isComplete()
 	t.mu.Unlock()
@@ -162,7 +165,6 @@ func (t *Tracker) read(r *run, final bool) cgroupfs.Value {
 	defer t.mu.Unlock()
 	r.noteReading(usage, final, now)
 	t.view = nil
-	return r.kills
 }
 
 // update changes a container's runs under the lock, and then ends the watches that are done.

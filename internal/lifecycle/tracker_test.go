@@ -335,6 +335,21 @@ func TestRuntimesFlagAloneNeedsOOMGroup(t *testing.T) {
 	}
 }
 
+func TestKillOfAWholeGroupCountsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(true, inventory.Containerd)
+		w.feeds[0].record.OOMGroup = true
+		w.start()
+		w.deliverAll()
+		w.last().kills = 2
+		w.exit(byOOM, 137)
+		w.deliverAll()
+		if reason, run := w.verdict(); reason != OOMKilled || w.tracker.Reread(run) != cgroupfs.Known(1) {
+			t.Errorf("got %s with the count %v", reason, run.Kills())
+		}
+	})
+}
+
 func TestOnlyTheLastExitIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(true, inventory.Containerd)
