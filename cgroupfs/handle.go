@@ -86,15 +86,19 @@ func (h *Handle) Read() Usage {
 	var s Stats
 	var buffer kernelfile.Buffer
 	var below map[string]uint64
-	for _, controller := range [...]Controller{Memory, CPUAcct} {
-		mount := h.fs.hierarchies[h.fs.hierarchyOf[controller]]
+	for i, controller := range [...]Controller{Memory, CPUAcct} {
+		index := h.fs.hierarchyOf[controller]
+		if h.inodes[controller] == 0 || i > 0 && h.inodes[Memory] != 0 && index == h.fs.hierarchyOf[Memory] { // It has been read.
+			continue
+		}
+		mount := h.fs.hierarchies[index]
 		dir, err := kernelfile.WorkingDir.OpenPath(kernelfile.NameOf(path.Join(mount.dir, h.path)))
 		if err != nil {
 			continue
 		}
 		if info, err := dir.Stat(kernelfile.NameOf(".")); err == nil && info.Inode == h.inodes[controller] {
 			for _, f := range usageFiles[mount.unified] {
-				if f.controller != controller && f.name != processesFile { // Every hierarchy has that one.
+				if h.fs.hierarchyOf[f.controller] != index && f.name != processesFile { // Every hierarchy has that one.
 					continue
 				}
 				if content, err := buffer.ReadFile(dir, kernelfile.NameOf(f.name), kernelfile.Whole); err == nil {
