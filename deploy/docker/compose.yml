@@ -22,7 +22,7 @@ services:
       - DAC_READ_SEARCH # measure other users' writable layers
       - SYS_PTRACE # follow /proc/PID/root to a container's tmpfs
     security_opt: ["no-new-privileges:true"]
-    # About 30 MiB resident, and up to 36 MiB of kernel memory for 8,192 held files.
+    # About 12 MiB of heap for 110 pods, and up to 36 MiB of kernel memory for 8,192 held files.
     mem_limit: 256m
 
   prometheus:

@@ -87,8 +87,8 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 
 		targets.target("CPU of kubelet mode / raw mode", ms(costs[kubeletMode].cpu)/ms(costs[raw].cpu), 1.5, asFactor)
 		if os.Getenv("PEER") != "" {
-			compare(targets, peers[0].name, costs[raw], costs[peers[0]], 40, 4)
-			compare(targets, peers[1].name, costs[lean], costs[peers[1]], 10, 2)
+			compare(targets, peers[0].name, costs[raw], costs[peers[0]], 40, 6)
+			compare(targets, peers[1].name, costs[lean], costs[peers[1]], 10, 2.6)
 		} else {
 			for _, peer := range peers {
 				targets.add("CPU / %s\t%s\t\t", peer.name, asFraction(ms(costs[raw].cpu)/ms(costs[peer].cpu)))
