@@ -75,7 +75,7 @@ func (t *Tracker) Changed(change inventory.Change) {
 			notified = h.noteOOMEvent(c.OOMAt)
 		}
 	})
-	if notified != nil && notified.cgroup != nil {
+	if notified != nil {
 		t.read(notified, false)
 		time.AfterFunc(rereadDelay, func() { t.read(notified, false) })
 	}
