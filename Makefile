@@ -28,7 +28,7 @@ RUN_TESTS := go -C e2e run ./runtests
 RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
 peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
 
-.PHONY: build run test test-latest test-endings test-race lint parity soak fuzz bench help
+.PHONY: build run test test-latest test-crio test-endings test-race lint parity soak fuzz bench help
 
 build: ## Build ./container_exporter, static and stamped with its version
 	$(GO_BUILD) -o container_exporter .
@@ -41,6 +41,9 @@ test: ## Run every test that can run here, and list the others
 
 test-latest: ## Run the guest's tests, and more of the runtimes', on Debian testing (not in CI)
 	GUEST_SUITE=forky $(RUN_ONE) '/^guest$$'
+
+test-crio: ## Compare with the kubelet on the CRI-O whose crio and pinns are in CRIO_BIN (not in CI)
+	CRIO_BIN="$(or $(abspath $(CRIO_BIN)),$(error name a folder: make $@ CRIO_BIN=DIR))" $(RUN_ONE) '^TestOnCRIO$$'
 
 test-endings: ## Run every trial of how containers end, in the guest too, and print the shares
 	LAB_ALL_TRIALS=1 $(RUN_ONE) '^TestEndings'
@@ -59,7 +62,7 @@ $(TOOLS)/golangci-lint:
 	GOBIN="$(TOOLS)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
 parity: ## Print what differs from the cAdvisor binary that PEER names
-	PEER="$(peer)" $(RUN_ONE) '^TestParity$$'
+	PEER="$(peer)" $(RUN_ONE) '^TestParity'
 
 soak: ## Churn containers and break containerd for SOAK_DURATION (20m)
 	SOAK_DURATION=$(SOAK_DURATION) SOAK_TIMING=$(SOAK_TIMING) $(RUN_ONE) '^TestSoak$$'

@@ -27,6 +27,7 @@ GO_BUILD = CGO_ENABLED=0 go build $(BUILD_FLAGS) -ldflags "$(LDFLAGS)"
 ARCHES := $(notdir $(PLATFORMS))
 installed_binary = $(DESTDIR)$(PREFIX)/bin/container_exporter
 installed_unit = $(DESTDIR)$(PREFIX)/lib/systemd/system/container_exporter.service
+installed_drop_in = $(DESTDIR)$(PREFIX)/share/container_exporter/user-sockets.conf
 installed_flags = $(DESTDIR)$(SYSCONFDIR)/default/container_exporter
 
 .PHONY: dist packages image install uninstall FORCE
@@ -43,12 +44,13 @@ image: ## Build the Docker image, tagged container_exporter
 install: container_exporter ## Install the binary and its systemd unit under PREFIX (/usr/local)
 	install -D -m 755 container_exporter "$(installed_binary)"
 	install -D -m 644 deploy/systemd/container_exporter.service "$(installed_unit)"
+	install -D -m 644 deploy/systemd/user-sockets.conf "$(installed_drop_in)"
 	sed -i -e 's|/usr/bin/container_exporter|$(PREFIX)/bin/container_exporter|' \
 		-e 's|/etc/default/|$(SYSCONFDIR)/default/|g' "$(installed_unit)"
 	test -e "$(installed_flags)" || install -D -m 644 deploy/systemd/container_exporter.default "$(installed_flags)"
 
 uninstall: ## Remove what install put there, but for the file of flags
-	rm -f "$(installed_binary)" "$(installed_unit)"
+	rm -f "$(installed_binary)" "$(installed_unit)" "$(installed_drop_in)"
 
 # Built only if it is out of date, so that `sudo make install` needs no Go after `make build`.
 container_exporter: VERSION go.mod go.sum $(shell find . -mindepth 1 -name '.*' -prune -o -name '*.go' -print)

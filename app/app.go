@@ -66,7 +66,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 		return err
 	}
 	defer node.Close()
-	stop, err := source.Start(ctx, inv, settings.Sources, paths.Rootfs, startupTimeout, logger)
+	stop, err := source.Start(ctx, inv, settings.Sources, source.Node{Paths: paths, Cgroups: cgroups}, startupTimeout, logger)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ type hierarchy struct {
 
 // FS is a machine's cgroup hierarchies. It is safe for concurrent use.
 type FS struct {
+	root        string
 	layout      Layout
 	hierarchies []hierarchy
 	// hierarchyOf gives the index of each controller's hierarchy.
@@ -58,7 +59,7 @@ type FS struct {
 
 // Open finds the hierarchies at dir, which is normally /sys/fs/cgroup.
 func Open(dir string) (*FS, error) {
-	fs := &FS{layout: V2, hierarchyOf: map[Controller]int{}}
+	fs := &FS{root: dir, layout: V2, hierarchyOf: map[Controller]int{}}
 	if !fs.addUnified(dir) {
 		if err := fs.addLegacy(dir); err != nil {
 			return nil, fmt.Errorf("no readable cgroup tree at %s: %w; "+
@@ -76,6 +77,9 @@ func Open(dir string) (*FS, error) {
 // Layout tells which kind of tree this is.
 func (fs *FS) Layout() Layout { return fs.layout }
 
+// Dir returns where the hierarchy is mounted that has every container's cgroup.
+func (fs *FS) Dir() string { return fs.hierarchies[fs.hierarchyOf[CPUAcct]].dir }
+
 // MissingControllers lists the controllers that were off when the tree was opened.
 func (fs *FS) MissingControllers() []Controller { return slices.Clone(fs.missing) }
 
@@ -86,7 +90,7 @@ func (fs *FS) Only(parts Parts) *FS {
 	for _, f := range fs.bindFiles(v1Files, v2Files) {
 		needed[f.hierarchy] = needed[f.hierarchy] || f.parts&parts != 0
 	}
-	only := &FS{layout: fs.layout, hierarchyOf: map[Controller]int{}, missing: fs.missing}
+	only := &FS{root: fs.root, layout: fs.layout, hierarchyOf: map[Controller]int{}, missing: fs.missing}
 	for h, hierarchy := range fs.hierarchies {
 		if needed[h] {
 			only.add(hierarchy, slices.DeleteFunc(slices.Collect(maps.Keys(fs.hierarchyOf)), func(c Controller) bool { return fs.hierarchyOf[c] != h }))

@@ -14,9 +14,13 @@ import (
 	"container_exporter/inventory"
 )
 
-// nameTimeout is how long a new cgroup is held back for its runtime to name it. Served
-// before that, it would leave a second set of series, without a name, in Prometheus.
-const nameTimeout = 5 * time.Second
+// A new cgroup is held back for its runtime to name it: served before that, it would leave a
+// second set of series, without a name, in Prometheus. It waits for nameTimeout, and then until
+// the runtimes have been asked, but no longer than slowNameTimeout.
+const (
+	nameTimeout     = 5 * time.Second
+	slowNameTimeout = 2 * time.Minute
+)
 
 // cgroupState is what the scanner remembers of a cgroup, for as long as that lives.
 type cgroupState struct {
@@ -24,8 +28,6 @@ type cgroupState struct {
 	path       string
 	found      time.Time
 	lastWalked time.Time
-	// childSeenAt is the last walk in which it had a child.
-	childSeenAt time.Time
 	// wanted is true if it is served even if it is no container.
 	wanted bool
 
@@ -33,6 +35,14 @@ type cgroupState struct {
 	container *inventory.Container
 	pod       inventory.Pod
 	namedBy   *inventory.View
+	// looksOwned is true if its path is like a container's or a pod's.
+	looksOwned bool
+	// enclosing is the nearest container above it in this reading, and below lists the cgroups of
+	// which it is that.
+	enclosing *cgroupState
+	below     []*cgroupState
+	// asked is true once the runtimes were asked for its name, and released once it is no longer held back.
+	asked, released bool
 
 	process   *linux.Process
 	openFiles linux.Measurement[linux.OpenFiles]
@@ -44,7 +54,7 @@ func (s *scanner) readCgroups(r *reading) {
 	r.cgroups = len(cgroups)
 	r.samples = slices.Grow(r.samples, len(cgroups))
 	for _, cgroup := range cgroups {
-		if n := s.stateOf(cgroup, r); n.isServed(r) {
+		if n := s.stateOf(cgroup, r); s.isServed(n, r) {
 			r.addSample(n)
 		}
 	}
@@ -59,12 +69,20 @@ func (s *scanner) readCgroups(r *reading) {
 func (s *scanner) stateOf(cgroup *cgroupfs.Cgroup, r *reading) *cgroupState {
 	n := s.cgroups[cgroup]
 	if n == nil {
-		n = &cgroupState{Cgroup: cgroup, path: cgroup.Path(), found: r.time, wanted: s.wants(cgroup.Path())}
+		n = &cgroupState{
+			Cgroup: cgroup, path: cgroup.Path(), found: r.time, wanted: s.wants(cgroup.Path()),
+			looksOwned: inventory.IsContainerOrPod(cgroup.Path()),
+		}
 		s.cgroups[cgroup] = n
 	}
-	n.lastWalked = r.time
+	n.lastWalked, n.enclosing, n.below = r.time, nil, n.below[:0]
 	if parent := s.cgroups[cgroup.Parent()]; parent != nil {
-		parent.childSeenAt = r.time
+		if n.enclosing = parent.enclosing; parent.container != nil {
+			n.enclosing = parent
+		}
+	}
+	if n.enclosing != nil {
+		n.enclosing.below = append(n.enclosing.below, n)
 	}
 	n.name(r.view)
 	return n
@@ -111,9 +129,8 @@ func (s *scanner) complete(r *reading, sample *sample) bool {
 }
 
 // mainProcess returns that of a container or of the host, or nil.
-func (s *scanner) mainProcess(sample *sample) *linux.Process {
-	n := sample.cgroup
-	switch c := sample.container; {
+func (s *scanner) mainProcess(n *cgroupState) *linux.Process {
+	switch c := n.container; {
 	case n.path == "/":
 		n.process = s.initProcess
 	case c == nil || c.PID == 0 || s.initProcess == nil:
@@ -149,18 +166,33 @@ func (n *cgroupState) name(view *inventory.View) {
 	}
 }
 
-func (n *cgroupState) isServed(r *reading) bool {
-	created := n.Born()
-	isNew := r.time.Sub(created) < nameTimeout && r.time.Sub(n.found) < nameTimeout
+func (s *scanner) isServed(n *cgroupState, r *reading) bool {
 	switch c := n.container; {
 	case c == nil:
-		return n.wanted && (!isNew || n.pod.Name != "" || !r.view.Expects(n.path))
+		return n.wanted && (n.pod.Name != "" || n.enclosing != nil || !s.isHeldBack(n, r))
 	case c.State == inventory.Running:
 		return true
-	case c.Exit != nil && !created.After(c.Exit.At):
-		return false // A runtime may leave the cgroup of an ended container for as long as it likes.
+	case n.hasEnded():
+		return false
 	}
-	return !isNew // It is starting, and its labels may be about to change.
+	return !s.isHeldBack(n, r) // It is starting, and its labels may be about to change.
+}
+
+// hasEnded is true for the cgroup of an ended container, which a runtime may leave for as long as it likes.
+func (n *cgroupState) hasEnded() bool {
+	return n.container.Exit != nil && !n.Born().After(n.container.Exit.At)
+}
+
+func (s *scanner) isHeldBack(n *cgroupState, r *reading) bool {
+	if !n.released {
+		since := n.Born()
+		if n.found.Before(since) {
+			since = n.found
+		}
+		isDue := r.time.Sub(since) < nameTimeout || r.time.Sub(n.found) < slowNameTimeout && !s.config.Inventory.AskedSince(since, n.path)
+		n.released = !isDue || n.container == nil && !r.view.Expects(n.path)
+	}
+	return !n.released
 }
 
 func (s *sample) setTimes(created, booted time.Time) {

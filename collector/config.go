@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path"
 	"slices"
 
 	"container_exporter/cgroupfs"
@@ -32,6 +33,9 @@ type Config struct {
 	OmitRoot       bool
 	// Prefixes adds the cgroups whose paths begin with one of them.
 	Prefixes []string
+	// ExcludedInterfaces has patterns, as for [path.Match], of the host's interfaces to leave out
+	// besides veth*, docker* and nerdctl*.
+	ExcludedInterfaces []string
 	// KeepLabel picks the container labels that the mode sees, by key. Nil keeps all.
 	KeepLabel func(key string) bool
 	// RevealLabels lists the keys whose values are served as they are. The mode sees the others
@@ -55,6 +59,11 @@ func (c Config) completed() (Config, error) {
 	for _, group := range slices.AppendSeq(slices.Clone(c.Groups), maps.Keys(c.Mode.Groups)) {
 		if !slices.Contains(Groups(), group) {
 			return c, fmt.Errorf("unknown group %q; the known ones are %v", group, Groups())
+		}
+	}
+	for _, pattern := range c.ExcludedInterfaces {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return c, fmt.Errorf("%q is no pattern of an interface's name; use *, ? and [a-z], as in cali*", pattern)
 		}
 	}
 	c.LowWatermark, c.HighWatermark = cmp.Or(c.LowWatermark, 0.85), cmp.Or(c.HighWatermark, 0.9)

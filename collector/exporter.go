@@ -12,13 +12,15 @@ var exporterFamilies = []family{
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, r.took.Seconds()) }),
 	gauge("container_exporter_cgroups", "Cgroups that this scrape found, served or not.",
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.cgroups)) }),
+	gauge("container_exporter_nameless_cgroups", "Cgroups of containers that have processes, and that no runtime has named.",
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.nameless)) }),
 	gauge("container_exporter_held_files", "Cgroup files that are held open between scrapes.",
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.heldFiles)) }),
 	counter("container_exporter_errors_total", "Failures to read or to serve something, by cause.",
 		noFiles, errorCounts, "cause"),
-	gauge("container_exporter_runtime_up", "1 if every socket of the runtime answers, else 0. Absent for one that was never found.",
+	gauge("container_exporter_runtime_up", "1 if every socket of the runtime answers, else 0. Absent for one that was never found. Users' own runtimes do not count.",
 		noFiles, eachRuntime(runtimeUp), "runtime"),
-	counter("container_exporter_runtime_errors_total", "Failed and lost connections to the runtime, by cause.",
+	counter("container_exporter_runtime_errors_total", "Failed and lost connections to the runtime, and records that cannot be read, by cause.",
 		noFiles, eachRuntime(runtimeErrors), "cause", "runtime"),
 }
 
@@ -41,12 +43,19 @@ func eachRuntime(series func(inventory.Runtime, []inventory.Endpoint, *emitter))
 }
 
 func runtimeUp(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *emitter) {
-	down := slices.ContainsFunc(endpoints, func(e inventory.Endpoint) bool { return e.Runtime == runtime && !e.Up })
-	out.add(noLabels, oneIf(!down), string(runtime))
+	found, up := false, true
+	for _, e := range endpoints {
+		if e.Runtime == runtime && e.User == "" { // A user's is down whenever that user likes.
+			found, up = true, up && e.Up
+		}
+	}
+	if found {
+		out.add(noLabels, oneIf(up), string(runtime))
+	}
 }
 
 func runtimeErrors(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *emitter) {
-	for _, cause := range [...]inventory.Cause{inventory.Permission, inventory.Timeout, inventory.Unavailable} {
+	for _, cause := range [...]inventory.Cause{inventory.Permission, inventory.Record, inventory.Timeout, inventory.Unavailable} {
 		var count uint64
 		for _, e := range endpoints {
 			if e.Runtime == runtime {

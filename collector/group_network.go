@@ -1,6 +1,10 @@
 package collector
 
 import (
+	"cmp"
+	"path"
+	"slices"
+
 	"container_exporter/internal/linux"
 	"container_exporter/inventory"
 )
@@ -40,18 +44,26 @@ type networkReader struct {
 	*scanner
 	// owners gives the sample that each namespace is counted on.
 	owners map[linux.Namespace]*sample
+	// sandboxes has, by their pod's UID, those without a process, as CRI-O makes them.
+	sandboxes map[string]*sample
 }
 
-func newNetworkReader(s *scanner) reader { return &networkReader{s, map[linux.Namespace]*sample{}} }
+func newNetworkReader(s *scanner) reader {
+	return &networkReader{s, map[linux.Namespace]*sample{}, map[string]*sample{}}
+}
 
 func (n *networkReader) read(r *reading) {
 	if n.initProcess == nil || n.initProcess.Network == 0 { // Containers on the host's network could not be recognised.
 		return
 	}
 	defer clear(n.owners)
+	defer clear(n.sandboxes)
 	for i := range r.samples {
 		s := &r.samples[i]
-		process := n.mainProcess(s)
+		if c := s.container; c != nil && c.PID == 0 && c.State == inventory.Running && c.IsSandbox() {
+			n.sandboxes[c.Labels[inventory.LabelPodUID]] = s
+		}
+		process := n.mainProcess(s.cgroup)
 		if process == nil || process.Network == 0 || process.Network == n.initProcess.Network && s.container != nil {
 			continue
 		}
@@ -60,10 +72,28 @@ func (n *networkReader) read(r *reading) {
 		}
 	}
 	for _, s := range n.owners {
+		process, isServed := s.cgroup.process, n.isHostInterfaceServed
+		if s.container != nil {
+			isServed = func(string) bool { return true }
+			if pod, ok := s.container.KubernetesPod(); ok {
+				s = cmp.Or(n.sandboxes[pod.UID], s)
+			}
+		}
 		var err error
-		s.interfaces, err = n.proc.Interfaces(s.cgroup.process, s.interfaces)
+		s.interfaces, err = n.proc.Interfaces(process, s.interfaces, isServed)
 		n.recordError(r, err)
 	}
+}
+
+// hostSideLinks are the host's ends of containers' links, whose traffic is counted on the containers.
+var hostSideLinks = []string{"veth*", "docker*", "nerdctl*"}
+
+func (n *networkReader) isHostInterfaceServed(name string) bool {
+	matches := func(pattern string) bool {
+		ok, _ := path.Match(pattern, name) // New has checked the patterns.
+		return ok
+	}
+	return !slices.ContainsFunc(hostSideLinks, matches) && !slices.ContainsFunc(n.config.ExcludedInterfaces, matches)
 }
 
 // isBetterOwner prefers a pod's sandbox, and then the container that the other can have joined.

@@ -2,6 +2,7 @@ package collector
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"container_exporter/cgroupfs"
@@ -13,7 +14,7 @@ import (
 const Process Group = "process"
 
 var processGroup = group{name: Process, newReader: newProcessReader, families: []family{
-	gauge("container_processes", "Processes in the cgroup itself. It needs the host's PID namespace.",
+	gauge("container_processes", "Processes in the cgroup itself, and for a container also in the cgroups below it. It needs the host's PID namespace.",
 		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.Processes })),
 	gauge("container_threads", "Threads in the cgroup and below it.",
 		cgroupfs.Threads, perCgroup(func(s *sample) value { return s.Threads })),
@@ -38,10 +39,11 @@ type processReader struct {
 	// counter counts open files in the background, with a reader of its own.
 	counter     *linux.Worker
 	counterProc *linux.ProcReader
+	subgroup    cgroupfs.Stats // Reused for each.
 }
 
 func newProcessReader(s *scanner) reader {
-	p := &processReader{s, linux.NewWorker(), linux.NewProcReader(s.paths.Procfs)}
+	p := &processReader{scanner: s, counter: linux.NewWorker(), counterProc: linux.NewProcReader(s.paths.Procfs)}
 	s.onClose = append(s.onClose, p.counter.Stop)
 	return p
 }
@@ -49,14 +51,30 @@ func newProcessReader(s *scanner) reader {
 func (p *processReader) read(r *reading) {
 	for i := range r.samples {
 		s := &r.samples[i]
-		if process := p.mainProcess(s); process != nil {
+		if process := p.mainProcess(s.cgroup); process != nil {
 			var err error
 			s.fileLimit, s.hasFileLimit, err = p.proc.OpenFileLimit(process)
 			p.recordError(r, err)
 		}
 		if s.Processes.IsKnown() {
+			p.addSubgroups(r, s)
 			p.readOpenFiles(r, s)
 		}
+	}
+}
+
+// addSubgroups counts the processes below a container, where crun and systemd put all of them.
+func (p *processReader) addSubgroups(r *reading, s *sample) {
+	for _, below := range s.cgroup.below {
+		if err := p.fileReaders[0].Read(below.Cgroup, cgroupfs.Processes, &p.subgroup); !errors.Is(err, cgroupfs.ErrGone) {
+			p.recordError(r, err)
+		}
+		s.PIDs = append(s.PIDs, p.subgroup.PIDs...)
+	}
+	if len(s.cgroup.below) > 0 {
+		slices.Sort(s.PIDs) // On v1, a process with threads in several cgroups is listed in each.
+		s.PIDs = slices.Compact(s.PIDs)
+		s.Processes = cgroupfs.Known(uint64(len(s.PIDs)))
 	}
 }
 

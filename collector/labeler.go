@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -111,8 +112,13 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	described = relabel.Subject{
 		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: maps.Clone(c.Labels), Env: maps.Clone(c.Env),
-		Namespace: c.Labels[inventory.LabelPodNamespace], Pod: c.Labels[inventory.LabelPodName],
-		Container: c.Labels[inventory.LabelContainerName],
+		Pod: c.Labels[inventory.LabelPodmanPod],
+	}
+	if c.User == "" { // A user could name anybody's pod.
+		described.Namespace, described.Container = c.Labels[inventory.LabelPodNamespace], c.Labels[inventory.LabelContainerName]
+		described.Pod = cmp.Or(c.Labels[inventory.LabelPodName], described.Pod)
+	} else if s.cgroup == "" { // Without an id, only the name keeps users' series apart.
+		described.Name = c.LastingName()
 	}
 	if l.keepLabel != nil {
 		maps.DeleteFunc(described.Labels, func(key, _ string) bool { return !l.keepLabel(key) })
@@ -124,9 +130,7 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	if s.lasting {
 		described.Name = c.LastingName()
-		for _, key := range [...]string{inventory.LabelRestartCount, inventory.LabelSwarmTaskID, inventory.LabelSwarmTaskName} {
-			delete(described.Labels, key)
-		}
+		maps.DeleteFunc(described.Labels, func(key, _ string) bool { return inventory.IsRunLabel(key) })
 	}
 	if max(len(described.Labels), len(described.Env)) > maxLabels {
 		cut = fmt.Errorf("container %q has over %d labels or variables; choose some with --labels.allow and --env.allow", c.Name, maxLabels)

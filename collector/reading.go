@@ -39,7 +39,7 @@ type reading struct {
 	machineLabels, versionLabels *exposition.Labels
 
 	incomplete, machineIncomplete bool
-	cgroups, heldFiles            int
+	cgroups, nameless, heldFiles  int
 	faults                        [len(faults.Causes)]uint64
 }
 
@@ -106,7 +106,7 @@ func (r *reading) reset(now time.Time, view *inventory.View) {
 	r.time, r.view = now, view
 	r.samples, r.ended, r.workloads = r.samples[:0], r.ended[:0], r.workloads[:0]
 	r.filesystems, r.disks, r.resources = r.filesystems[:0], r.disks[:0], nil
-	r.incomplete, r.machineIncomplete = false, false
+	r.incomplete, r.machineIncomplete, r.nameless = false, false, 0
 }
 
 // root returns the sample of id="/", or nil.

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func reportContainer(w *workload) report.Container {
 	c := w.Container
 	pod, _ := c.KubernetesPod()
 	container := report.Container{
-		Name: c.LastingName(), Namespace: pod.Namespace, Pod: pod.Name, Image: c.Image,
+		Name: c.LastingName(), Namespace: pod.Namespace, Pod: cmp.Or(pod.Name, c.Labels[inventory.LabelPodmanPod]), User: c.User, Image: c.Image,
 		Runtime: string(c.Runtime), State: stateOf(c), Restarts: c.Restarts,
 		Labels: map[string]string{}, Conditions: []report.Condition{},
 	}

@@ -84,7 +84,7 @@ func (rr *runReader) killsOf(run *lifecycle.Run, s *sample) value {
 		return s.Memory.OOMKills
 	}
 	// On cgroup v1, the kills in a sub-cgroup are not in the sample.
-	hasSubgroups := s.cgroup.childSeenAt.Equal(s.cgroup.lastWalked) && rr.config.Cgroups.Layout() != cgroupfs.V2
+	hasSubgroups := len(s.cgroup.below) > 0 && rr.config.Cgroups.Layout() != cgroupfs.V2
 	if s.Memory.OOMKills.IsKnown() && (kills != s.Memory.OOMKills || hasSubgroups) {
 		return rr.tracker.Reread(run)
 	}

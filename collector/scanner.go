@@ -33,7 +33,8 @@ type scanner struct {
 	initProcess *linux.Process
 	filesystems filesystems
 
-	taken map[claim]bool // Reused for each reading.
+	taken  map[claim]bool // Reused for each reading.
+	doubts doubts
 }
 
 func newScanner(config Config) *scanner {
@@ -74,7 +75,7 @@ func (s *scanner) trackRuns() {
 		machine := lifecycle.NewMachine(s.config.Cgroups, s.paths)
 		kernel, s.onClose = machine, append(s.onClose, machine.Close)
 	}
-	s.tracker = lifecycle.NewTracker(kernel)
+	s.tracker = lifecycle.NewTracker(kernel, s.config.Inventory.Doubt)
 	s.onClose = append(s.onClose, s.config.Inventory.Subscribe(s.tracker.Changed))
 }
 
@@ -99,6 +100,7 @@ func (s *scanner) readNode(r *reading) {
 	clear(s.taken)
 	s.filesystems.refresh(r.view)
 	s.readCgroups(r)
+	s.checkRecords(r)
 	r.runs = s.tracker.View() // It is at least as new as the inventory's view.
 	for _, w := range r.view.Workloads() {
 		r.addWorkload(w)

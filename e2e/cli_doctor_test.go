@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -19,7 +18,7 @@ func TestDoctor(t *testing.T) {
 		}
 
 		t.Run("no socket", func(t *testing.T) {
-			expectExit(t, 1, doctor, "no socket of containerd or Docker", "--containerd.address", "1 problem found")
+			expectExit(t, 1, doctor, "no socket of containerd, CRI-O, Docker or Podman", "--containerd.address", "1 problem found")
 			expectExit(t, 1, []string{"doctor", "-containerd=/run/typo.sock"}, "/run/typo.sock", "1 problem found")
 		})
 
@@ -90,15 +89,10 @@ func TestDoctor(t *testing.T) {
 			expectExit(t, 1, doctor, "its flags are used here", "bacth adds no container", "no runtime has a name for 1 container cgroup: /docker/")
 		})
 
-		t.Run("a runtime that is not supported", func(t *testing.T) {
+		t.Run("a cgroup that was left behind", func(t *testing.T) {
 			cgroup := "crio-" + strings.Repeat("c0", 32) + ".scope"
-			lab.Command(t, "sh", "-c", `mkdir /run/crio; cd /sys/fs/cgroup; cd memory; mkdir "$0"`, cgroup)
-			socket, err := net.Listen("unix", "/run/crio/crio.sock")
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer socket.Close()
-			expectExit(t, 1, doctor, "CRI-O at /run/crio/crio.sock is not supported", cgroup, "CRI-O runs them")
+			lab.Command(t, "sh", "-c", `cd /sys/fs/cgroup; cd memory; mkdir "$0"`, cgroup)
+			expectExit(t, 1, doctor, cgroup, "remove them with rmdir")
 		})
 	})
 }

@@ -19,14 +19,7 @@ const (
 func TestDebianPackage(t *testing.T) {
 	needRelease(t)
 	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
-		deb := releasedFile(t, "*.deb")
-		t.Cleanup(func() {
-			if t.Failed() {
-				t.Log(lab.Command(t, "journalctl", "--unit", unitName, "--lines=30", "--output=cat"))
-			}
-			lab.Command(t, "dpkg", "--purge", packageName)
-		})
-		lab.Command(t, "dpkg", "--install", deb)
+		deb := installPackage(t)
 		lab.Command(t, "systemctl", "is-enabled", unitName)
 		// Type=notify: the installation has waited until the exporter listens.
 		lab.Target("http://127.0.0.1:8080/metrics").Scrape(t).Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/"}, lab.AtLeast(1))
@@ -58,6 +51,26 @@ func TestDebianPackage(t *testing.T) {
 			}
 		})
 	})
+}
+
+// installPackage installs the .deb until the test ends, and returns its path.
+func installPackage(t *testing.T) string {
+	t.Helper()
+	deb := releasedFile(t, "*.deb")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(unitLog(t))
+		}
+		lab.Command(t, "dpkg", "--purge", packageName)
+	})
+	lab.Command(t, "dpkg", "--install", deb)
+	return deb
+}
+
+// unitLog returns what the unit has logged since it last started.
+func unitLog(t *testing.T) string {
+	t.Helper()
+	return lab.Command(t, "journalctl", "--unit", unitName, "--invocation=0", "--output=cat")
 }
 
 func saveUnitFlags(t *testing.T, text string) {

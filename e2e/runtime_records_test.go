@@ -31,13 +31,8 @@ func TestRuntimeRecords(t *testing.T) {
 			exporter.AwaitAbsent(t, "container_memory_usage_bytes", lab.Labels{"id": "/red/twin"})
 			awaitRunning(t, exporter, lab.Labels{"name": "twin", "container_label_team": "blue"})
 		})
-		t.Run("a label changes", func(t *testing.T) {
-			container := plainContainerd().start(t, "relabelled", []string{"--label=tier=front"}, "sleep 600")
-			awaitRunning(t, exporter, container)
-			lab.Ctr{}.Command(t, "containers", "label", container["name"], "tier=back")
-			container["container_label_tier"] = "back"
-			awaitRunning(t, exporter, container)
-		})
+		t.Run("a run keeps its labels", func(t *testing.T) { runKeepsLabels(t, exporter) })
+		onBothRuntimes(t, "a rebuild that changes nothing", func(t *testing.T, r bareRuntime) { sameRebuild(t, r, exporter) })
 		t.Run("a name and limits change", func(t *testing.T) {
 			container := plainDocker().start(t, "before", nil, "sleep 600")
 			awaitRunning(t, exporter, container)

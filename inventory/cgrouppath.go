@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -53,6 +54,9 @@ func expandSlice(slice string) string {
 
 // HasCgroup tells whether a path can be that of the container's own cgroup.
 func (c *Container) HasCgroup(cgroup string) bool {
+	if c.CgroupRoot != "" && !strings.HasPrefix(cgroup, c.CgroupRoot+"/") {
+		return false
+	}
 	return slices.ContainsFunc(c.Cgroups, func(pattern string) bool { return matchesCgroup(pattern, cgroup) })
 }
 
@@ -80,19 +84,22 @@ func podUID(cgroup string) (string, bool) {
 	return uid, ok && uid != ""
 }
 
-// hasContainerID tells whether a name holds the 64 hex digits that runtimes use as ids.
-func hasContainerID(name string) bool {
-	const idLength = 64
-	run := 0
-	for _, c := range []byte(name) {
-		if '0' <= c && c <= '9' || 'a' <= c && c <= 'f' {
-			run++
-		} else {
-			run = 0
-		}
-		if run == idLength {
-			return true
-		}
+// containerCgroup matches the last element of a container's cgroup: "ID", "docker-ID.scope",
+// "libpod-payload-ID", or "SLICE:cri-containerd:ID".
+var containerCgroup = regexp.MustCompile(`^(?:(.*)[-:])?([0-9a-f]{64})(?:\.scope)?$`)
+
+// ParseCgroup returns the runtime's prefix and the id, if a path looks like that of a container's cgroup.
+func ParseCgroup(cgroup string) (prefix, id string, ok bool) {
+	match := containerCgroup.FindStringSubmatch(path.Base(cgroup))
+	if match == nil || strings.HasSuffix(match[1], "conmon") || match[1] == "" && path.Dir(cgroup) == "/libpod_parent" { // That is a pod.
+		return "", "", false
 	}
-	return false
+	return match[1], match[2], true
+}
+
+// IsContainerOrPod tells whether a path looks like that of a container's or a pod's cgroup.
+func IsContainerOrPod(cgroup string) bool {
+	_, isPod := podUID(cgroup)
+	_, _, isContainer := ParseCgroup(cgroup)
+	return isPod || isContainer
 }

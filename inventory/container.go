@@ -11,7 +11,9 @@ type Runtime string
 // The runtimes that the exporter has a source for.
 const (
 	Containerd Runtime = "containerd"
+	CRIO       Runtime = "crio"
 	Docker     Runtime = "docker"
+	Podman     Runtime = "podman"
 	// Kubernetes is the API server. Its records run nothing: each adds a
 	// [PodStatus] to a runtime's container, or represents one not yet created.
 	Kubernetes Runtime = "kubernetes"
@@ -44,18 +46,28 @@ const (
 // shared, and neither it nor its maps and slices may change: send a changed copy.
 type Container struct {
 	Runtime Runtime
-	// Namespace is containerd's namespace, within which ID is unique. Docker has none.
+	// Namespace is where ID is unique: containerd's namespace, or the uid of a rootless
+	// container's user. Other containers have none.
 	Namespace string
-	ID        string
-	Name      string
-	Image     string
-	Labels    map[string]string
+	// User and UID are set for a rootless container. That user controls the rest of the record.
+	User   string
+	UID    uint32
+	ID     string
+	Name   string
+	Image  string
+	Labels map[string]string
 	// Env holds only the variables that the user allowed.
 	Env map[string]string
 
 	// Cgroups lists where its cgroup may be, the likeliest first: an absolute path,
 	// or the last elements of one. See [CgroupPaths].
 	Cgroups []string
+	// CgroupRoot, if set, is a cgroup that its own must be below.
+	CgroupRoot string
+	// Unit is the systemd unit that creates a new container for each run, as a Quadlet does.
+	Unit string
+	// Handler names its OCI runtime, such as runc or runsc, where that is known.
+	Handler string
 	// PID is its main process in the host's PID namespace, from its creation until its exit.
 	PID int
 	// CPUShares is what its spec asks for, or 0.
@@ -78,7 +90,8 @@ type Container struct {
 	// OOMAt is when the runtime last told that a process in it ran out of memory.
 	OOMAt  time.Time
 	Health Health
-	// FailedChecks is the streak of failures while it is Unhealthy, and CheckExitCode is of the last.
+	// FailedChecks is the streak of failures while it is Unhealthy, and CheckExitCode is of the
+	// last, or [NoExitCode].
 	FailedChecks, CheckExitCode int
 	// ImageChanged is true if Image now names another image than the one that runs.
 	ImageChanged bool
@@ -87,6 +100,18 @@ type Container struct {
 	RemovedAt time.Time
 	// Pod is set on the records of [Kubernetes] alone.
 	Pod *PodStatus
+}
+
+// SetHealth takes a health check's verdict. It ignores any but the three that Docker defines.
+func (c *Container) SetHealth(verdict Health, failedChecks, exitCode int) {
+	c.Health, c.FailedChecks, c.CheckExitCode = NoCheck, 0, 0
+	switch verdict {
+	case Unhealthy:
+		c.Health, c.FailedChecks, c.CheckExitCode = verdict, failedChecks, exitCode
+	case Starting, Healthy:
+		c.Health = verdict
+	case NoCheck:
+	}
 }
 
 // Volume is a volume, bind mount or tmpfs that a container may write to.

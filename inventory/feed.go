@@ -2,6 +2,10 @@ package inventory
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -14,6 +18,8 @@ type feed struct {
 	// settled is closed when the source has first listed or failed.
 	settled chan struct{}
 	settle  func()
+	// wake is signalled when the source may be due for a listing.
+	wake chan struct{}
 
 	// These are guarded by inv.mu.
 	endpoint   Endpoint
@@ -22,13 +28,18 @@ type feed struct {
 	statuses  map[Key]*Container
 	resources []Resource
 	holdings  []Holding
+	listings
+	recordLoggedAt time.Time
 }
 
-func (inv *Inventory) addFeed(runtime Runtime, address string) *feed {
+func (inv *Inventory) addFeed(endpoint Endpoint, state listings) *feed {
+	endpoint.Failures = map[Cause]uint64{}
 	f := &feed{
 		inv:        inv,
 		settled:    make(chan struct{}),
-		endpoint:   Endpoint{Runtime: runtime, Address: address, Failures: map[Cause]uint64{}},
+		wake:       make(chan struct{}, 1),
+		endpoint:   endpoint,
+		listings:   state,
 		containers: map[Key]*Container{},
 		statuses:   map[Key]*Container{},
 	}
@@ -62,12 +73,13 @@ func (f *feed) Replace(all []*Container) {
 		maps.DeleteFunc(f.inv.removed, func(key Key, _ *Container) bool { return listed[key] != nil })
 		f.containers, f.statuses = listed, statuses
 		was = f.endpoint
-		f.endpoint.Up, f.endpoint.Err = true, nil
+		f.endpoint.Up, f.endpoint.Err, f.listedAt = true, nil, f.connectedAt
 	})
 	if !was.Up {
 		f.inv.logger.Info("Runtime is up", "runtime", was.Runtime, "address", was.Address, "containers", len(all))
 	}
 	f.settle()
+	signal(f.wake) // A doubt may have come during the listing.
 }
 
 func (f *feed) Put(c *Container) {
@@ -124,11 +136,57 @@ func (f *feed) fail(err error) {
 	f.inv.update(func() {
 		was = f.endpoint
 		f.endpoint.Up, f.endpoint.Err = false, err
-		f.endpoint.Failures = maps.Clone(was.Failures) // Views share the old map.
-		f.endpoint.Failures[causeOf(err)]++
+		f.count(causeOf(err))
 	})
 	if was.Err == nil || causeOf(err) == Permission && was.Failures[Permission] == 0 {
 		f.inv.logger.Warn("Runtime is down, retrying", "runtime", was.Runtime, "address", was.Address, "err", err)
 	}
 	f.settle()
+}
+
+func (f *feed) count(cause Cause) {
+	f.endpoint.Failures = maps.Clone(f.endpoint.Failures) // Views share the old map.
+	f.endpoint.Failures[cause]++
+}
+
+// ReportRecord logs at most once a minute, since one fault can affect many records.
+func (f *feed) ReportRecord(err error) {
+	var e Endpoint
+	var isDue bool
+	f.inv.update(func() {
+		f.count(Record)
+		f.endpoint.RecordErr, e = err, f.endpoint
+		if isDue = time.Since(f.recordLoggedAt) > time.Minute; isDue {
+			f.recordLoggedAt = time.Now()
+		}
+	})
+	if isDue {
+		f.inv.logger.Warn("Cannot read all of a container's record", "runtime", e.Runtime, "address", e.Address, "err", err)
+	}
+}
+
+func (f *feed) SetLimitation(err error) {
+	var was Endpoint
+	f.inv.update(func() {
+		was, f.endpoint.Limitation = f.endpoint, err
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			f.count(causeOf(err))
+		}
+	})
+	if err == nil || was.Limitation != nil && causeOf(was.Limitation) == causeOf(err) {
+		return
+	}
+	level := slog.LevelWarn
+	if errors.Is(err, fs.ErrNotExist) { // An optional socket is off.
+		level = slog.LevelInfo
+	}
+	f.inv.logger.Log(context.Background(), level, "Runtime is known only in part", "runtime", was.Runtime, "address", was.Address, "err", err)
+}
+
+// remove forgets a source that never had containers.
+func (f *feed) remove(err error) {
+	f.inv.update(func() {
+		f.inv.feeds = slices.DeleteFunc(slices.Clone(f.inv.feeds), func(other *feed) bool { return other == f })
+	})
+	f.inv.logger.Info("Ignoring a socket", "runtime", f.endpoint.Runtime, "address", f.endpoint.Address, "err", err)
 }

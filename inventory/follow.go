@@ -12,20 +12,34 @@ import (
 const (
 	firstRetry   = 100 * time.Millisecond
 	longestRetry = 2 * time.Second
-	pingInterval = 10 * time.Second
-	pingTimeout  = 4 * time.Second
+	// longestUserRetry is for a user's runtime, which is down whenever the user is logged out.
+	longestUserRetry = 30 * time.Second
+	pingInterval     = 10 * time.Second
+	pingTimeout      = 10 * time.Second
 )
 
 // Follow keeps the source connected, in the background, until ctx ends. While its
 // runtime is down, the containers that it last told of keep their names.
 func (inv *Inventory) Follow(ctx context.Context, runtime Runtime, address string, source Source) {
-	f := inv.addFeed(runtime, address)
+	endpoint, state, longest := Endpoint{Runtime: runtime, Address: address}, listings{}, longestRetry
+	_, state.reconciles = source.(Reconciler)
+	if rootless, ok := source.(Rootless); ok {
+		endpoint.User, state.cgroupRoot = rootless.User()
+	}
+	if endpoint.User != "" {
+		longest = longestUserRetry
+	}
+	f := inv.addFeed(endpoint, state)
 	inv.following.Go(func() {
 		defer f.settle()
-		for delay := firstRetry; ; delay = min(2*delay, longestRetry) {
+		for delay := firstRetry; ; delay = min(2*delay, longest) {
 			began := time.Now()
 			err := f.connect(ctx, source)
 			if ctx.Err() != nil {
+				return
+			}
+			if errors.Is(err, ErrOtherRuntime) {
+				f.remove(err)
 				return
 			}
 			f.fail(err)
@@ -36,6 +50,7 @@ func (inv *Inventory) Follow(ctx context.Context, runtime Runtime, address strin
 			case <-ctx.Done():
 				return
 			case <-time.After(delay):
+			case <-f.wake:
 			}
 		}
 	})
@@ -60,16 +75,22 @@ func (inv *Inventory) Wait() { inv.following.Wait() }
 // connect runs one connection and returns why it ended.
 func (f *feed) connect(ctx context.Context, source Source) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	var pinging sync.WaitGroup
+	f.inv.mu.Lock()
+	f.connectedAt = time.Now()
+	f.inv.mu.Unlock()
+	var checking sync.WaitGroup
 	if pinger, ok := source.(Pinger); ok {
-		pinging.Go(func() { cancel(f.keepPinging(ctx, pinger)) })
+		checking.Go(func() { cancel(f.keepPinging(ctx, pinger)) })
+	}
+	if reconciler, ok := source.(Reconciler); ok {
+		checking.Go(func() { cancel(f.keepReconciling(ctx, reconciler)) })
 	}
 	err := source.Follow(ctx, f)
 	if err == nil {
 		err = errors.New("the connection was closed")
 	}
-	cancel(err) // A failed ping came first, and stays the cause.
-	pinging.Wait()
+	cancel(err) // A failed ping or listing came first, and stays the cause.
+	checking.Wait()
 	return context.Cause(ctx)
 }
 

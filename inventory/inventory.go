@@ -11,7 +11,7 @@ import (
 const (
 	// Afterlife is how long a container is remembered after it ended.
 	Afterlife = 5 * time.Minute
-	// MaxEnded is how many ended containers are shown; the oldest go first.
+	// MaxEnded is how many ended containers are shown, and as many of each user's; the oldest go first.
 	MaxEnded = 1000
 	// attemptMemory is Afterlife for a pod's container. It spans two of the kubelet's longest back-offs.
 	attemptMemory = 11 * time.Minute
@@ -24,6 +24,7 @@ const DockerNamespace = "moby"
 type Inventory struct {
 	logger    *slog.Logger
 	following sync.WaitGroup
+	nameless  chan struct{}
 
 	mu      sync.Mutex
 	feeds   []*feed
@@ -36,7 +37,7 @@ type Inventory struct {
 
 // New returns an inventory with no sources.
 func New(logger *slog.Logger) *Inventory {
-	return &Inventory{logger: logger, removed: map[Key]*Container{}, deletedPods: map[string]time.Time{}}
+	return &Inventory{logger: logger, nameless: make(chan struct{}, 1), removed: map[Key]*Container{}, deletedPods: map[string]time.Time{}}
 }
 
 // Change is a change to a runtime's record of a container.
@@ -91,10 +92,10 @@ func (inv *Inventory) isDockerTwin(c *Container) bool {
 	}
 	asDocker := Key{Runtime: Docker, ID: c.ID}
 	for _, f := range inv.feeds {
-		if f.endpoint.Runtime != Docker {
+		if f.endpoint.Runtime != Docker || f.endpoint.User != "" {
 			continue
 		}
-		if f.containers[asDocker] != nil || c.Namespace == DockerNamespace && f.endpoint.Err == nil {
+		if f.containers[asDocker] != nil || c.Namespace == DockerNamespace && f.endpoint.mayAnswer() {
 			return true
 		}
 	}
@@ -122,11 +123,9 @@ func (inv *Inventory) forgetRemoved(now time.Time) bool {
 		}
 		return now.Sub(c.Exit.At) > Afterlife
 	})
-	for len(inv.removed) > MaxEnded {
-		oldest := slices.MinFunc(slices.Collect(maps.Values(inv.removed)), byExitTime)
-		delete(inv.removed, oldest.Key())
+	if len(inv.removed) > MaxEnded {
+		tooOld := pastMaxEnded(slices.Collect(maps.Values(inv.removed)))
+		maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool { return tooOld[c] })
 	}
 	return len(inv.removed) < before
 }
-
-func byExitTime(a, b *Container) int { return a.Exit.At.Compare(b.Exit.At) }

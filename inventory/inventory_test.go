@@ -16,7 +16,7 @@ func TestDockerNamesItsContainers(t *testing.T) {
 	inv := newTestInventory()
 	var heard []bool
 	inv.Watch(func(c Change) { heard = append(heard, c.Twin) })
-	containerd, docker := inv.addFeed(Containerd, ""), inv.addFeed(Docker, "")
+	containerd, docker := inv.addFeed(Endpoint{Runtime: Containerd}, listings{}), inv.addFeed(Endpoint{Runtime: Docker}, listings{})
 	nameOf := func(cgroup string) string {
 		if c := inv.View().ByCgroup(cgroup); c != nil {
 			return c.Name
@@ -46,7 +46,7 @@ func TestDockerNamesItsContainers(t *testing.T) {
 func TestRemovedContainersAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inv := newTestInventory()
-		f := inv.addFeed(Docker, "")
+		f := inv.addFeed(Endpoint{Runtime: Docker}, listings{})
 		for i := range MaxEnded + 5 {
 			c := &Container{Runtime: Docker, ID: fmt.Sprint(i), Name: fmt.Sprint(i), State: Exited, Exit: &Exit{At: time.Now()}}
 			f.Put(c)
@@ -109,7 +109,7 @@ func TestWorkloads(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inv := newTestInventory()
 			for _, c := range test.records {
-				inv.addFeed(c.Runtime, "").Replace([]*Container{c})
+				inv.addFeed(Endpoint{Runtime: c.Runtime}, listings{}).Replace([]*Container{c})
 			}
 			got := ""
 			for _, w := range inv.View().Workloads() {
@@ -133,7 +133,7 @@ func TestWorkloads(t *testing.T) {
 
 func TestPodStatusGoesWithTheAPIServer(t *testing.T) {
 	inv := newTestInventory()
-	f := inv.addFeed(Kubernetes, "")
+	f := inv.addFeed(Endpoint{Runtime: Kubernetes}, listings{})
 	f.Replace([]*Container{attempt(Kubernetes, "api", "u", "app", Unknown, 0)})
 	f.fail(errors.New("gone"))
 	if workloads := inv.View().Workloads(); len(workloads) != 0 {
@@ -162,7 +162,7 @@ func TestEnvPrefixes(t *testing.T) {
 
 func TestWatcherHoldsNoLockAndCanBeRemoved(t *testing.T) {
 	inv := newTestInventory()
-	f, calls := inv.addFeed(Docker, ""), 0
+	f, calls := inv.addFeed(Endpoint{Runtime: Docker}, listings{}), 0
 	unsubscribe := inv.Subscribe(func(c Change) {
 		if calls++; c.After.ID == "first" { // Either call would deadlock under a lock.
 			inv.View()
@@ -179,10 +179,10 @@ func TestWatcherHoldsNoLockAndCanBeRemoved(t *testing.T) {
 
 func TestDeletedPodIsRememberedAfterItsStatus(t *testing.T) {
 	inv := newTestInventory()
-	inv.addFeed(Containerd, "").Replace([]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)})
+	inv.addFeed(Endpoint{Runtime: Containerd}, listings{}).Replace([]*Container{attempt(Containerd, "first", "u", "app", Exited, 1)})
 	status := attempt(Kubernetes, "api", "u", "app", Unknown, 0)
 	status.Pod.Deleting = true
-	server := inv.addFeed(Kubernetes, "")
+	server := inv.addFeed(Endpoint{Runtime: Kubernetes}, listings{})
 	server.Replace([]*Container{status})
 	server.Remove(status.Key())
 	if w := inv.View().Workloads()[0]; !w.PodEnding || w.Status != nil {

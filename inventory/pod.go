@@ -1,5 +1,7 @@
 package inventory
 
+import "strings"
+
 // The labels by which the kubelet ties a container to its pod.
 const (
 	LabelPodName       = "io.kubernetes.pod.name"
@@ -8,8 +10,21 @@ const (
 	LabelContainerName = "io.kubernetes.container.name"
 )
 
-// LabelRestartCount is the label that holds a Docker container's restarts, once it has any.
+// LabelRestartCount is the label that holds a container's restarts outside containerd, once it has any.
 const LabelRestartCount = "restartcount"
+
+// IsRunLabel tells whether a runtime gives a label another value for each run of a container.
+func IsRunLabel(key string) bool {
+	switch key {
+	case LabelRestartCount, LabelSwarmTaskID, LabelSwarmTaskName, "nerdctl/error":
+		return true
+	}
+	state, ok := strings.CutPrefix(key, "containerd.io/restart.")
+	return ok && (state == "count" || state == "status" || state == "explicitly-stopped")
+}
+
+// LabelPodmanPod is the label that the exporter gives the members of a Podman pod.
+const LabelPodmanPod = "io.podman.pod.name"
 
 // Pod identifies a Kubernetes pod. UID is the one that the node knows it by, which
 // for a static pod is not its mirror's.
@@ -52,8 +67,12 @@ type Holding struct {
 	Quantity         int64
 }
 
-// KubernetesPod returns the pod that the container's labels name, if they do.
+// KubernetesPod returns the pod that the container's labels name, if they do. A rootless
+// container is in none: its user could name anybody's pod.
 func (c *Container) KubernetesPod() (Pod, bool) {
+	if c.User != "" {
+		return Pod{}, false
+	}
 	pod := Pod{c.Labels[LabelPodNamespace], c.Labels[LabelPodName], c.Labels[LabelPodUID]}
 	return pod, pod.Name != ""
 }
@@ -64,12 +83,16 @@ func (c *Container) IsSandbox() bool {
 		return false
 	}
 	name := c.Labels[LabelContainerName]
-	return name == "" || name == "POD" // The latter under Docker.
+	return name == "" || name == "POD" // The latter under Docker and CRI-O.
 }
 
 // LastingName is the name that outlives a restart: "namespace/pod/container" under
 // Kubernetes and "service.slot" under Swarm, where each attempt is a new container, and Name elsewhere.
+// A rootless container's is "name@user", because two users can choose the same name.
 func (c *Container) LastingName() string {
+	if c.User != "" {
+		return c.Name + "@" + c.User
+	}
 	if slot, ok := c.SwarmSlot(); ok {
 		return slot
 	}

@@ -1,6 +1,9 @@
 package inventory
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Source follows one runtime.
 type Source interface {
@@ -17,6 +20,31 @@ type Source interface {
 // the listing. When it fails, the context of Follow is cancelled.
 type Pinger interface {
 	Ping(ctx context.Context) error
+}
+
+// Reconciler is a [Source] that can catch up with changes whose events were lost. Reconcile is
+// called beside Follow, after the listing. It compares the records with a cheap listing, and reads
+// again those that differ and the doubted ones. When it fails, the context of Follow is cancelled.
+type Reconciler interface {
+	Reconcile(ctx context.Context, doubted []Key) error
+}
+
+// Rootless is a [Source] that can belong to a user other than root.
+type Rootless interface {
+	// User returns that user's name and the cgroup that holds their containers, or nothing.
+	User() (name, cgroupRoot string)
+}
+
+// ErrOtherRuntime is wrapped by the error of a source that finds another runtime at its
+// address. The inventory then forgets the source.
+var ErrOtherRuntime = errors.New("another runtime answers there")
+
+// Reporter takes the faults that leave a runtime up. The [Sink] that an [Inventory] gives a source is one.
+type Reporter interface {
+	// ReportRecord counts a container's record that cannot be read in full.
+	ReportRecord(err error)
+	// SetLimitation says what the source does without, and the remedy. nil clears it.
+	SetLimitation(err error)
 }
 
 // Sink takes what one [Source] learns. Its methods are safe for concurrent use. Watchers get
@@ -43,17 +71,28 @@ const (
 	Unavailable Cause = "unavailable"
 	Timeout     Cause = "timeout"
 	Permission  Cause = "permission"
+	// Record is one container's record that cannot be read. The runtime stays up.
+	Record Cause = "record"
 )
 
 // Endpoint is the state of the connection to one [Source].
 type Endpoint struct {
 	Runtime Runtime
 	Address string
-	Up      bool
+	// User is set for a user's own runtime.
+	User string
+	Up   bool
 	// Err is why it is not up. It is nil during the first attempt.
 	Err      error
 	Failures map[Cause]uint64
+	// RecordErr and Limitation are the last that the source gave its [Reporter].
+	RecordErr, Limitation error
 }
 
 // IsRuntime is false for the API server, which describes containers and runs none.
 func (e Endpoint) IsRuntime() bool { return e.Runtime != Kubernetes }
+
+// mayAnswer is true unless the runtime has failed, other than by being slow.
+func (e Endpoint) mayAnswer() bool {
+	return e.IsRuntime() && (e.Err == nil || causeOf(e.Err) == Timeout)
+}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 )
 
 // View is the inventory at one moment. It never changes, and neither may what it returns.
@@ -102,21 +103,25 @@ func (v *View) Resources() []Resource { return v.resources }
 func (v *View) Holdings() ([]Holding, bool) { return v.holdings, v.holdings != nil }
 
 // ByCgroup returns the container whose own cgroup has that path, or nil. Of several,
-// it prefers one that runs, and then the newest.
+// it prefers root's to a user's, then one that runs, and then the newest.
 func (v *View) ByCgroup(cgroup string) *Container {
 	var found *Container
 	for _, c := range v.byLeaf[path.Base(cgroup)] {
-		if !c.HasCgroup(cgroup) {
-			continue
-		}
-		if c.State == Running {
-			return c
-		}
-		if found == nil {
+		if c.HasCgroup(cgroup) && (found == nil || c.precedence() > found.precedence()) {
 			found = c
 		}
 	}
 	return found
+}
+
+func (c *Container) precedence() (rank int) {
+	if c.User == "" {
+		rank += 2
+	}
+	if c.State == Running {
+		rank++
+	}
+	return rank
 }
 
 // PodByCgroup returns the pod whose own cgroup has that path.
@@ -129,10 +134,13 @@ func (v *View) PodByCgroup(cgroup string) (Pod, bool) {
 	return pod, ok
 }
 
-// Expects tells whether a runtime is likely to name a new cgroup soon: one is up, and
+// Expects tells whether a runtime is likely to name a new cgroup soon: one may answer, and
 // the path looks like that of a container or a pod.
 func (v *View) Expects(cgroup string) bool {
-	up := slices.ContainsFunc(v.endpoints, func(e Endpoint) bool { return e.Up && e.IsRuntime() })
-	_, isPod := podUID(cgroup)
-	return up && (isPod || hasContainerID(path.Base(cgroup)) || v.parents[path.Dir(cgroup)])
+	// Until containerd has listed its namespaces, any "/NAME/ID" may be a container.
+	mayBeNamespaced := strings.Count(cgroup, "/") == 2 && path.Ext(path.Dir(cgroup)) == ""
+	looksSo := IsContainerOrPod(cgroup) || v.parents[path.Dir(cgroup)]
+	return slices.ContainsFunc(v.endpoints, func(e Endpoint) bool {
+		return e.mayAnswer() && (looksSo || mayBeNamespaced && e.Runtime == Containerd && !e.Up)
+	})
 }

@@ -88,12 +88,13 @@ func addAttempt(workloads []Workload, latest map[lineage]int, c *Container) []Wo
 	newer := &workloads[i]
 	pod, inPod := c.KubernetesPod()
 	_, inSwarm := c.SwarmSlot()
+	isAttempt := inPod || inSwarm || c.Unit != ""
 	switch {
-	case !inPod && !inSwarm && c.RemovedAt.IsZero(): // It took the name of a newer one that was removed.
+	case !isAttempt && c.RemovedAt.IsZero(): // It took the name of a newer one that was removed.
 		*newer = own
 	case c.State == Running:
 		return append(workloads, own)
-	case !inPod && !inSwarm, newer.Container.Labels[LabelPodUID] != pod.UID:
+	case !isAttempt, inPod && newer.Container.Labels[LabelPodUID] != pod.UID:
 	case newer.LastEnded == nil:
 		newer.LastEnded = own.LastEnded
 	case newer.EarlierExit == nil:
@@ -129,13 +130,21 @@ func withoutOldestEnded(workloads []Workload) []Workload {
 			ended = append(ended, w.Container)
 		}
 	}
-	if len(ended) <= MaxEnded {
-		return workloads
-	}
-	slices.SortStableFunc(ended, byExitTime)
-	tooOld := map[*Container]bool{}
-	for _, c := range ended[:len(ended)-MaxEnded] {
-		tooOld[c] = true
-	}
+	tooOld := pastMaxEnded(ended)
 	return slices.DeleteFunc(workloads, func(w Workload) bool { return tooOld[w.Container] })
+}
+
+// pastMaxEnded returns all but the last MaxEnded to end. Each user's are counted apart, so that
+// none can push out another's.
+func pastMaxEnded(ended []*Container) map[*Container]bool {
+	if len(ended) <= MaxEnded {
+		return nil
+	}
+	slices.SortStableFunc(ended, func(a, b *Container) int { return a.Exit.At.Compare(b.Exit.At) })
+	tooOld, counts := map[*Container]bool{}, map[string]int{}
+	for _, c := range slices.Backward(ended) {
+		counts[c.User]++
+		tooOld[c] = counts[c.User] > MaxEnded
+	}
+	return tooOld
 }

@@ -6,8 +6,8 @@ section: net
 maintainer: container_exporter maintainers
 description: |-
   Prometheus exporter for containers
-  Serves the CPU, memory, network, disk and health of containerd's and Docker's
-  containers, under cAdvisor's metric names.
+  Serves the CPU, memory, network, disk and health of the containers of
+  containerd, CRI-O, Docker and Podman, under cAdvisor's metric names.
 contents:
   - src: ${BINARY}
     dst: /usr/bin/container_exporter
@@ -15,6 +15,9 @@ contents:
     file_info: {mode: 0755}
   - src: deploy/systemd/container_exporter.service
     dst: /usr/lib/systemd/system/container_exporter.service
+    file_info: {mode: 0644}
+  - src: deploy/systemd/user-sockets.conf
+    dst: /usr/share/container_exporter/user-sockets.conf
     file_info: {mode: 0644}
   - src: deploy/systemd/container_exporter.default
     dst: /etc/default/container_exporter

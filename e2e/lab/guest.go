@@ -33,6 +33,9 @@ func (g *guest) boot() error {
 	if path, err := exec.LookPath("kubelet"); err == nil && !isSystemDir(filepath.Dir(path)) {
 		args = append(args, "--share", filepath.Dir(path))
 	}
+	if dir := os.Getenv(envCRIO); dir != "" {
+		args = append(args, "--share", dir)
+	}
 	cmd := exec.Command("guest", append(args, "guest-jobs")...)
 	cmd.Dir = SharedDir()
 	cmd.Stdout, cmd.Stderr = &g.console, &g.console

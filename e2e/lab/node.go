@@ -43,6 +43,8 @@ type Node struct {
 	KubeletFlags string
 	// Pods is the number of static pods, app-N in the namespace team-N.
 	Pods int
+	// CRIO has the kubelet run on the CRI-O in the folder that CRIO_BIN names, as lab/crio-node does.
+	CRIO bool
 	// Cluster starts a control plane, in a sandbox only, and sets KUBECONFIG.
 	Cluster bool
 	// Needs lists further programs that the test cannot do without.
@@ -69,6 +71,9 @@ func Run(t *testing.T, node Node, body func(t *testing.T)) {
 	}
 	if node.On == Latest {
 		t.Skip("needs Debian testing: make test-latest")
+	}
+	if node.CRIO && os.Getenv(envCRIO) == "" {
+		t.Skip("needs CRI-O's programs: make test-crio CRIO_BIN=DIR")
 	}
 	sideBySide := !Inside() && os.Getenv(envSideBySide) == "1"
 	if _, again := hasRun.LoadOrStore(t, true); sideBySide && !again {
@@ -147,6 +152,9 @@ func (n Node) wrappers() []string {
 	command := []string{"env", "KUBELET_ARGS=" + n.KubeletFlags}
 	if n.Cluster {
 		command = append(command, "kube-control-plane")
+	}
+	if n.CRIO {
+		return append(command, envCRIO+"="+os.Getenv(envCRIO), "crio-node", strconv.Itoa(n.Pods))
 	}
 	if n.hasKubelet() {
 		command = append(command, "kube-node", strconv.Itoa(n.Pods))

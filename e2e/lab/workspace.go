@@ -17,6 +17,7 @@ const (
 	envRepo     = "LAB_REPO"
 	envExporter = "LAB_EXPORTER"
 	envPeer     = "PEER"
+	envCRIO     = "CRIO_BIN"
 	envSuite    = "GUEST_SUITE"
 )
 

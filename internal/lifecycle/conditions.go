@@ -135,7 +135,7 @@ func failingCheck(f Facts) Condition {
 	}
 	// The check's output is left out: it may hold secrets.
 	return Condition{Type: Unhealthy, Reason: HealthCheck, Message: fmt.Sprintf(
-		"its health check fails, with exit code %d; failures in a row: %d", c.CheckExitCode, c.FailedChecks)}
+		"its health check fails%s; failures in a row: %d", withCode(c.CheckExitCode), c.FailedChecks)}
 }
 
 func notReady(f Facts) Condition {

@@ -172,7 +172,7 @@ func (h *container) describe(c *inventory.Container) {
 
 func (r *run) setRecord(c *inventory.Container) {
 	r.Container = c
-	if i := slices.IndexFunc(c.Cgroups, path.IsAbs); i >= 0 && r.cgroup == nil {
+	if i := slices.IndexFunc(c.Cgroups, path.IsAbs); i >= 0 && r.cgroup == nil && c.HasCgroup(c.Cgroups[i]) {
 		r.Cgroup = c.Cgroups[i]
 	}
 }

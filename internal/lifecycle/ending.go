@@ -64,7 +64,9 @@ func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Durati
 	if reason == Unknown {
 		parts[0] = fmt.Sprintf("ended by %s or exit code %d, %s ago; nothing shows who caused it", stopSignals[exit.Code], exit.Code, age.Round(time.Second))
 	}
-	if reason == OOMKilled && !exit.Killed() {
+	if exit.Code == inventory.NoExitCode {
+		parts[0] = fmt.Sprintf("%s %s ago; its exit code is not known", cmp.Or(how[reason], "ended"), age.Round(time.Second))
+	} else if reason == OOMKilled && !exit.Killed() {
 		parts[0] = fmt.Sprintf("Kubernetes counts it as killed for lack of memory, as a process in it was; it ended %s ago, with exit code %d", age.Round(time.Second), exit.Code)
 	}
 	r = cmp.Or(r, &Run{})
@@ -132,5 +134,12 @@ func crashLoop(f Facts, now time.Time) Condition {
 		return Condition{}
 	}
 	return Condition{Type: Unhealthy, Reason: CrashLoop, Message: fmt.Sprintf(
-		"restarted %d times; its last run ended after %s, with exit code %d", c.Restarts, report.Duration(lasted), last.Exit.Code)}
+		"restarted %d times; its last run ended after %s%s", c.Restarts, report.Duration(lasted), withCode(last.Exit.Code))}
+}
+
+func withCode(code int) string {
+	if code == inventory.NoExitCode {
+		return ""
+	}
+	return fmt.Sprintf(", with exit code %d", code)
 }

@@ -37,6 +37,7 @@ const rereadDelay = 250 * time.Millisecond
 // while it calls the kernel.
 type Tracker struct {
 	kernel Kernel
+	doubt  func(inventory.Key)
 
 	mu         sync.Mutex
 	containers map[inventory.Key]*container
@@ -45,9 +46,10 @@ type Tracker struct {
 	view       *View // nil once something has changed
 }
 
-// NewTracker returns a tracker that reads nothing if kernel is nil.
-func NewTracker(kernel Kernel) *Tracker {
-	return &Tracker{kernel: kernel, containers: map[inventory.Key]*container{}}
+// NewTracker returns a tracker that reads nothing if kernel is nil. It calls doubt for a container
+// whose process has exited, if its runtime does not report that.
+func NewTracker(kernel Kernel, doubt func(inventory.Key)) *Tracker {
+	return &Tracker{kernel: kernel, doubt: doubt, containers: map[inventory.Key]*container{}}
 }
 
 // Changed is the tracker's watcher of the inventory. containerd's records of a Docker container
@@ -102,7 +104,7 @@ func (t *Tracker) started(key inventory.Key, c *inventory.Container, twin bool) 
 	if cgroup == nil {
 		return
 	}
-	if stop := t.kernel.Watch(cgroup, c.PID, func() { t.read(r, true) }); stop != nil {
+	if stop := t.kernel.Watch(cgroup, c.PID, func() { t.processExited(key, r) }); stop != nil {
 		t.update(key, func(*container) {
 			if r.stopWatch == nil && r.doneAt.IsZero() {
 				r.stopWatch, stop = stop, nil
@@ -111,6 +113,21 @@ func (t *Tracker) started(key inventory.Key, c *inventory.Container, twin bool) 
 		if stop != nil {
 			stop()
 		}
+	}
+}
+
+// processExited takes the final reading, and has the runtime asked if it stays silent.
+func (t *Tracker) processExited(key inventory.Key, r *run) {
+	t.read(r, true)
+	for _, delay := range [...]time.Duration{time.Second, 5 * time.Second} {
+		time.AfterFunc(delay, func() {
+			t.mu.Lock()
+			isSilent := r.awaitsExit()
+			t.mu.Unlock()
+			if isSilent {
+				t.doubt(key)
+			}
+		})
 	}
 }
 
@@ -198,19 +215,23 @@ func (t *Tracker) prune() {
 		return
 	}
 	t.prunedAt = time.Now()
-	var times []time.Time
-	for _, h := range t.containers {
+	// Each namespace is counted apart, so that no user can push out another's runs.
+	times := map[string][]time.Time{}
+	for key, h := range t.containers {
 		for _, r := range h.runs {
 			if h.mayForget(r) {
-				times = append(times, r.doneAt)
+				times[key.Namespace] = append(times[key.Namespace], r.doneAt)
 			}
 		}
 	}
-	cutoff := t.prunedAt.Add(-inventory.Afterlife - time.Minute) // A run must outlast its condition.
-	if slices.SortFunc(times, time.Time.Compare); len(times) > inventory.MaxEnded && times[len(times)-inventory.MaxEnded].After(cutoff) {
-		cutoff = times[len(times)-inventory.MaxEnded]
+	for _, done := range times {
+		slices.SortFunc(done, time.Time.Compare)
 	}
 	for key, h := range t.containers {
+		cutoff := t.prunedAt.Add(-inventory.Afterlife - time.Minute) // A run must outlast its condition.
+		if done := times[key.Namespace]; len(done) > inventory.MaxEnded && done[len(done)-inventory.MaxEnded].After(cutoff) {
+			cutoff = done[len(done)-inventory.MaxEnded]
+		}
 		before := len(h.runs)
 		if h.runs = slices.DeleteFunc(h.runs, func(r *run) bool { return h.mayForget(r) && r.doneAt.Before(cutoff) }); len(h.runs) < before {
 			t.view = nil

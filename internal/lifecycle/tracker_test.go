@@ -71,7 +71,7 @@ func newWorld(canWake bool, runtimes ...inventory.Runtime) *world {
 		w.feeds = append(w.feeds, &feed{twin: i > 0, isStopsRecorded: runtime == inventory.Docker,
 			record: inventory.Container{Runtime: runtime, ID: "web", Cgroups: []string{"/web"}}})
 	}
-	w.tracker = NewTracker(w)
+	w.tracker = NewTracker(w, func(inventory.Key) {})
 	return w
 }
 
@@ -175,7 +175,7 @@ func (f *feed) lose() {
 }
 
 func (w *world) restartExporter() {
-	w.tracker = NewTracker(w)
+	w.tracker = NewTracker(w, func(inventory.Key) {})
 	for _, r := range w.runs {
 		r.wake = nil
 	}

@@ -21,7 +21,7 @@ const (
 func reasonOf(c *inventory.Container, exit *inventory.Exit, r *Run) Reason {
 	_, inPod := c.KubernetesPod()
 	oom := ruledOut // The OOM killer sends SIGKILL, so any other exit code is the program's own.
-	if exit.Killed() {
+	if exit.Killed() || exit.Code == inventory.NoExitCode {
 		oom = cmp.Or(r, &Run{EndedAt: exit.At}).oomEvidence(exit, c.OOMGroup)
 	}
 	switch {
@@ -36,6 +36,8 @@ func reasonOf(c *inventory.Container, exit *inventory.Exit, r *Run) Reason {
 		return OOMKilled
 	case exit.Code == 0:
 		return Completed
+	case exit.Code == inventory.NoExitCode:
+		return Unknown
 	case stopSignals[exit.Code] != "" && (!exit.Watched || oom == inconclusive):
 		return Unknown
 	}

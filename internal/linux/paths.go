@@ -55,14 +55,16 @@ func (p Paths) underRootfs(dir, marker string) string {
 	return dir
 }
 
-// containerInits are programs that are process 1 only in a container.
-var containerInits = []string{"docker-init", "tini", "dumb-init", "catatonit", "pause"}
+// containerInits are programs that are process 1 only in a container. That may be our own, or one
+// that is the node, as under k3d.
+var containerInits = []string{"docker-init", "podman-init", "tini", "dumb-init", "catatonit"}
 
-// SeesHostProcesses reports whether Procfs is the host's, and not our own container's.
+// SeesHostProcesses reports whether Procfs is the host's, and not our own container's or pod's.
 func (p Paths) SeesHostProcesses() bool {
 	first := firstLine(filepath.Join(p.Procfs, "1/comm"))
 	isThisProgram := first != "" && first == firstLine(filepath.Join(p.Procfs, "self/comm"))
-	return exists(filepath.Join(p.Procfs, "1")) && !isThisProgram && !slices.Contains(containerInits, first)
+	isOurInit := slices.Contains(containerInits, first) && NewProcReader(p.Procfs).sharesOurCgroup(1)
+	return exists(filepath.Join(p.Procfs, "1")) && !isThisProgram && !isOurInit && first != "pause"
 }
 
 // SharesHostPIDs reports whether we run in the host's PID namespace. Outside it, cgroup.procs does

@@ -5,22 +5,29 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 func TestSeesHostProcesses(t *testing.T) {
-	// The third is what a subcommand sees that was started inside the exporter's container.
-	for first, want := range map[string]bool{"systemd": true, "docker-init": false, "container_expor": false} {
+	for _, c := range []struct {
+		name, first, itsCgroup string
+		want                   bool
+	}{
+		{"a host", "systemd", "/init.scope", true},
+		{"our container, with --init", "docker-init", "/", false},
+		{"a node of k3d", "docker-init", "/../../init", true},
+		{"a subcommand in our container", "container_expor", "/", false},
+		{"our pod, with a shared PID namespace", "pause", "/../sandbox", false},
+	} {
 		proc := t.TempDir()
-		for pid, comm := range map[string]string{"1": first, "self": "container_expor"} {
-			if err := os.Mkdir(filepath.Join(proc, pid), 0o755); err != nil {
-				t.Fatal(err)
-			}
-			if err := os.WriteFile(filepath.Join(proc, pid, "comm"), []byte(comm+"\n"), 0o644); err != nil {
-				t.Fatal(err)
-			}
+		if err := os.CopyFS(proc, fstest.MapFS{
+			"1/comm": {Data: []byte(c.first + "\n")}, "1/cgroup": {Data: []byte("0::" + c.itsCgroup + "\n")},
+			"self/comm": {Data: []byte("container_expor\n")}, "self/cgroup": {Data: []byte("0::/\n")},
+		}); err != nil {
+			t.Fatal(err)
 		}
-		if got := (Paths{Procfs: proc}).SeesHostProcesses(); got != want {
-			t.Errorf("with %s as process 1: got %v", first, got)
+		if got := (Paths{Procfs: proc}).SeesHostProcesses(); got != c.want {
+			t.Errorf("%s: got %v", c.name, got)
 		}
 	}
 }

@@ -42,15 +42,28 @@ func (r *ProcReader) Init() *Process { return r.process(1) }
 // Member returns the process with that PID if it is in the cgroup or a descendant. The check keeps
 // a stale PID, or one from another PID namespace, from giving another container's values.
 func (r *ProcReader) Member(pid int, cgroup string) *Process {
-	theirs := r.cgroupsOf(strconv.Itoa(pid))
-	// The paths are relative to our cgroup namespace, so only the last element is reliable, and our own
-	// cgroup lacks even that.
-	// See https://docs.kernel.org/admin-guide/cgroup-v2.html.
-	hasLeaf := func(member string) bool { return slices.Contains(strings.Split(member, "/"), path.Base(cgroup)) }
-	if slices.ContainsFunc(theirs, hasLeaf) || theirs != nil && slices.Equal(theirs, r.cgroupsOf("self")) {
+	if _, ok := r.CgroupBelow(pid, cgroup); ok || r.sharesOurCgroup(pid) {
 		return r.process(pid)
 	}
 	return nil
+}
+
+// CgroupBelow tells whether a process is in the cgroup or a descendant, and gives the path from there.
+// The kernel's paths are relative to our cgroup namespace, so only the last element is reliable.
+// See https://docs.kernel.org/admin-guide/cgroup-v2.html.
+func (r *ProcReader) CgroupBelow(pid int, cgroup string) (below string, ok bool) {
+	for _, member := range r.cgroupsOf(strconv.Itoa(pid)) {
+		if _, below, ok := strings.Cut(member+"/", "/"+path.Base(cgroup)+"/"); ok {
+			return below, true
+		}
+	}
+	return "", false
+}
+
+// sharesOurCgroup is for our own container, whose path in our namespace lacks even its last element.
+func (r *ProcReader) sharesOurCgroup(pid int) bool {
+	theirs := r.cgroupsOf(strconv.Itoa(pid))
+	return theirs != nil && slices.Equal(theirs, r.cgroupsOf("self"))
 }
 
 // cgroupsOf returns a process's cgroup in each hierarchy, or nil if it has ended.

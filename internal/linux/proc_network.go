@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io/fs"
 	"slices"
+	"unsafe"
 
 	"container_exporter/internal/linux/kernelfile"
 )
@@ -18,13 +19,13 @@ type Interface struct {
 type Traffic struct{ Bytes, Packets, Errors, Dropped uint64 }
 
 // Interfaces reads the interfaces of the process's network namespace, overwriting reuse. It skips
-// the loopback, and the host side of containers' links.
-func (r *ProcReader) Interfaces(p *Process, reuse []Interface) ([]Interface, error) {
+// the loopback, and those that isWanted refuses. That must not keep the name.
+func (r *ProcReader) Interfaces(p *Process, reuse []Interface, isWanted func(name string) bool) ([]Interface, error) {
 	content, err := r.read(p.netDev, kernelfile.Paged)
 	if err != nil {
 		return reuse[:0], err
 	}
-	interfaces, wellFormed := parseNetDev(content, reuse)
+	interfaces, wellFormed := parseNetDev(content, reuse, isWanted)
 	if !wellFormed {
 		err = &fs.PathError{Op: "read", Path: p.netDev.String(), Err: kernelfile.ErrMalformed}
 	}
@@ -35,13 +36,13 @@ func (r *ProcReader) Interfaces(p *Process, reuse []Interface) ([]Interface, err
 // direction. See https://docs.kernel.org/filesystems/proc.html.
 //
 //	eth0: 1136 12 0 0 0 0 0 0 612 8 0 0 0 0 0 0
-func parseNetDev(content []byte, reuse []Interface) (interfaces []Interface, wellFormed bool) {
+func parseNetDev(content []byte, reuse []Interface, isWanted func(string) bool) (interfaces []Interface, wellFormed bool) {
 	interfaces, wellFormed = reuse[:0], true
 	for len(content) > 0 {
 		var line []byte
 		line, content = kernelfile.Line(content)
 		name, counters, isInterface := bytes.Cut(line, []byte{':'})
-		if name = bytes.TrimLeft(name, " "); !isInterface || isIgnored(name) {
+		if name = bytes.TrimLeft(name, " "); !isInterface || string(name) == "lo" || !isWanted(unsafe.String(unsafe.SliceData(name), len(name))) {
 			continue
 		}
 		receive, counters, hasReceive := parseTraffic(counters)
@@ -74,12 +75,4 @@ func parseTraffic(text []byte) (traffic Traffic, rest []byte, ok bool) {
 		}
 	}
 	return Traffic{counters[0], counters[1], counters[2], counters[3]}, text, true
-}
-
-var ignoredPrefixes = [...]string{"veth", "docker", "nerdctl"}
-
-func isIgnored(name []byte) bool {
-	return string(name) == "lo" || slices.ContainsFunc(ignoredPrefixes[:], func(prefix string) bool {
-		return len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix
-	})
 }

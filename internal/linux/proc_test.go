@@ -17,7 +17,7 @@ veth12: 1 1 0 0 0 0 0 0 1 1 0 0 0 0 0 0
 `
 
 func TestParseNetDev(t *testing.T) {
-	got, wellFormed := parseNetDev([]byte(netDev), []Interface{{Name: "stale"}, {Name: "staler"}})
+	got, wellFormed := parseNetDev([]byte(netDev), []Interface{{Name: "stale"}, {Name: "staler"}}, func(name string) bool { return name != "veth12" })
 	if want := []Interface{{"long0", Traffic{1, 2, 3, 4}, Traffic{5, 6, 7, 8}}}; wellFormed || !slices.Equal(got, want) {
 		t.Errorf("got %v, well-formed: %v", got, wellFormed)
 	}
@@ -26,7 +26,7 @@ func TestParseNetDev(t *testing.T) {
 func FuzzParseNetDev(f *testing.F) {
 	f.Add([]byte(netDev + netDev))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		interfaces, _ := parseNetDev(content, nil)
+		interfaces, _ := parseNetDev(content, nil, func(string) bool { return true })
 		seen := map[string]bool{"": true}
 		for _, i := range interfaces {
 			if seen[i.Name] {

@@ -29,9 +29,11 @@ type Container struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace,omitempty"`
 	Pod       string `json:"pod,omitempty"`
-	Image     string `json:"image,omitempty"`
-	Runtime   string `json:"runtime"`
-	State     string `json:"state,omitempty"`
+	// User is set for a rootless container, whose Name is "name@user".
+	User    string `json:"user,omitempty"`
+	Image   string `json:"image,omitempty"`
+	Runtime string `json:"runtime"`
+	State   string `json:"state,omitempty"`
 	// Labels are those of its series.
 	Labels map[string]string `json:"labels"`
 

@@ -1,20 +1,24 @@
 package source
 
 import (
-	"context"
 	"slices"
-	"time"
 
+	"container_exporter/internal/linux"
 	"container_exporter/internal/source/follow"
 )
 
-// searchInterval is how often the usual sockets are checked for a runtime that starts late.
-const searchInterval = 4 * time.Second
+// instance is one runtime on this node: root's, or a user's.
+type instance struct {
+	follow.Socket
+	user linux.UID
+}
 
-// search finds the runtimes' sockets. Each is reported once, even if it is replaced.
+// search finds the runtimes. Each is reported once, even if its socket is replaced.
 type search struct {
-	pending []candidate
-	found   []follow.Socket
+	runtimes []Settings
+	rootfs   string
+	pending  []candidate
+	found    []instance
 }
 
 type candidate struct {
@@ -24,7 +28,7 @@ type candidate struct {
 }
 
 func newSearch(runtimes []Settings, rootfs string) (*search, error) {
-	var s search
+	s := search{runtimes: runtimes, rootfs: rootfs}
 	for _, runtime := range runtimes {
 		addresses, given := runtime.Addresses, true
 		if len(addresses) == 0 {
@@ -41,18 +45,8 @@ func newSearch(runtimes []Settings, rootfs string) (*search, error) {
 	return &s, nil
 }
 
-func (s *search) repeat(ctx context.Context, interval time.Duration, report func(follow.Socket)) {
-	for ticks := time.Tick(interval); len(s.pending) > 0; s.next(report) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-	}
-}
-
-// next reports the sockets that no earlier call has.
-func (s *search) next(report func(follow.Socket)) {
+// next reports the runtimes with a socket that no earlier call has.
+func (s *search) next(report func(instance)) {
 	s.pending = slices.DeleteFunc(s.pending, func(c candidate) bool {
 		if !c.given {
 			path, ok := follow.Locate(c.Address, c.Rootfs)
@@ -61,10 +55,54 @@ func (s *search) next(report func(follow.Socket)) {
 			}
 			c.Address = path
 		}
-		if !slices.ContainsFunc(s.found, c.SameAs) {
-			s.found = append(s.found, c.Socket)
-			report(c.Socket)
+		found := instance{Socket: c.Socket}
+		if s.settingsOf(found).Owns != nil { // It describes the cgroups of the user whose socket it is.
+			found.user = c.OwnerOfFile()
 		}
+		s.add(found, report)
 		return true
 	})
+	users := follow.Users(s.rootfs)
+	for _, runtime := range s.runtimes {
+		if runtime.UserSocket == "" || len(runtime.Addresses) > 0 {
+			continue
+		}
+		for _, uid := range users {
+			if i := (instance{follow.UserSocket(runtime.Name, uid, runtime.UserSocket, s.rootfs), uid}); !s.has(i) {
+				if _, err := i.Stat(); err == nil {
+					s.add(i, report)
+				}
+			}
+		}
+	}
 }
+
+// noteCgroup reports the runtime that has made a cgroup, if that needs no socket.
+func (s *search) noteCgroup(c follow.Cgroup, report func(instance)) {
+	for _, runtime := range s.runtimes {
+		if runtime.Owns == nil || !runtime.Owns(c) {
+			continue
+		}
+		socket := follow.Socket{Runtime: runtime.Name, Address: runtime.Sockets[0], Rootfs: s.rootfs}
+		if c.Owner != 0 {
+			socket = follow.UserSocket(runtime.Name, c.Owner, runtime.UserSocket, s.rootfs)
+		}
+		s.add(instance{socket, c.Owner}, report)
+	}
+}
+
+func (s *search) add(i instance, report func(instance)) {
+	if !s.has(i) {
+		s.found = append(s.found, i)
+		report(i)
+	}
+}
+
+func (s *search) has(i instance) bool {
+	onePerUser := i.user != 0 || s.settingsOf(i).Owns != nil
+	return slices.ContainsFunc(s.found, func(other instance) bool {
+		return other.Runtime == i.Runtime && other.user == i.user && (onePerUser || i.SameAs(other.Socket))
+	})
+}
+
+func (s *search) settingsOf(i instance) Settings { return Config{Runtimes: s.runtimes}.Of(i.Runtime) }

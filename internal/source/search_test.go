@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"container_exporter/internal/linux"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
 	"container_exporter/inventory"
@@ -39,7 +41,7 @@ func searchIn(t *testing.T, config Config, rootfs string, usual ...string) *sear
 func expectNext(t *testing.T, s *search, want ...string) {
 	t.Helper()
 	var got []string
-	if s.next(func(socket follow.Socket) { got = append(got, socket.Address) }); !slices.Equal(got, want) {
+	if s.next(func(socket instance) { got = append(got, socket.Address) }); !slices.Equal(got, want) {
 		t.Errorf("found %q, want %q", got, want)
 	}
 }
@@ -57,12 +59,8 @@ func TestEachRealSocketIsFoundOnce(t *testing.T) {
 	expectNext(t, search, direct, rootfs+mounted)
 	expectNext(t, search)
 
-	found := make(chan follow.Socket)
-	go search.repeat(t.Context(), time.Millisecond, func(s follow.Socket) { found <- s })
 	sourcetest.ListenAt(t, late)
-	if got := <-found; got.Address != late {
-		t.Errorf("found %v", got)
-	}
+	expectNext(t, search, late)
 }
 
 func TestGivenAddressesReplaceTheSearch(t *testing.T) {
@@ -104,22 +102,25 @@ func TestStartSaysThatThereIsNoRuntime(t *testing.T) {
 		var log bytes.Buffer
 		logger, config := slog.New(slog.NewTextHandler(&log, nil)), only(enabled)
 		for i := range config.Runtimes {
-			config.Runtimes[i].Sockets = []string{t.TempDir() + "/absent"}
+			config.Runtimes[i].Sockets, config.Runtimes[i].UserSocket = []string{t.TempDir() + "/absent"}, ""
 		}
-		stop, err := Start(t.Context(), inventory.New(logger), config, "", time.Minute, logger)
+		stop, err := Start(t.Context(), inventory.New(logger), config, Node{Paths: linux.Paths{Rootfs: t.TempDir()}}, time.Minute, logger)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if stop(); strings.Count(log.String(), "--containerd.address or --docker.address") != want {
+		if stop(); strings.Count(log.String(), "--docker.address or --podman.address") != want {
 			t.Errorf("with %s, the log is:\n%s", enabled, &log)
 		}
 	}
 }
 
-func TestUnsupported(t *testing.T) {
-	rootfs := sourcetest.ShortDir(t)
-	sourcetest.ListenAt(t, rootfs+"/run/crio/crio.sock")
-	if found := Unsupported(rootfs); len(found) == 0 || found[0].Title != "CRI-O" {
-		t.Errorf("found %v", found)
+func TestEachUserHasOnePodman(t *testing.T) {
+	search := searchIn(t, only(inventory.Podman), "", "/run/podman/podman.sock")
+	var got []string
+	for _, c := range []follow.Cgroup{{Prefix: "libpod"}, {Prefix: "libpod-payload"}, {Prefix: "libpod", Owner: 1000}, {Prefix: "docker", Owner: 1001}} {
+		search.noteCgroup(c, func(i instance) { got = append(got, fmt.Sprint(i.user, " ", i.Address)) })
+	}
+	if want := []string{"0 /run/podman/podman.sock", "1000 /run/user/1000/podman/podman.sock"}; !slices.Equal(got, want) {
+		t.Errorf("found %q", got)
 	}
 }

@@ -6,11 +6,14 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
+	"container_exporter/cgroupfs"
 	"container_exporter/internal/kube"
+	"container_exporter/internal/linux"
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
@@ -42,20 +45,26 @@ func (c Config) Of(name inventory.Runtime) Settings {
 	return c.Runtimes[slices.IndexFunc(c.Runtimes, func(s Settings) bool { return s.Name == name })]
 }
 
-// FlagNames names one flag of each runtime, for a message: "--containerd.address or --docker.address".
+// FlagNames names one flag of each runtime, for a message: "--containerd.address, … or --podman.address".
 func FlagNames(before, after string) string {
 	var names []string
 	for _, runtime := range Runtimes() {
 		names = append(names, before+string(runtime.Name)+after)
 	}
-	return strings.Join(names, " or ")
+	return english.WordSeries(names, "or")
+}
+
+// Node is where the sources look. Cgroups is nil if there is no tree to read.
+type Node struct {
+	Paths   linux.Paths
+	Cgroups *cgroupfs.FS
 }
 
 // Start feeds the inventory in the background, from the runtimes that are there now or come
 // later. It returns once each source has listed or failed, or after timeout. It fails only
-// for a fault in the config. rootfs is where the host's root is mounted.
-func Start(ctx context.Context, inv *inventory.Inventory, config Config, rootfs string, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
-	search, err := newSearch(config.Enabled(), rootfs)
+// for a fault in the config.
+func Start(ctx context.Context, inv *inventory.Inventory, config Config, node Node, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
+	search, err := newSearch(config.Enabled(), node.Paths.Rootfs)
 	if err != nil {
 		return nil, err
 	}
@@ -64,20 +73,20 @@ func Start(ctx context.Context, inv *inventory.Inventory, config Config, rootfs 
 		cancel()
 		return nil, err
 	}
-	connect := func(socket follow.Socket) {
-		settings := config.Of(socket.Runtime)
-		settings.Logger = logger
-		inv.Follow(ctx, socket.Runtime, socket.Address, settings.New(socket, settings.Options))
+	f := &finder{search: search, inv: inv, paths: node.Paths, logger: logger, cgroupAdded: make(chan struct{}, 1)}
+	var running sync.WaitGroup
+	if node.Cgroups != nil && slices.ContainsFunc(config.Enabled(), func(s Settings) bool { return s.Eventless }) {
+		f.watch(node.Cgroups)
+		running.Go(func() { f.watcher.Run(ctx) })
 	}
-	if search.next(connect); len(search.found) == 0 && len(config.Enabled()) > 0 {
+	if f.find(ctx); len(search.found) == 0 && len(config.Enabled()) > 0 {
 		logger.Warn("No container runtime found: cgroups are served with their id alone until one starts",
 			"remedy", "mount the runtime's socket, or name it with "+FlagNames("--", ".address"))
 	}
-	var searching sync.WaitGroup
-	searching.Go(func() { search.repeat(ctx, searchInterval, connect) })
+	running.Go(func() { f.keepFinding(ctx) })
 
 	listing, stopWaiting := context.WithTimeout(ctx, timeout)
 	defer stopWaiting()
 	inv.Settle(listing)
-	return func() { cancel(); searching.Wait(); inv.Wait() }, nil
+	return func() { cancel(); running.Wait(); inv.Wait() }, nil
 }

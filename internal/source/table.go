@@ -2,8 +2,10 @@ package source
 
 import (
 	"container_exporter/internal/source/containerd"
+	"container_exporter/internal/source/cri"
 	"container_exporter/internal/source/docker"
 	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/podman"
 	"container_exporter/inventory"
 )
 
@@ -16,6 +18,14 @@ type Runtime struct {
 	// Sockets lists its usual sockets. AllowsTCP is true if a user may give a tcp:// address.
 	Sockets   []string
 	AllowsTCP bool
+	// UserSocket is the socket of a user's own instance, below /run/user/UID.
+	UserSocket string
+	// CgroupPrefix begins the names of its containers' cgroups, which is how doctor knows them.
+	CgroupPrefix string
+	// Eventless is true if it needs a [follow.Watcher] for events.
+	Eventless bool
+	// Owns is set if it needs no socket. Each user who has a cgroup that it owns has an instance.
+	Owns func(follow.Cgroup) bool
 	// Flags lists its further flags.
 	Flags []Flag
 	New   func(follow.Socket, follow.Options) inventory.Source
@@ -31,7 +41,7 @@ type Flag struct {
 func Runtimes() []Runtime {
 	return []Runtime{
 		{
-			Name: inventory.Containerd, Title: "containerd", New: containerd.New,
+			Name: inventory.Containerd, Title: "containerd", New: containerd.New, CgroupPrefix: "cri-containerd",
 			Sockets: []string{
 				"/run/containerd/containerd.sock",
 				"/run/k3s/containerd/containerd.sock", // RKE2 too.
@@ -43,20 +53,17 @@ func Runtimes() []Runtime {
 			Flags: []Flag{{"namespace", "NAMES", "containerd's namespaces to follow; all if not given.",
 				func(o *follow.Options) *[]string { return &o.Namespaces }}},
 		},
-		{Name: inventory.Docker, Title: "Docker", New: docker.New, Sockets: []string{"/run/docker.sock"}, AllowsTCP: true},
+		{
+			Name: inventory.CRIO, Title: "CRI-O", New: cri.New, CgroupPrefix: "crio",
+			Sockets: []string{"/run/crio/crio.sock"}, Eventless: true,
+		},
+		{
+			Name: inventory.Docker, Title: "Docker", New: docker.New, CgroupPrefix: "docker",
+			Sockets: []string{"/run/docker.sock"}, AllowsTCP: true, UserSocket: "docker.sock",
+		},
+		{
+			Name: inventory.Podman, Title: "Podman", New: podman.New, CgroupPrefix: "libpod",
+			Sockets: []string{"/run/podman/podman.sock"}, UserSocket: "podman/podman.sock", Eventless: true, Owns: podman.Owns,
+		},
 	}
-}
-
-// Unsupported returns the runtimes without a source that have a socket on this node. Sockets
-// holds that one.
-func Unsupported(rootfs string) (found []Runtime) {
-	for _, runtime := range []Runtime{
-		{Title: "CRI-O", Sockets: []string{"/run/crio/crio.sock"}},
-		{Title: "Podman", Sockets: []string{"/run/podman/podman.sock"}},
-	} {
-		if path, ok := follow.Locate(runtime.Sockets[0], rootfs); ok {
-			found = append(found, Runtime{Title: runtime.Title, Sockets: []string{path}})
-		}
-	}
-	return found
 }

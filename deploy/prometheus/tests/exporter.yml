@@ -55,3 +55,20 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Containers are scraped twice, so sums double. Stop scraping the kubelet's /metrics/cadvisor, or cAdvisor.", subject: 1 of them}
       - {alertname: ContainerMetricsDuplicated, eval_time: 15m}
+
+  - name: no runtime names a node's containers, while another node has one stray cgroup
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_nameless_cgroups{instance="n1"}', values: 4x15}
+      - {series: 'container_exporter_nameless_cgroups{instance="n2"}', values: 1x15}
+      - {series: 'container_health_state{instance="n2", name="web"}', values: -1x15}
+      - {series: 'container_exporter_nameless_cgroups{instance="n3"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: ContainersNameless, eval_time: 9m}
+      - alertname: ContainersNameless
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1}
+            exp_annotations:
+              summary: No runtime names 4 of a node's containers, so no other alert covers them. Run container_exporter doctor there.
+              subject: n1

@@ -13,69 +13,8 @@ import (
 	"container_exporter/inventory"
 )
 
-func unsupportedRemedy() string {
-	return "only " + runtimeTitles(" and ") + " can be asked for names; select these containers by their id label"
-}
-
-func runtimeTitles(separator string) string {
-	var titles []string
-	for _, runtime := range source.Runtimes() {
-		titles = append(titles, runtime.Title)
-	}
-	return strings.Join(titles, separator)
-}
-
-func (f *findings) checkRuntimes(view *inventory.View, sources source.Config, rootfs string) {
-	for _, endpoint := range view.Endpoints() {
-		who := fmt.Sprintf("%s at %s", endpoint.Runtime, endpoint.Address)
-		switch {
-		case endpoint.Up:
-			f.ok("%s answers", who)
-		case endpoint.Err != nil:
-			f.problem(fmt.Sprintf("%s: %v", who, endpoint.Err), "")
-		default:
-			f.problem(fmt.Sprintf("%s gave no answer in %s", who, listTimeout), "it may hang; look at its log, and restart it")
-		}
-	}
-	switch {
-	case slices.ContainsFunc(view.Endpoints(), inventory.Endpoint.IsRuntime):
-	case len(sources.Enabled()) > 0:
-		f.problem("no socket of "+runtimeTitles(" or ")+" was found, so no container has a name",
-			"start the runtime; in a container, mount its socket, as with -v /var/run:/var/run; if it is in an unusual place, give "+source.FlagNames("--", ".address"))
-	default:
-		f.note("every runtime is turned off, so no container has a name", "take out "+source.FlagNames("--no-", ".enabled"))
-	}
-	for _, other := range source.Unsupported(rootfs) {
-		f.problem(fmt.Sprintf("%s at %s is not supported, so its containers have no names", other.Title, other.Sockets[0]), unsupportedRemedy())
-	}
-	f.checkNamespaces(view, sources)
-}
-
-func (f *findings) checkNamespaces(view *inventory.View, sources source.Config) {
-	counts := map[string]int{}
-	for _, c := range view.Containers() {
-		if c.Runtime == inventory.Containerd {
-			counts[c.Namespace]++
-		}
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(counts)) {
-		f.ok("containerd's namespace %s has %s", namespace, report.Count(counts[namespace], "container"))
-	}
-	for _, namespace := range sources.Of(inventory.Containerd).Namespaces {
-		if counts[namespace] == 0 {
-			f.note("only some of containerd's namespaces are followed, and "+namespace+" adds no container",
-				"check its spelling, or take out --containerd.namespace to follow all")
-		}
-	}
-	knowsDocker := slices.ContainsFunc(view.Endpoints(), func(e inventory.Endpoint) bool { return e.Runtime == inventory.Docker })
-	if counts[inventory.DockerNamespace] > 0 && sources.Of(inventory.Docker).Enabled && !knowsDocker {
-		f.problem("Docker runs containers here and its socket was not found, so they have ids for names, and no images or labels",
-			"mount docker.sock, or give --docker.address")
-	}
-}
-
 // checkContainers matches containers with the cgroups listed before and after the runtimes were queried.
-func (f *findings) checkContainers(view *inventory.View, before, after []string) {
+func (f *findings) checkContainers(view *inventory.View, before, after []string, isPopulated func(cgroup string) bool) {
 	matched := map[inventory.Key]bool{}
 	timesListed := map[string]int{}
 	for _, cgroup := range slices.Concat(before, after) {
@@ -86,11 +25,19 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string)
 	}
 	f.ok("%s matched with a cgroup", report.Count(len(matched), "container"))
 
-	var missing []string
+	var missing, sandboxed []string
 	for _, c := range view.Containers() {
-		if c.State == inventory.Running && !matched[c.Key()] {
+		switch {
+		case c.State != inventory.Running || matched[c.Key()]:
+		case len(c.Cgroups) == 0 || runsOwnKernel(view, c):
+			sandboxed = append(sandboxed, c.LastingName())
+		default:
 			missing = append(missing, c.LastingName())
 		}
+	}
+	if len(sandboxed) > 0 {
+		f.note(fmt.Sprintf("the runtime makes no cgroup for %s, as under gVisor, Kata or --cgroups=disabled: %s", report.Count(len(sandboxed), "running container"), examples(sandboxed)),
+			"they have conditions and no usage; under Kubernetes, select their pod's cgroup, which has the usage of all")
 	}
 	if len(missing) > 0 {
 		f.problem(fmt.Sprintf("no cgroup was found for %s: %s", report.Count(len(missing), "running container"), examples(missing)),
@@ -99,7 +46,8 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string)
 
 	nameless := map[string][]string{} // by remedy
 	for _, cgroup := range after {
-		if remedy, ok := namelessRemedy(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(view, cgroup) {
+		if prefix, _, ok := inventory.ParseCgroup(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(view, cgroup) {
+			remedy := namelessRemedy(prefix, isPopulated(cgroup))
 			nameless[remedy] = append(nameless[remedy], cgroup)
 		}
 	}
@@ -109,22 +57,33 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string)
 	}
 }
 
-// containerCgroup matches the last element of a container's cgroup, and captures the runtime's prefix.
-var containerCgroup = regexp.MustCompile(`^(?:(.*)[-:])?[0-9a-f]{64}(?:\.scope)?$`)
+// runsOwnKernel tells whether a container, or its pod's sandbox, runs under gVisor or Kata. The
+// host then sees one process for the whole pod.
+func runsOwnKernel(view *inventory.View, c *inventory.Container) bool {
+	pod, inPod := c.KubernetesPod()
+	return slices.ContainsFunc(view.Containers(), func(other *inventory.Container) bool {
+		otherPod, _ := other.KubernetesPod()
+		return (other == c || inPod && otherPod == pod) && ownKernelHandler.MatchString(other.Handler)
+	})
+}
+
+var ownKernelHandler = regexp.MustCompile(`runsc|gvisor|kata`)
 
 // namelessRemedy returns the remedy for a cgroup that looks like a container's but has no name.
-func namelessRemedy(cgroup string) (remedy string, isContainer bool) {
-	match := containerCgroup.FindStringSubmatch(path.Base(cgroup))
-	switch {
-	case match == nil || strings.HasSuffix(match[1], "conmon"):
-		return "", false
-	case match[1] == "crio":
-		return "CRI-O runs them, and " + unsupportedRemedy(), true
-	case match[1] == "libpod":
-		return "Podman runs them, and " + unsupportedRemedy(), true
+func namelessRemedy(prefix string, isPopulated bool) string {
+	if !isPopulated {
+		return "nothing runs in them, so they were left behind: remove them with rmdir"
 	}
-	return "fix any problem with a runtime above; give the socket of a runtime that was not found, such as a rootless Docker, " +
-		"with " + source.FlagNames("--", ".address") + "; remove a cgroup that was left behind with rmdir", true
+	for _, runtime := range source.Runtimes() {
+		switch {
+		case !strings.HasPrefix(prefix+"-", runtime.CgroupPrefix+"-"):
+		case runtime.Owns != nil:
+			return fmt.Sprintf("%s runs them: leave --%s.enabled on, and let the exporter see the host's /proc and its root, and read other users' files", runtime.Title, runtime.Name)
+		default:
+			return fmt.Sprintf("%s runs them: fix any problem with it above, leave --%s.enabled on, and mount its socket or give --%[2]s.address", runtime.Title, runtime.Name)
+		}
+	}
+	return "fix any problem with a runtime above, or give the socket of one that was not found with " + source.FlagNames("--", ".address")
 }
 
 func isWithinContainer(view *inventory.View, cgroup string) bool {

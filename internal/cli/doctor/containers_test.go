@@ -21,9 +21,11 @@ func (l listing) Follow(ctx context.Context, sink inventory.Sink) error {
 func TestContainersAndCgroupsAreMatched(t *testing.T) {
 	id := strings.Repeat("ab", 32)
 	web := "/system.slice/docker-" + id + ".scope"
+	quadlet := "/system.slice/app.service/libpod-payload-" + id
 	inv := inventory.New(slog.New(slog.DiscardHandler))
 	inv.Follow(t.Context(), inventory.Docker, "", listing{
 		{Runtime: inventory.Docker, ID: id, Name: "web", State: inventory.Running, Cgroups: []string{web}},
+		{Runtime: inventory.Docker, ID: "isolated", Name: "isolated", State: inventory.Running, Cgroups: []string{"/none"}, Handler: "io.containerd.runsc.v1"},
 		{Runtime: inventory.Docker, ID: "old", Name: "old", State: inventory.Exited, Cgroups: []string{"/old"}},
 	})
 	inv.Settle(t.Context())
@@ -39,11 +41,13 @@ func TestContainersAndCgroupsAreMatched(t *testing.T) {
 		"helpers have a container's id":  {[]string{web, "/libpod-conmon-" + id + ".scope"}, []string{web, "/libpod-conmon-" + id + ".scope"}, ""},
 		"a container's cgroup is absent": {[]string{"/"}, []string{"/"}, "no cgroup was found for 1 running container: web"},
 		"a cgroup has no name":           {[]string{web, "/k8s.io/" + id}, []string{web, "/k8s.io/" + id}, "no runtime has a name for 1 container cgroup: /k8s.io/"},
+		"a Quadlet has no name":          {[]string{web, quadlet}, []string{web, quadlet}, "Podman runs them"},
+		"a cgroup was left behind":       {[]string{web, "/left/" + id}, []string{web, "/left/" + id}, "rmdir"},
 		"Podman runs a container":        {[]string{web, "/libpod-" + id + ".scope"}, []string{web, "/libpod-" + id + ".scope"}, "Podman runs them"},
 	} {
 		var f findings
-		f.checkContainers(inv.View(), c.before, c.after)
-		if (f.problems == 0) != (c.problem == "") || !strings.Contains(f.text.String(), c.problem) {
+		f.checkContainers(inv.View(), c.before, c.after, func(cgroup string) bool { return !strings.HasPrefix(cgroup, "/left") })
+		if (f.problems == 0) != (c.problem == "") || !strings.Contains(f.text.String(), c.problem) || !strings.Contains(f.text.String(), "as under gVisor") {
 			t.Errorf("%s: want the problem %q, got\n%s", name, c.problem, f.text.String())
 		}
 	}

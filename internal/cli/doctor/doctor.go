@@ -18,7 +18,7 @@ import (
 )
 
 // listTimeout is how long the runtimes have to list their containers.
-const listTimeout = 10 * time.Second
+const listTimeout = 20 * time.Second
 
 // Run prints the findings, and returns true if there is no problem.
 func Run(ctx context.Context, settings *config.Config, out io.Writer) (ok bool, err error) {
@@ -42,17 +42,18 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (ok bool, 
 	f.checkProcesses(paths)
 	f.checkCapabilities(pid)
 
-	view, err := queryRuntimes(ctx, settings, paths.Rootfs)
+	view, err := queryRuntimes(ctx, settings, source.Node{Paths: paths, Cgroups: cgroups})
 	if err != nil {
 		return false, err
 	}
 	f.section("Runtimes")
-	f.checkRuntimes(view, settings.Sources, paths.Rootfs)
+	f.checkRuntimes(view, settings.Sources)
+	f.checkUserSockets(view, pid)
 	if cgroups != nil {
 		// List again, so that a container that started or exited meanwhile is not reported as missing.
 		after, _ := cgroups.List()
 		f.section("Containers")
-		f.checkContainers(view, before, after)
+		f.checkContainers(view, before, after, cgroups.IsPopulated)
 	}
 	return f.problems == 0, f.print(out)
 }
@@ -72,10 +73,10 @@ func (f *findings) findExporter(settings *config.Config) *running.Exporter {
 	return exporter
 }
 
-func queryRuntimes(ctx context.Context, settings *config.Config, rootfs string) (*inventory.View, error) {
+func queryRuntimes(ctx context.Context, settings *config.Config, node source.Node) (*inventory.View, error) {
 	silent := slog.New(slog.DiscardHandler)
 	inv := inventory.New(silent)
-	stop, err := source.Start(ctx, inv, settings.Sources, rootfs, listTimeout, silent)
+	stop, err := source.Start(ctx, inv, settings.Sources, node, listTimeout, silent)
 	if err != nil {
 		return nil, err
 	}

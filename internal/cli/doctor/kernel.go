@@ -108,17 +108,20 @@ func (f *findings) checkProcesses(paths linux.Paths) {
 	}
 }
 
+// capabilitiesOf tells which capabilities a process has. One that cannot be read has all.
+func capabilitiesOf(pid int) (has func(capability int) bool) {
+	effective := ^uint64(0)
+	if process, err := procfs.NewProc(pid); err == nil {
+		if status, err := process.NewStatus(); err == nil {
+			effective = status.CapEff
+		}
+	}
+	return func(capability int) bool { return effective&(1<<capability) != 0 }
+}
+
 // checkCapabilities checks the exporter's process if one is running, since its unit or pod may drop some.
 func (f *findings) checkCapabilities(pid int) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return
-	}
-	status, err := process.NewStatus()
-	if err != nil {
-		return
-	}
-	has := func(capability int) bool { return status.CapEff&(1<<capability) != 0 }
+	has := capabilitiesOf(pid)
 	if !has(unix.CAP_DAC_READ_SEARCH) && !has(unix.CAP_DAC_OVERRIDE) {
 		f.note("without CAP_DAC_READ_SEARCH, other users' writable layers and open files cannot be read",
 			"for container_fs_usage_bytes and container_file_descriptors, grant that capability")

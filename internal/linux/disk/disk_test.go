@@ -27,7 +27,7 @@ func TestMeasureEqualsDu(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	size, err := new(walker).measure(t.Context(), dir)
+	size, err := new(walker).measure(t.Context(), 0, "/", dir)
 	if want := strings.Fields(string(du))[0]; err != nil || strconv.FormatUint((size+1023)/1024, 10) != want {
 		t.Errorf("measured %d bytes (%v), and du %s KiB", size, err, want)
 	}
@@ -38,7 +38,7 @@ func TestMeasureRefusesAnEndlessTree(t *testing.T) {
 	if err := os.MkdirAll(dir+strings.Repeat("/d", maxLayerDepth+1), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := new(walker).measure(t.Context(), dir); !errors.Is(err, errTooDeep) {
+	if _, err := new(walker).measure(t.Context(), 0, "/", dir); !errors.Is(err, errTooDeep) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -21,8 +21,10 @@ type Layer struct {
 	paths []string
 	// dir is the upperdir of an overlay mount, and empty for other mounts.
 	// See https://docs.kernel.org/filesystems/overlayfs.html.
-	dir  string
-	size linux.Measurement[uint64]
+	dir string
+	// owner is set for a rootless container, whose user chooses dir.
+	owner linux.UID
+	size  linux.Measurement[uint64]
 }
 
 // LayerSize returns the last measured size of a layer in bytes, and starts a new measurement in the
@@ -30,7 +32,7 @@ type Layer struct {
 func (m *Monitor) LayerSize(layer *Layer, now time.Time) (uint64, bool) {
 	if layer.dir != "" && layer.size.Due(now) && !layer.Filesystem.stuck.Load() {
 		layer.size.Measure(m.measurer, func(ctx context.Context) (uint64, bool) {
-			size, err := m.walker.measure(ctx, layer.dir)
+			size, err := m.walker.measure(ctx, layer.owner, m.paths.Rootfs, layer.dir)
 			switch {
 			case err == nil, kernelfile.IsGone(err), ctx.Err() != nil:
 			case errors.Is(err, errTooDeep):
@@ -58,12 +60,17 @@ type walker struct {
 	linked map[uint64]bool
 }
 
-func (w *walker) measure(ctx context.Context, dir string) (uint64, error) {
-	name := kernelfile.NameOf(dir)
-	top, err := kernelfile.WorkingDir.Stat(name)
+func (w *walker) measure(ctx context.Context, owner linux.UID, rootfs, dir string) (uint64, error) {
+	file, err := owner.OpenPath(rootfs, dir)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	parent, name := kernelfile.FD(file.Fd()), kernelfile.NameOf(".")
+	top, err := parent.Stat(name)
 	if err == nil {
 		w.size = top.DiskBytes
-		err = w.addBelow(ctx, kernelfile.WorkingDir, name, 0)
+		err = w.addBelow(ctx, parent, name, 0)
 	}
 	w.linked = nil
 	if err != nil {

@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/mountinfo"
 
+	"container_exporter/internal/linux"
 	"container_exporter/internal/linux/kernelfile"
 	"container_exporter/inventory"
 )
@@ -47,7 +49,7 @@ func (m *Monitor) findStorage(c *inventory.Container) *Storage {
 		return err != nil
 	}
 	root := filepath.Join(m.paths.Procfs, strconv.Itoa(c.PID), "root")
-	if layer, err := m.findLayer(table.at("/"), root); !failed(err) {
+	if layer, err := m.findLayer(table.at("/"), root, linux.UID(c.UID)); !failed(err) {
 		s.Layer = layer
 	}
 	if !m.wants.Volumes {
@@ -64,11 +66,11 @@ func (m *Monitor) findStorage(c *inventory.Container) *Storage {
 	return s
 }
 
-func (m *Monitor) findLayer(mount *mountinfo.Info, root string) (*Layer, error) {
-	if mount == nil {
+func (m *Monitor) findLayer(mount *mountinfo.Info, root string, owner linux.UID) (*Layer, error) {
+	if mount == nil || owner != 0 && strings.HasPrefix(mount.FSType, "fuse") { // Not even root may look into a user's FUSE mount.
 		return nil, nil
 	}
-	layer := &Layer{ReadOnly: isReadOnly(mount)}
+	layer := &Layer{ReadOnly: isReadOnly(mount), owner: owner}
 	upper, isOverlay := m.hostMounts.upperDir(mount)
 	if !isOverlay {
 		layer.Filesystem, layer.paths = m.filesystem(mount), []string{root}
@@ -89,7 +91,7 @@ func (m *Monitor) findLayer(mount *mountinfo.Info, root string) (*Layer, error) 
 	if onHost, err := filepath.Rel(m.paths.Rootfs, dir); err == nil {
 		below = m.hostMounts.containing("/" + onHost)
 	}
-	layer.Filesystem, layer.dir = m.filesystem(below), dir
+	layer.Filesystem, layer.dir = m.filesystem(below), upper
 	layer.paths = []string{filepath.Join(m.paths.Rootfs, below.Mountpoint)}
 	return layer, nil
 }

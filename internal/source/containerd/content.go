@@ -31,6 +31,7 @@ type variant struct {
 type blob struct {
 	Manifests []struct{ Digest string }
 	Config    struct{ Digest string }
+	OS        string
 	RootFS    struct {
 		DiffIDs []digest.Digest `json:"diff_ids"`
 	}
@@ -44,7 +45,7 @@ func (c *client) variants(ctx context.Context, target string, depth int) ([]vari
 	}
 	if manifest.Config.Digest != "" {
 		config, err := c.blob(ctx, manifest.Config.Digest)
-		if err != nil {
+		if err != nil || config.OS == "unknown" { // That is an attestation.
 			return nil, unlessNotFound(err)
 		}
 		return []variant{{manifest.Config.Digest, identity.ChainID(config.RootFS.DiffIDs).String()}}, nil

@@ -81,7 +81,7 @@ func TestOnlyTheTagThatAPodAskedForCounts(t *testing.T) {
 	f.tag(recorded, "v2")
 	f.tag(askedFor, "v1")
 	run := f.follow(t)
-	if c := run.Containers()[appName]; c.ImageChanged || c.Image != appTag {
+	if c := run.Containers()[appName]; c.ImageChanged || c.Image != askedFor.Name {
 		t.Errorf("after another of its image's tags moved: %+v", c)
 	}
 	f.tag(askedFor, "v2")

@@ -23,6 +23,7 @@ const (
 type entry struct {
 	record
 	taskState
+	runLabels
 	// described is true if the record has been read. Until then it holds the id, and
 	// the image if the container was announced.
 	described bool
@@ -36,9 +37,11 @@ type entry struct {
 	// taskEvents counts events, so that a read that is older than the last one is ignored.
 	taskEvents int
 
-	// imageDigest is the target of the image that it runs, once that is known.
-	imageDigest  string
-	imageChanged bool
+	// imageDigest is the target of the image that it runs, and imageVariants what of it is on
+	// this node, once that is known.
+	imageDigest   string
+	imageVariants []variant
+	imageChanged  bool
 }
 
 // taskState tracks a container's tasks, which are told apart by their pid.
@@ -66,11 +69,15 @@ type taskState struct {
 func (e *entry) container() inventory.Container {
 	c := inventory.Container{
 		Runtime: inventory.Containerd, Namespace: e.namespace, ID: e.id, Name: e.id,
-		Image: e.image, Labels: e.labels, Env: e.env,
-		Cgroups: e.cgroups, CPUShares: e.cpuShares, OOMGroup: e.oomGroup, Volumes: e.volumes,
-		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, 0),
+		Image: e.image, Handler: e.handler,
+		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, restartCount(e.shown)),
 		OOMAt: e.oomAt, ImageChanged: e.imageChanged,
 	}
+	if len(e.shown) > 0 {
+		c.Labels = e.shown
+	}
+	e.spec.Apply(&c)
+	setHealth(&c, e.labels[labelHealthState])
 	if e.state == inventory.Running || e.state == inventory.Created {
 		c.PID, c.Paused = int(e.pid), e.paused
 	}
@@ -138,6 +145,9 @@ func (l *taskState) outOfMemory(at time.Time) {
 // returns false if the task's shim did not answer.
 func (e *entry) setTask(process *task.Process) bool {
 	pid := process.GetPid()
+	if pid != 0 {
+		e.beginRun(pid, time.Time{})
+	}
 	e.paused = process.GetStatus() == task.Status_PAUSED
 	switch process.GetStatus() {
 	case task.Status_CREATED:

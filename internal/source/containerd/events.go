@@ -86,11 +86,12 @@ func (s *connection) handle(envelope *types.Envelope) error {
 		s.deleted(key)
 	case topicTaskCreate:
 		return decoded(payload, func(event *events.TaskCreate) {
-			s.taskEvent(key, func(e *entry) { e.taskCreated(event.GetPid()) })
+			s.taskEvent(key, func(e *entry) { e.beginRun(event.GetPid(), at); e.taskCreated(event.GetPid()) })
 		})
 	case topicTaskStart:
 		return decoded(payload, func(event *events.TaskStart) {
 			s.taskEvent(key, func(e *entry) {
+				e.beginRun(event.GetPid(), at)
 				e.startedPID, e.startedAt = event.GetPid(), at
 				e.taskStarted(event.GetPid())
 			})
@@ -126,11 +127,8 @@ func decoded[E any, P interface {
 
 // touch returns the entry that an event is about, which it makes if need be.
 func (s *connection) touch(key inventory.Key) *entry {
-	e, known := s.entries[key]
-	if !known {
-		e = &entry{record: record{namespace: key.Namespace, id: key.ID}}
-		s.entries[key] = e
-	}
+	_, known := s.entries[key]
+	e := s.entry(key)
 	if listing := s.NoteEvent(key); listing || !known {
 		s.markStale(e, partRecord|partTask|partCRI)
 	}

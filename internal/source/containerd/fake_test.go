@@ -80,7 +80,7 @@ func (f *fake) create(key inventory.Key, options ...func(*containersapi.Containe
 		spec := fmt.Sprintf(`{"process": {"env": ["APP_MODE=fast", "TOKEN=secret"]}, "linux": {"cgroupsPath": "/%s/%s"}}`, key.Namespace, key.ID)
 		c := &containersapi.Container{
 			ID: key.ID, Image: appTag, Spec: &anypb.Any{Value: []byte(spec)},
-			Snapshotter: "overlayfs", SnapshotKey: key.ID, CreatedAt: timestamppb.New(f.clock),
+			Snapshotter: "overlayfs", SnapshotKey: key.ID, CreatedAt: timestamppb.New(f.clock), UpdatedAt: timestamppb.New(f.clock),
 		}
 		for _, option := range options {
 			option(c)
@@ -93,7 +93,7 @@ func (f *fake) create(key inventory.Key, options ...func(*containersapi.Containe
 
 func (f *fake) label(key inventory.Key, value string) {
 	f.do(func() {
-		f.records[key].Labels = map[string]string{"tier": value}
+		f.records[key].Labels, f.records[key].UpdatedAt = map[string]string{"tier": value}, timestamppb.New(f.clock)
 		f.publish(key.Namespace, topicContainerUpdate, &events.ContainerUpdate{ID: key.ID})
 	})
 }
@@ -154,7 +154,7 @@ func (f *fake) deleteTask(key inventory.Key) {
 }
 
 // tag points a name at an index of two platforms, of which one is on the node, and
-// returns that image's id.
+// returns that image's id. Each index is new, as after a rebuild.
 func (f *fake) tag(name follow.Image, version string) (id string) {
 	store := func(content string) string {
 		id := digest.FromString(content).String()
@@ -165,7 +165,7 @@ func (f *fake) tag(name follow.Image, version string) (id string) {
 		layer := digest.FromString(version).String() // The chain id of one layer is its digest.
 		id = store(fmt.Sprintf(`{"rootfs": {"diff_ids": [%q]}}`, layer))
 		manifest := store(fmt.Sprintf(`{"config": {"digest": %q}}`, id))
-		index := store(fmt.Sprintf(`{"manifests": [{"digest": %q}, {"digest": %q}]}`, digest.FromString("absent"), manifest))
+		index := store(fmt.Sprintf(`{"manifests": [{"digest": %q}, {"digest": %q}], "built": %q}`, digest.FromString("absent"), manifest, f.clock))
 		f.images[name] = &imagesapi.Image{
 			Name: name.Name, Labels: map[string]string{"layer": layer},
 			Target: &types.Descriptor{Digest: index}, UpdatedAt: timestamppb.New(f.clock),

@@ -36,11 +36,15 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 				continue
 			}
 		}
+		var running []variant
+		if verdict == same && was.configDigest == "" && was.imageDigest != target {
+			running, _ = variants() // Without them, any later target counts as different.
+		}
 		s.update(was.Key(), e, func() bool {
-			if e.tag == name.Name {
+			if e.image == name.Name {
 				e.imageChanged = verdict == different
-				if verdict == same {
-					e.imageDigest = target
+				if verdict == same && e.imageDigest != target {
+					e.imageDigest, e.imageVariants = target, running
 				}
 			}
 			return true
@@ -55,7 +59,7 @@ func (s *connection) usersOf(name follow.Image) map[*entry]entry {
 	defer s.Unlock()
 	users := map[*entry]entry{}
 	for _, e := range s.entries {
-		if e.tag == name.Name && e.namespace == name.Namespace {
+		if e.image == name.Name && e.namespace == name.Namespace {
 			users[e] = *e
 		}
 	}
@@ -80,9 +84,11 @@ func (s *connection) compare(ctx context.Context, e *entry, image *imagesapi.Ima
 		return same, nil
 	case e.configDigest != "":
 		matches = func(v variant) bool { return v.configDigest == e.configDigest }
+	case len(e.imageVariants) > 0: // A rebuild that changes nothing still makes a new index.
+		matches = func(v variant) bool { return slices.Contains(e.imageVariants, v) }
 	case e.imageDigest != "":
 		return different, nil
-	case e.snapshotKey == "" || e.remapped: // A remapped snapshot's parent is not the image's.
+	case e.snapshotKey == "" || e.spec.Remapped: // A remapped snapshot's parent is not the image's.
 		return undecided, nil
 	default:
 		reply, err := snapshotsapi.NewSnapshotsClient(s.client.conn).Stat(ctx,

@@ -3,7 +3,9 @@ package containerd
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/containerd/containerd/api/types/task"
 
@@ -35,7 +37,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 		}
 		tasks, tasksErr := s.client.tasks(ctx, namespace)
 		err := s.client.records(ctx, namespace, func(encoded []byte) {
-			r := s.decode(namespace, encoded)
+			r := decodeRecord(namespace, encoded, s.Env)
 			all[r.Key()] = listed{r, tasks[r.id], tasksErr == nil}
 		})
 		if err != nil {
@@ -45,12 +47,27 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 	return func() { s.applyList(all) }, nil
 }
 
-func (s *connection) decode(namespace string, encoded []byte) record {
-	r, err := decodeRecord(namespace, encoded, s.Env)
-	if err != nil {
-		s.Logger.Debug("Cannot read all of a container's record", "namespace", namespace, "id", r.id, "err", err)
+// Changed compares only the records' times of update. It lists no tasks, since containerd would
+// ask every shim: the kernel shows a task that has started or ended.
+func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+	namespaces, err := s.client.namespaces(ctx)
+	updatedAt := map[inventory.Key]time.Time{}
+	for _, namespace := range namespaces {
+		if err == nil && s.follows(namespace) {
+			err = s.client.records(ctx, namespace, func(encoded []byte) {
+				updatedAt[keyOf(namespace, string(field(encoded, fieldID)))] = decodeTime(field(encoded, fieldUpdatedAt))
+			})
+		}
 	}
-	return r
+	s.Lock()
+	defer s.Unlock()
+	for key, e := range s.entries {
+		if at, ok := updatedAt[key]; !ok || !at.Equal(e.updatedAt) {
+			changed = append(changed, key)
+		}
+		delete(updatedAt, key)
+	}
+	return slices.AppendSeq(changed, maps.Keys(updatedAt)), err
 }
 
 // applyList makes the entries agree with a listing.
@@ -68,11 +85,7 @@ func (s *connection) applyList(all map[inventory.Key]listed) {
 		if s.IsNewerThanList(key) {
 			continue
 		}
-		e := s.entries[key]
-		if e == nil {
-			e = &entry{}
-			s.entries[key] = e
-		}
+		e := s.entry(key)
 		e.deleted = false
 		s.setRecord(e, l.record)
 		if !l.taskKnown || !e.setTask(l.task) {

@@ -61,7 +61,7 @@ func (s *connection) readRecord(ctx context.Context, e *entry, key inventory.Key
 	if err != nil && !isNotFound(err) {
 		return false
 	}
-	r := s.decode(key.Namespace, encoded)
+	r := decodeRecord(key.Namespace, encoded, s.Env)
 	return s.update(key, e, func() bool {
 		if err == nil && e.describedBy(r) && !e.deleted {
 			s.setRecord(e, r)
@@ -87,12 +87,16 @@ func (e *entry) describedBy(r record) bool {
 }
 
 func (s *connection) setRecord(e *entry, r record) {
-	if e.tag != r.tag {
-		e.imageDigest, e.imageChanged = "", false
+	if e.image != r.image {
+		e.imageDigest, e.imageVariants, e.imageChanged = "", nil, false
+	}
+	if r.err != nil && e.err == nil {
+		s.ReportRecord(r.id, r.err)
 	}
 	e.record, e.described, e.missingSince = r, true, time.Time{}
-	if r.tag != "" {
-		s.Images.Mark(follow.Image{Namespace: r.namespace, Name: r.tag})
+	e.adoptLabels()
+	if r.image != "" {
+		s.Images.Mark(follow.Image{Namespace: r.namespace, Name: r.image})
 	}
 }
 

@@ -7,11 +7,12 @@ import (
 	"iter"
 	"time"
 
-	"github.com/distribution/reference"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"container_exporter/internal/source/cri"
+	"container_exporter/internal/source/oci"
 	"container_exporter/inventory"
 )
 
@@ -27,10 +28,12 @@ const (
 	fieldID          = 1
 	fieldLabels      = 2
 	fieldImage       = 3
+	fieldRuntime     = 4
 	fieldSpec        = 5
 	fieldSnapshotter = 6
 	fieldSnapshotKey = 7
 	fieldCreatedAt   = 8
+	fieldUpdatedAt   = 9
 	fieldExtensions  = 10
 
 	fieldKey   = 1
@@ -39,18 +42,19 @@ const (
 
 // record is what is kept of containerd's record of a container.
 type record struct {
-	namespace, id string
-	image         string
-	labels        map[string]string
-	createdAt     time.Time
-	spec
+	namespace, id        string
+	image                string
+	labels               map[string]string
+	handler              string
+	createdAt, updatedAt time.Time
+	// err is why it is incomplete.
+	err  error
+	spec oci.Settings
 	origin
 }
 
 // origin tells which image a container was made from, and for which attempt.
 type origin struct {
-	// tag is the name that was asked for.
-	tag string
 	// configDigest is the image's id. Only CRI records it.
 	configDigest             string
 	snapshotter, snapshotKey string
@@ -73,12 +77,10 @@ func (r *record) hasCRIStatus() bool { return r.labels[labelCRIKind] == "contain
 
 // decodeRecord picks what is needed from an encoded record. The generated decoder would
 // refuse a label that is not UTF-8, which containerd 1.6 takes, and so fail a whole
-// listing. On an error the record holds all that could be read.
-func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) (record, error) {
+// listing. With an error the record holds all that could be read.
+func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) record {
 	r := record{namespace: namespace}
 	var specJSON, criJSON []byte
-	var createdAt timestamppb.Timestamp
-	var err error
 	for number, value := range fields(encoded) {
 		switch number {
 		case fieldID:
@@ -97,8 +99,11 @@ func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) (
 		case fieldSnapshotKey:
 			r.snapshotKey = string(value)
 		case fieldCreatedAt:
-			err = proto.Unmarshal(value, &createdAt)
-			r.createdAt = createdAt.AsTime()
+			r.createdAt = decodeTime(value)
+		case fieldUpdatedAt:
+			r.updatedAt = decodeTime(value)
+		case fieldRuntime:
+			r.handler = string(field(value, fieldKey))
 		case fieldExtensions:
 			if string(field(value, fieldKey)) == extensionCRIMetadata {
 				criJSON = field(field(value, fieldValue), fieldValue)
@@ -106,13 +111,31 @@ func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) (
 		default:
 		}
 	}
-	r.tag = r.image
-	return r, errors.Join(err, r.decodeSpec(specJSON, env), r.decodeCRIMetadata(criJSON))
+	r.err = errors.Join(r.decodeSpec(specJSON, env), r.decodeCRIMetadata(criJSON))
+	return r
+}
+
+func decodeTime(encoded []byte) time.Time {
+	var at timestamppb.Timestamp
+	_ = proto.Unmarshal(encoded, &at) // containerd sets it, and no client can.
+	return at.AsTime()
+}
+
+func (r *record) decodeSpec(encoded []byte, env inventory.EnvPrefixes) error {
+	if len(encoded) == 0 {
+		return nil
+	}
+	var spec oci.Spec
+	err := json.Unmarshal(encoded, &spec)
+	if r.spec = spec.Settings(env); err != nil {
+		return fmt.Errorf("the spec: %w", err)
+	}
+	return nil
 }
 
 // decodeCRIMetadata finds the name that the pod asked for: the record has only the first
 // of the image's names. Older versions of containerd or the kubelet do not pass it on.
-func (o *origin) decodeCRIMetadata(encoded []byte) error {
+func (r *record) decodeCRIMetadata(encoded []byte) error {
 	if len(encoded) == 0 {
 		return nil
 	}
@@ -130,9 +153,9 @@ func (o *origin) decodeCRIMetadata(encoded []byte) error {
 	if err := json.Unmarshal(encoded, &extension); err != nil {
 		return fmt.Errorf("CRI's metadata: %w", err)
 	}
-	o.configDigest, o.attempt = extension.Metadata.ImageRef, int(extension.Metadata.Config.Metadata.Attempt)
-	if name, err := reference.ParseDockerRef(extension.Metadata.Config.Image.UserSpecified); err == nil {
-		o.tag = name.String()
+	r.configDigest, r.attempt = extension.Metadata.ImageRef, int(extension.Metadata.Config.Metadata.Attempt)
+	if asked, ok := cri.AskedImage(extension.Metadata.Config.Image.UserSpecified); ok {
+		r.image = asked
 	}
 	return nil
 }

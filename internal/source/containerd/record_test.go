@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"container_exporter/internal/source/oci"
 	"container_exporter/inventory"
 )
 
@@ -40,20 +41,20 @@ func encode(tb testing.TB, specJSON string) []byte {
 }
 
 func TestDecodeSpec(t *testing.T) {
-	r, err := decodeRecord("default", encode(t, fullSpec), inventory.EnvPrefixes{"APP_"})
-	want := spec{
-		env: map[string]string{"APP_MODE": "fast"}, cgroups: []string{"/default/web"}, cpuShares: 512,
-		volumes: []inventory.Volume{{Source: "/srv/devices", Destination: "/devices"}, {Destination: "/cache"}},
+	r := decodeRecord("default", encode(t, fullSpec), inventory.EnvPrefixes{"APP_"})
+	want := oci.Settings{
+		Env: map[string]string{"APP_MODE": "fast"}, Cgroups: []string{"/default/web"}, CPUShares: 512,
+		Volumes: []inventory.Volume{{Source: "/srv/devices", Destination: "/devices"}, {Destination: "/cache"}},
 	}
-	if diff := cmp.Diff(want, r.spec, cmp.AllowUnexported(spec{})); err != nil || diff != "" {
-		t.Errorf("error %v, (-want +got):\n%s", err, diff)
+	if diff := cmp.Diff(want, r.spec); r.err != nil || diff != "" {
+		t.Errorf("error %v, (-want +got):\n%s", r.err, diff)
 	}
 }
 
 func TestOddRecordsKeepTheirNames(t *testing.T) {
 	latin1 := bytes.Replace(encode(t, "not JSON"), []byte("caf?"), []byte("caf\xe9"), 1)
-	r, err := decodeRecord("default", latin1, nil)
-	if err == nil {
+	r := decodeRecord("default", latin1, nil)
+	if r.err == nil {
 		t.Error("no error for the spec")
 	}
 	if diff := cmp.Diff(map[string]string{"note": "caf\xe9", "empty": ""}, r.labels); r.id != "web" || diff != "" {
@@ -65,7 +66,7 @@ func TestOddRecordsKeepTheirNames(t *testing.T) {
 func FuzzDecodeRecord(f *testing.F) {
 	f.Add(encode(f, fullSpec))
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		r, _ := decodeRecord("default", encoded, nil)
+		r := decodeRecord("default", encoded, nil)
 		var want containersapi.Container
 		if proto.Unmarshal(encoded, &want) != nil {
 			return
@@ -77,7 +78,7 @@ func FuzzDecodeRecord(f *testing.F) {
 }
 
 func TestAttemptIsKnownBeforeCRIAnswers(t *testing.T) {
-	var o origin
+	var o record
 	if err := o.decodeCRIMetadata([]byte(`{"Metadata": {"Config": {"metadata": {"name": "app", "attempt": 7}}}}`)); err != nil || o.attempt != 7 {
 		t.Errorf("got attempt %d and %v", o.attempt, err)
 	}

@@ -14,7 +14,7 @@ func New(socket follow.Socket, options follow.Options) inventory.Source {
 	// Entries outlive a connection: containerd keeps no count of starts, and no exit once
 	// its task is deleted.
 	entries := map[inventory.Key]*entry{}
-	return follow.New(func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
+	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
 		conn, closeConn, err := cri.Dial(ctx, socket)
 		return &connection{session, options, client{conn}, closeConn, entries}, err
 	})
@@ -49,4 +49,16 @@ func (s *connection) drop(key inventory.Key) {
 func (s *connection) markStale(e *entry, stale parts) {
 	e.stale |= stale
 	s.Containers.Mark(e.Key())
+}
+
+func (s *connection) MarkStale(key inventory.Key) {
+	s.markStale(s.entry(key), partRecord|partTask|partCRI)
+}
+
+// entry returns a container's entry, which it makes if need be.
+func (s *connection) entry(key inventory.Key) *entry {
+	if s.entries[key] == nil {
+		s.entries[key] = &entry{record: record{namespace: key.Namespace, id: key.ID}}
+	}
+	return s.entries[key]
 }

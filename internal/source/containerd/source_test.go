@@ -49,7 +49,9 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			if f.tasks[c.Key()] == nil && c.State == inventory.Exited {
 				c.State = inventory.Unknown
 			}
-			c.Restarts, c.OOMAt = 0, time.Time{}
+			if c.Restarts, c.OOMAt = 0, (time.Time{}); f.lastPID > 0 {
+				c.Labels = nil // They are those of its last start.
+			}
 		})
 	})
 }
@@ -62,6 +64,7 @@ func (f *fake) possibleActions(t *rapid.T, key inventory.Key) map[string]func() 
 		"release events":        func() { f.events.Release(nil) },
 		"release shims' last":   func() { f.events.Release(fromDaemon) },
 		"lose events and break": f.events.Cut,
+		"lose events":           f.events.Lose,
 		"move tag":              func() { f.tag(image, rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "version")) },
 	}
 	if f.records[key] == nil {
@@ -110,6 +113,28 @@ func TestListingDescribesAContainer(t *testing.T) {
 	if c, ok := f.follow(t).Containers()["k8s.io/web"]; !ok || c.State != inventory.Unknown {
 		t.Errorf("of all namespaces, the record with no task is %+v", c)
 	}
+}
+
+func TestARunKeepsTheLabelsThatItBeganWith(t *testing.T) {
+	f := newFake(t)
+	f.create(web)
+	run := f.follow(t)
+	f.events.Hold() // So that the record is read only after the start.
+	f.label(web, "first")
+	f.start(web)
+	f.events.Release(nil)
+	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Running && c.Labels["tier"] == "first" })
+	f.label(web, "second")
+	if err := run.Reconcile(); err != nil {
+		t.Fatal(err)
+	}
+	f.exit(web, 1)
+	if c := run.Await(t, webName, sourcetest.In(inventory.Exited)); c.Labels["tier"] != "first" {
+		t.Errorf("the first run ended with %v", c.Labels)
+	}
+	f.deleteTask(web)
+	f.start(web)
+	run.Await(t, webName, func(c inventory.Container) bool { return c.Labels["tier"] == "second" })
 }
 
 func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
@@ -200,6 +225,10 @@ func TestImageChanged(t *testing.T) {
 	f.tag(image, "v1")
 	f.create(web)
 	run := f.follow(t)
+	f.tag(image, "v2")
+	run.Await(t, webName, changed(true))
+	f.tag(image, "v1")
+	run.Await(t, webName, changed(false))
 	f.tag(image, "v2")
 	run.Await(t, webName, changed(true))
 	if !f.follow(t).Containers()[webName].ImageChanged {

@@ -5,13 +5,10 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
-
+	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
@@ -20,7 +17,10 @@ import (
 type entry struct {
 	inventory.Container
 	run
-	imageID string
+	// imageID and manifest are the digests of its image, and of that image's manifest for its platform.
+	imageID, manifest string
+	// summary is what the last listing said.
+	summary summaryState
 	// restartsAlways is true if Docker restarts it after any exit but a requested one.
 	restartsAlways, hasRestartPolicy bool
 	// Docker counts the restarts of its policy, from 0 again at each start by hand. otherRestarts
@@ -32,6 +32,8 @@ type entry struct {
 	// listed and inspected tell where the description is from. With neither it is from
 	// the event of the container's creation, if there is one.
 	listed, inspected bool
+	// inspectFailed is true if an inspect has failed or hangs.
+	inspectFailed bool
 	// missingSince is when an inspect first found the container gone.
 	missingSince time.Time
 	// changes counts starts and exits, so that an inspect that is older than the last one is ignored.
@@ -40,10 +42,11 @@ type entry struct {
 	exitInspectedAt time.Time
 }
 
-// described tells whether the entry is worth publishing. An event's description lacks
-// the variables, so it serves only a container that ends before it is inspected.
+// described tells whether the entry is worth publishing. A listing's or an event's description
+// lacks the variables and the restart count, so its series would be replaced by others. It serves
+// only a container that ends before it is inspected, or that cannot be inspected.
 func (e *entry) described() bool {
-	return e.listed || e.inspected || e.Name != "" && e.Exit != nil
+	return e.inspected || e.Name != "" && (e.Exit != nil || e.inspectFailed)
 }
 
 // announce takes the attributes of a create event: the labels, the name and the image.
@@ -55,60 +58,42 @@ func (e *entry) announce(attributes map[string]string, at time.Time) {
 }
 
 // setSummary takes what a listing says, which must do for as long as an inspect hangs.
-func (e *entry) setSummary(summary container.Summary) {
+func (e *entry) setSummary(summary summary) {
 	e.listed, e.RestartsUnknown = true, !e.inspected
-	e.Name = e.ID
-	for _, name := range summary.Names {
-		// The other names are those that linked containers know it by: /web/db.
-		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
-			e.Name = name
-		}
-	}
+	e.Name = summary.name()
 	e.Image, e.Labels, e.CreatedAt = summary.Image, summary.Labels, time.Unix(summary.Created, 0).UTC()
 	e.Volumes = volumes(summary.Mounts, nil)
-	if summary.State == container.StateRunning || summary.State == container.StatePaused {
+	if summary.isRunning() {
 		e.State = inventory.Running
 	}
 }
 
 // describe takes all of an inspect but the state.
-func (e *entry) describe(c *container.InspectResponse, env inventory.EnvPrefixes, systemd bool) {
-	host := cmp.Or(c.HostConfig, &container.HostConfig{})
-	e.inspected, e.missingSince, e.imageID = true, time.Time{}, c.Image
+func (e *entry) describe(c *details, s *connection) {
+	host := c.HostConfig
+	e.inspected, e.missingSince, e.imageID, e.manifest = true, time.Time{}, c.Image, c.ImageManifestDescriptor.Digest
 	e.Name, e.Image, e.CreatedAt = strings.TrimPrefix(c.Name, "/"), c.Config.Image, parseTime(c.Created)
-	e.Env = lowerCased(env.Select(c.Config.Env))
-	e.Cgroups = cgroups(e.ID, host.CgroupParent, systemd)
+	e.Env = follow.LowerCased(s.Env.Select(c.Config.Env))
+	e.Cgroups, e.Handler = s.cgroups(e.ID, host.CgroupParent), host.Runtime
 	e.CPUShares = uint64(max(host.CPUShares, 0))
 	e.Volumes = volumes(c.Mounts, host.Tmpfs)
-	e.restartsAlways, e.hasRestartPolicy = host.RestartPolicy.IsAlways() || host.RestartPolicy.IsUnlessStopped(), !host.RestartPolicy.IsNone()
+	policy := host.RestartPolicy.Name
+	e.restartsAlways, e.hasRestartPolicy = policy == "always" || policy == "unless-stopped", policy != "no" && policy != ""
 	if c.RestartCount < e.policyRestarts {
 		e.otherRestarts += e.policyRestarts
 	}
-	e.policyRestarts, e.RestartsUnknown, e.Labels = c.RestartCount, false, c.Config.Labels
-	if c.RestartCount > 0 {
-		e.Labels = map[string]string{}
-		maps.Copy(e.Labels, c.Config.Labels)
-		e.Labels[inventory.LabelRestartCount] = strconv.Itoa(c.RestartCount)
-	}
-}
-
-// lowerCased lower-cases names. Of HTTP_PROXY and http_proxy, the latter's value stays.
-func lowerCased(env map[string]string) map[string]string {
-	if len(env) == 0 {
-		return nil
-	}
-	lower := make(map[string]string, len(env))
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		lower[strings.ToLower(name)] = env[name]
-	}
-	return lower
+	e.policyRestarts, e.RestartsUnknown = c.RestartCount, false
+	e.Labels = follow.WithRestartCount(c.Config.Labels, c.RestartCount)
 }
 
 // cgroups lists where a container's cgroup may be. The first is only a guess, as the API
 // does not tell the daemon's own --cgroup-parent.
-func cgroups(id, parent string, systemd bool) []string {
+func (s *connection) cgroups(id, parent string) []string {
 	guess := path.Join("/", cmp.Or(parent, "docker"), id)
-	if systemd {
+	switch uid := s.User.UID; {
+	case uid != 0: // It is below the user's own systemd.
+		guess = path.Join(uid.Slice(), "user@"+uid.String()+".service", inventory.CgroupPaths(cmp.Or(parent, "user.slice") + ":docker:" + id)[0])
+	case s.systemd:
 		guess = inventory.CgroupPaths(parent + ":docker:" + id)[0]
 	}
 	return []string{guess, "docker-" + id + ".scope", id}
@@ -116,10 +101,10 @@ func cgroups(id, parent string, systemd bool) []string {
 
 // volumes returns the mounts that a container may write to. Those from --tmpfs are
 // listed apart, with their options.
-func volumes(mounts []container.MountPoint, tmpfs map[string]string) []inventory.Volume {
+func volumes(mounts []mountPoint, tmpfs map[string]string) []inventory.Volume {
 	var found []inventory.Volume
 	for _, m := range mounts {
-		if m.Type == mount.TypeTmpfs {
+		if m.Type == "tmpfs" {
 			m.Source = ""
 		}
 		if m.RW {

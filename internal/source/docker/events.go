@@ -1,43 +1,45 @@
 package docker
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/url"
 	"time"
 
 	"github.com/moby/moby/api/types/events"
-	"github.com/moby/moby/client"
 
+	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
 // Subscribe asks for the events that matter, so that the daemon never sends the three
 // of each run of a health check.
 func (s *connection) Subscribe(ctx context.Context) (receive func() error, err error) {
-	filters := client.Filters{}.Add("type", string(events.ContainerEventType), string(events.ImageEventType), string(events.NetworkEventType))
-	for _, action := range []events.Action{
+	actions := []events.Action{
 		events.ActionCreate, events.ActionStart, events.ActionKill, events.ActionOOM, events.ActionDie, events.ActionStop,
 		events.ActionDestroy, events.ActionRename, events.ActionUpdate, events.ActionHealthStatus,
 		events.ActionPause, events.ActionUnPause, events.ActionRestart, events.ActionAttach, events.ActionConnect, events.ActionDisconnect,
 		events.ActionTag, events.ActionUnTag, events.ActionPull, events.ActionLoad, events.ActionImport, events.ActionDelete,
-	} {
-		filters.Add("event", string(action))
 	}
-	now := time.Now().Format(time.RFC3339Nano)
-	s.replay(ctx, now, filters)
+	filters, _ := json.Marshal(struct {
+		Types   []events.Type   `json:"type"`
+		Actions []events.Action `json:"event"`
+	}{[]events.Type{events.ContainerEventType, events.ImageEventType, events.NetworkEventType}, actions})
+	now := time.Now()
+	since := fmt.Sprintf("%d.%09d", now.Unix(), now.Nanosecond())
+	s.replay(ctx, since, string(filters))
 	// The daemon answers before it has subscribed us. Since covers that gap.
-	stream := s.client.Events(ctx, client.EventsListOptions{Since: now, Filters: filters})
-	return func() error { return s.receive(stream) }, ctx.Err()
-}
-
-func (s *connection) receive(stream client.EventsResult) error {
-	for {
-		select {
-		case event := <-stream.Messages:
-			s.handle(event)
-		case err := <-stream.Err:
-			return err
-		}
+	stream, err := s.api.Open(ctx, "/events", url.Values{"since": {since}, "filters": {string(filters)}})
+	if err != nil {
+		return nil, err
 	}
+	return func() error {
+		defer stream.Body.Close()
+		return cmp.Or(follow.Each(s.api, stream.Body, s.handle), io.EOF)
+	}, nil
 }
 
 func (s *connection) handle(event events.Message) {
@@ -60,8 +62,11 @@ func (s *connection) handle(event events.Message) {
 
 func (s *connection) containerEvent(event events.Message) {
 	id, at := event.Actor.ID, time.Unix(0, event.TimeNano).UTC()
-	s.NoteEvent(keyOf(id))
 	e := s.entry(id)
+	if e == nil {
+		return
+	}
+	s.NoteEvent(keyOf(id))
 	switch event.Action {
 	case events.ActionDestroy:
 		if e.starting && e.startedAt.IsZero() && e.StartedAt.IsZero() {
@@ -71,7 +76,7 @@ func (s *connection) containerEvent(event events.Message) {
 		s.drop(id)
 		return
 	case events.ActionCreate:
-		if !e.described() {
+		if !e.listed && !e.inspected {
 			e.announce(event.Actor.Attributes, at)
 		}
 	case events.ActionAttach: // "docker run" attaches just before it starts the container.

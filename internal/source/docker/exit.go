@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
 	"container_exporter/internal/source/follow"
@@ -107,13 +106,16 @@ func (e *entry) died(code int, at time.Time) {
 }
 
 // setState takes the state from an inspect that has just returned.
-func (e *entry) setState(state *container.State, past pastExit, now time.Time) {
+func (e *entry) setState(state *state, past pastExit, now time.Time) {
 	e.StartedAt, e.PID, e.Paused = parseTime(state.StartedAt), 0, state.Paused
 	finishedAt := parseTime(state.FinishedAt)
 	switch {
 	case state.Restarting:
 		e.State = inventory.Restarting
 	case state.Running:
+		if e.ended && e.Exit != nil && e.StartedAt.After(e.Exit.At) { // The start's event is late, or lost.
+			e.run = run{}
+		}
 		e.State, e.PID, e.startedAt, e.starting = inventory.Running, state.Pid, e.StartedAt, false
 		return
 	case state.Error != "" && !state.Dead: // A dead one has the error of its removal.
@@ -142,7 +144,7 @@ func (e *entry) setState(state *container.State, past pastExit, now time.Time) {
 
 // failedToStart takes a failure whose time Docker does not record. It is recent if we saw the
 // container without it, or if Docker itself tries to start the container at each boot.
-func (e *entry) failedToStart(state *container.State, earliest, now time.Time) {
+func (e *entry) failedToStart(state *state, earliest, now time.Time) {
 	if e.Exit != nil && e.Exit.NotStarted && e.Exit.Message == state.Error {
 		return
 	}
@@ -162,20 +164,18 @@ func (e *entry) removedWhileStarting(at time.Time) {
 }
 
 // setHealth goes by the streak of failures. Docker also reports a paused container as unhealthy.
-func (e *entry) setHealth(health *container.Health, check *container.HealthConfig) {
-	e.Health, e.FailedChecks, e.CheckExitCode = inventory.NoCheck, 0, 0
-	if health == nil || health.Status == container.NoHealthcheck {
-		return
-	}
+func (e *entry) setHealth(health *health, retries int) {
 	const defaultRetries = 3
-	e.Health = inventory.Health(health.Status)
 	switch {
-	case e.Health != inventory.Unhealthy:
-	case len(health.Log) > 0 && health.FailingStreak >= cmp.Or(cmp.Or(check, &container.HealthConfig{}).Retries, defaultRetries):
-		e.FailedChecks, e.CheckExitCode = health.FailingStreak, health.Log[len(health.Log)-1].ExitCode
-	case slices.ContainsFunc(health.Log, func(result *container.HealthcheckResult) bool { return result.ExitCode == 0 }):
-		e.Health = inventory.Healthy
+	case health == nil:
+		e.SetHealth(inventory.NoCheck, 0, 0)
+	case health.Status != inventory.Unhealthy:
+		e.SetHealth(health.Status, 0, 0)
+	case len(health.Log) > 0 && health.FailingStreak >= cmp.Or(retries, defaultRetries):
+		e.SetHealth(inventory.Unhealthy, health.FailingStreak, health.Log[len(health.Log)-1].ExitCode)
+	case slices.Contains(health.Log, checkResult{ExitCode: 0}):
+		e.SetHealth(inventory.Healthy, 0, 0)
 	default:
-		e.Health = inventory.Starting
+		e.SetHealth(inventory.Starting, 0, 0)
 	}
 }

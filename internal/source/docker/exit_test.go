@@ -127,7 +127,7 @@ func TestAFailedRestartHasNoEvent(t *testing.T) {
 func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
 	for _, restarting := range []bool{false, true} {
 		e := entry{restartsAlways: true}
-		e.setState(&container.State{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, time.Now())
+		e.setState(&state{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, time.Now())
 		if e.Exit.Requested == restarting {
 			t.Errorf("while restarting is %v, requested is %v", restarting, e.Exit.Requested)
 		}
@@ -209,7 +209,7 @@ func TestOldFailureIsRecentOnlyWithARestartPolicy(t *testing.T) {
 	now := time.Now()
 	for _, hasPolicy := range []bool{false, true} {
 		e := entry{hasRestartPolicy: hasPolicy}
-		e.setState(&container.State{Error: "no such file", FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, now)
+		e.setState(&state{Error: "no such file", FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, now)
 		if e.Exit.At.Equal(now) != hasPolicy {
 			t.Errorf("with a policy: %v; the failure is dated %s", hasPolicy, e.Exit.At)
 		}

@@ -28,8 +28,11 @@ type fake struct {
 	tags       map[string]string
 	lastPID    int
 	// hung holds the containers whose inspect never answers.
-	hung     map[string]bool
-	inspects int
+	hung                    map[string]bool
+	inspects, imageInspects int
+	// inspected has the order of the inspects, and raw the answers that replace a container's own.
+	inspected []string
+	raw       map[string]string
 	// logged has the events that the daemon can replay.
 	logged  []events.Message
 	rootDir string

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
-	"github.com/moby/moby/api/types/image"
+	dockerimage "github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/api/types/system"
-	"github.com/moby/moby/client"
 
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
@@ -29,8 +29,9 @@ func (f *fake) serve(t sourcetest.T, listener net.Listener) {
 	mux.HandleFunc("GET /v1.41/containers/{id}/json", f.inspect)
 	mux.HandleFunc("GET /v1.41/images/{name}/json", func(w http.ResponseWriter, r *http.Request) {
 		f.do(func() {
+			f.imageInspects++
 			id := f.tags[r.PathValue("name")]
-			reply(w, id != "", image.InspectResponse{ID: id})
+			reply(w, id != "", dockerimage.InspectResponse{ID: id})
 		})
 	})
 	f.socket = follow.Socket{Runtime: inventory.Docker, AllowsTCP: true, Address: listener.Addr().Network() + "://" + listener.Addr().String()}
@@ -61,7 +62,12 @@ func (f *fake) inspect(w http.ResponseWriter, r *http.Request) {
 	id, hung := r.PathValue("id"), false
 	f.do(func() {
 		f.inspects++
+		f.inspected = append(f.inspected, id)
 		if hung = f.hung[id]; !hung {
+			if raw := f.raw[id]; raw != "" {
+				reply(w, true, json.RawMessage(raw))
+				return
+			}
 			reply(w, f.containers[id] != nil, f.containers[id])
 		}
 	})
@@ -71,12 +77,12 @@ func (f *fake) inspect(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *fake) streamEvents(w http.ResponseWriter, r *http.Request) {
-	var filters client.Filters
+	var filters map[string][]string
 	_ = json.Unmarshal([]byte(r.FormValue("filters")), &filters)
 	flush := func() { _ = http.NewResponseController(w).Flush() }
 	send := func(e events.Message) error {
 		action, _, _ := strings.Cut(string(e.Action), ":")
-		if !filters["type"][string(e.Type)] || !filters["event"][action] {
+		if !slices.Contains(filters["type"], string(e.Type)) || !slices.Contains(filters["event"], action) {
 			return nil
 		}
 		defer flush()

@@ -1,12 +1,14 @@
 package docker
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"net/http"
+	"os"
 	"time"
 
-	"github.com/containerd/errdefs"
-	"github.com/moby/moby/client"
-
+	"container_exporter/internal/linux"
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
@@ -28,39 +30,47 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 		s.Unlock()
 		return true
 	}
-	changes, lastExit, began := e.changes, e.Exit, time.Now()
+	changes, lastExit, first, began := e.changes, e.Exit, !e.inspected, time.Now()
 	s.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
-	defer cancel()
-	reply, err := s.client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	if first {
+		hangs := time.AfterFunc(follow.CallTimeout, func() {
+			s.Lock()
+			defer s.Unlock()
+			s.failedToInspect(e, context.DeadlineExceeded)
+		})
+		defer hangs.Stop()
+	}
+	c, err := follow.Get[details](ctx, s.api, inspectTimeout, "/containers/"+id+"/json", nil)
 	var past pastExit
-	if state := reply.Container.State; state != nil && (lastExit == nil || parseTime(state.FinishedAt).After(lastExit.At)) {
-		past = s.pastExitOf(id, state)
+	if c.State != nil && (lastExit == nil || parseTime(c.State.FinishedAt).After(lastExit.At)) {
+		past = s.pastExitOf(id, c.State)
+	}
+	if c.State != nil && !s.mayOwn(c.State.Pid) {
+		c.State.Pid = 0
 	}
 
 	s.Lock()
 	defer s.Unlock()
 	switch {
-	case s.entries[id] != e:
+	case s.entries[id] != e, ctx.Err() != nil:
 		return true
-	case errdefs.IsNotFound(err):
+	case follow.HasStatus(err, http.StatusNotFound):
 		return s.missing(e)
-	case err != nil || reply.Container.Config == nil || reply.Container.State == nil:
-		s.Logger.Debug("Cannot inspect a container", "id", id, "err", err)
-		return false
+	case c.Config == nil || c.State == nil:
+		s.failedToInspect(e, cmp.Or(err, follow.ErrRecord))
+		return errors.Is(err, follow.ErrRecord) // Asking again would not change it.
+	case err != nil && first:
+		s.ReportRecord(id, err)
 	}
-	first := !e.inspected
-	e.describe(&reply.Container, s.Env, s.systemd)
+	e.describe(&c, s)
 	if e.changes == changes { // Else the answer is older than the last event.
-		e.setState(reply.Container.State, past, time.Now())
-		e.setHealth(reply.Container.State.Health, reply.Container.Config.Healthcheck)
+		e.setState(c.State, past, time.Now())
+		e.setHealth(c.State.Health, c.Config.Healthcheck.Retries)
 		e.hasState, e.inspectedAt = true, began
 	}
+	s.compareImage(e)
 	s.publish(e)
-	if first {
-		s.Images.Mark(follow.Image{Name: e.Image})
-	}
 	// No event tells of a start that fails, so one that is due is watched for.
 	startIsDue := e.State == inventory.Restarting || e.State == inventory.Created && time.Since(e.CreatedAt) < startWindow
 	// Nor does any tell of a further failed health check.
@@ -79,33 +89,21 @@ func (s *connection) missing(e *entry) (dropped bool) {
 	return true
 }
 
-// markImages has every name in use looked up again: not all events say which one moved.
-func (s *connection) markImages() {
-	marked := map[string]bool{}
-	for _, e := range s.entries {
-		if e.inspected && !marked[e.Image] {
-			marked[e.Image] = true
-			s.Images.Mark(follow.Image{Name: e.Image})
-		}
+// failedToInspect publishes what the listing or an event says, which is better than no name.
+func (s *connection) failedToInspect(e *entry, err error) {
+	if s.entries[e.ID] == e && !e.inspectFailed {
+		e.inspectFailed = true
+		s.ReportRecord(e.ID, err)
+		s.publish(e)
 	}
 }
 
-// ReadImage works out, for each container made from a name, whether the name has
-// moved. It returns false if that must be tried again.
-func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
-	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
-	defer cancel()
-	image, err := s.client.ImageInspect(ctx, name.Name)
-	if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsInvalidArgument(err) && !errdefs.IsPermissionDenied(err) {
-		return false
+// mayOwn tells whether a process can be the daemon's container. A user could name any.
+func (s *connection) mayOwn(pid int) bool {
+	uid := s.User.UID
+	if uid == 0 || int(uid) == os.Geteuid() {
+		return true
 	}
-	s.Lock()
-	defer s.Unlock()
-	for _, e := range s.entries {
-		if e.inspected && e.Image == name.Name {
-			e.ImageChanged = err == nil && image.ID != e.imageID
-			s.publish(e)
-		}
-	}
-	return true
+	_, ok := linux.NewProcReader(s.Paths.Procfs).CgroupBelow(pid, uid.Slice())
+	return ok
 }

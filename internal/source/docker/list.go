@@ -3,56 +3,113 @@ package docker
 import (
 	"context"
 	"fmt"
-
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
+	"net/url"
 
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
-func (s *connection) List(ctx context.Context) (apply func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, follow.ListTimeout)
-	defer cancel()
-	reply, err := s.client.ContainerList(ctx, client.ContainerListOptions{All: true})
+func (s *connection) list(ctx context.Context) ([]summary, error) {
+	all, err := follow.List[summary](ctx, s.api, "/containers/json", url.Values{"all": {"1"}})
 	if err != nil {
 		return nil, fmt.Errorf("listing containers: %w", err)
 	}
-	return func() { s.applyList(reply.Items) }, nil
+	return all, nil
 }
 
-// applyList makes the entries agree with a listing, and has each inspected.
-func (s *connection) applyList(all []container.Summary) {
+func (s *connection) List(ctx context.Context) (apply func(), err error) {
+	all, err := s.list(ctx)
+	return func() { s.applyList(all) }, err
+}
+
+// applyList makes the entries agree with a listing, and has each inspected, the running ones first.
+func (s *connection) applyList(all []summary) {
+	listed, stopped := make(map[string]bool, len(all)), map[string]bool{}
+	for _, summary := range all {
+		listed[summary.ID], stopped[summary.ID] = true, !summary.isRunning()
+		if !s.IsNewerThanList(keyOf(summary.ID)) {
+			s.noteSummary(summary)
+		}
+	}
+	var later []inventory.Key
+	for id, e := range s.entries {
+		switch {
+		case !listed[id] && !s.IsNewerThanList(e.Key()):
+			s.drop(id)
+			continue
+		case stopped[id] && e.State != inventory.Running:
+			later = append(later, e.Key())
+		default:
+			s.Containers.Mark(e.Key())
+		}
+		s.publish(e)
+	}
+	for _, key := range later {
+		s.Containers.Defer(key)
+	}
+}
+
+// noteSummary tells whether a container's line differs from the one in the last listing.
+func (s *connection) noteSummary(summary summary) (changed bool) {
+	e := s.entry(summary.ID)
+	if e == nil {
+		return false
+	}
+	if !e.inspected {
+		e.setSummary(summary)
+	}
+	was := e.summary
+	e.summary = summary.state()
+	return was != e.summary || summary.isRunning() != (e.State == inventory.Running)
+}
+
+func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+	all, err := s.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Lock()
+	defer s.Unlock()
 	listed := make(map[string]bool, len(all))
 	for _, summary := range all {
-		listed[summary.ID] = true
-		if s.IsNewerThanList(keyOf(summary.ID)) {
-			continue
-		}
-		if e := s.entry(summary.ID); !e.inspected {
-			e.setSummary(summary)
+		if listed[summary.ID] = true; s.noteSummary(summary) {
+			changed = append(changed, keyOf(summary.ID))
 		}
 	}
 	for id, e := range s.entries {
-		if !listed[id] && !s.IsNewerThanList(e.Key()) {
-			s.drop(id)
-			continue
+		if !listed[id] {
+			changed = append(changed, e.Key())
 		}
-		s.publish(e)
-		s.Containers.Mark(e.Key())
 	}
-	s.markImages()
+	return changed, nil
 }
 
-// entry returns a container's entry, which it makes if need be.
-func (s *connection) entry(id string) *entry {
-	e := s.entries[id]
-	if e == nil {
-		e = &entry{Container: inventory.Container{Runtime: inventory.Docker, ID: id, Cgroups: cgroups(id, "", s.systemd)}}
-		if past := s.replayed[id]; past != nil && !past.ended { // A stop may be under way.
-			e.run = past.run
-		}
-		s.entries[id] = e
+func (s *connection) MarkStale(key inventory.Key) {
+	if e := s.entries[key.ID]; e != nil {
+		delete(s.images, e.Image)
+		s.Containers.Mark(key)
 	}
+}
+
+// entry returns a container's entry, which it makes if need be. It returns nil if the daemon is a
+// user's, and the id is none or one too many.
+func (s *connection) entry(id string) *entry {
+	if e := s.entries[id]; e != nil || id == "" {
+		return e
+	}
+	if s.User.UID != 0 {
+		if _, parsed, _ := inventory.ParseCgroup(id); parsed != id {
+			return nil
+		}
+		if len(s.entries) >= follow.MaxUserContainers {
+			s.SetLimitation(follow.ErrTooMany)
+			return nil
+		}
+	}
+	e := &entry{Container: inventory.Container{Runtime: inventory.Docker, ID: id, Cgroups: s.cgroups(id, ""), CgroupRoot: s.User.UID.Slice()}}
+	if past := s.replayed[id]; past != nil && !past.ended { // A stop may be under way.
+		e.run = past.run
+	}
+	s.entries[id] = e
 	return e
 }

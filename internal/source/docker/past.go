@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
+	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
-	"github.com/moby/moby/client"
 
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
@@ -26,29 +22,28 @@ type pastExit struct {
 }
 
 // replay reads the last 256 events that the daemon keeps. It does without them on an error.
-func (s *connection) replay(ctx context.Context, until string, filters client.Filters) {
-	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout/2)
+func (s *connection) replay(ctx context.Context, until, filters string) {
+	const maxEvents = 256
+	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
 	defer cancel()
-	stream := s.client.Events(ctx, client.EventsListOptions{Since: "1", Until: until, Filters: filters})
-	for {
-		select {
-		case event := <-stream.Messages:
-			if event.Type == events.ContainerEventType {
-				s.replayed[event.Actor.ID] = cmp.Or(s.replayed[event.Actor.ID], &entry{})
-				s.replayed[event.Actor.ID].apply(event)
+	stream, err := s.api.Open(ctx, "/events", url.Values{"since": {"1"}, "until": {until}, "filters": {filters}})
+	if err == nil {
+		defer stream.Body.Close()
+		err = follow.Each(s.api, stream.Body, func(event events.Message) {
+			if id := event.Actor.ID; event.Type == events.ContainerEventType && len(s.replayed) <= maxEvents {
+				s.replayed[id] = cmp.Or(s.replayed[id], &entry{})
+				s.replayed[id].apply(event)
 			}
-		case err := <-stream.Err:
-			if !errors.Is(err, io.EOF) {
-				s.Logger.Debug("Cannot read Docker's past events", "err", err)
-			}
-			return
-		}
+		})
+	}
+	if err != nil {
+		s.Logger.Debug("Cannot read Docker's past events", "err", err)
 	}
 }
 
 // pastExitOf prefers the replayed events. Docker's file says only that some signal was sent
 // through its API during the run.
-func (s *connection) pastExitOf(id string, state *container.State) (past pastExit) {
+func (s *connection) pastExitOf(id string, state *state) (past pastExit) {
 	finishedAt := parseTime(state.FinishedAt)
 	if state.Running && !state.Restarting || time.Since(finishedAt) > 24*time.Hour { // Older exits have no condition.
 		return past
@@ -67,30 +62,23 @@ func (s *connection) pastExitOf(id string, state *container.State) (past pastExi
 }
 
 // maxStateFile bounds what is read of a container's config.v2.json.
-const maxStateFile = 16 << 20
+const maxStateFile = 4 << 20
 
-// stateFile returns the path of a container's config.v2.json, or "" if it is not known.
-func (s *connection) stateFile(id string) string {
-	if s.rootDir == "" {
+// stateFile returns the path of a container's config.v2.json, or "" without a data directory.
+func stateFile(rootDir, id string) string {
+	if rootDir == "" {
 		return ""
 	}
-	return filepath.Join(s.rootDir, "containers", filepath.Base(id), "config.v2.json")
+	return filepath.Join(rootDir, "containers", filepath.Base(id), "config.v2.json")
 }
 
 func (s *connection) wasStoppedManually(id string, finishedAt time.Time) bool {
-	file, err := os.OpenFile(s.stateFile(id), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
 	var saved struct {
 		HasBeenManuallyStopped bool
 		State                  struct{ FinishedAt time.Time }
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || json.NewDecoder(io.LimitReader(file, maxStateFile)).Decode(&saved) != nil {
-		return false
-	}
-	return saved.HasBeenManuallyStopped && saved.State.FinishedAt.Equal(finishedAt)
+	content, _, err := s.User.UID.ReadFile(s.Paths.Rootfs, stateFile(s.rootDir, id), maxStateFile)
+	return err == nil && json.Unmarshal(content, &saved) == nil && saved.HasBeenManuallyStopped && saved.State.FinishedAt.Equal(finishedAt)
 }
 
 // markRewritten has the stopped containers inspected whose files have changed. From Docker 28,
@@ -106,7 +94,7 @@ func (s *connection) markRewritten() {
 	s.Unlock()
 	const clockTick = 20 * time.Millisecond // A file's time is that coarse.
 	for id, at := range inspectedAt {
-		if info, err := os.Lstat(s.stateFile(id)); err == nil && info.ModTime().After(at.Add(-clockTick)) {
+		if info, err := os.Lstat(stateFile(s.ourRootDir, id)); err == nil && info.ModTime().After(at.Add(-clockTick)) {
 			s.Containers.Mark(keyOf(id))
 		}
 	}

@@ -6,11 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
+	"io"
+	"net/http"
 	"path/filepath"
+	"slices"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
-	"github.com/moby/moby/client"
 
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
@@ -19,11 +20,11 @@ import (
 // New returns a source for the daemon at socket.
 func New(socket follow.Socket, options follow.Options) inventory.Source {
 	entries, swarm := map[string]*entry{}, slots{} // They outlive a connection: Docker forgets an exit at the next start.
-	return follow.New(func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
+	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
 		for _, e := range entries {
 			e.run = run{} // It may have restarted while we were disconnected.
 		}
-		s := &connection{Session: session, Options: options, entries: entries, swarm: swarm, replayed: map[string]*entry{}}
+		s := &connection{Session: session, Options: options, entries: entries, swarm: swarm, replayed: map[string]*entry{}, images: map[string]*image{}}
 		return s, s.connect(ctx, socket)
 	})
 }
@@ -33,11 +34,15 @@ type connection struct {
 	*follow.Session
 	follow.Options
 
-	client *client.Client
+	api *follow.REST
 	// systemd is true if the daemon uses systemd's cgroup driver.
 	systemd bool
-	// rootDir is our path to the daemon's data, or empty.
-	rootDir string
+	// containerdStore is true if it keeps its images in containerd.
+	containerdStore bool
+	// rootDir is the daemon's data directory on the host, and ourRootDir our path to it. They may be empty.
+	rootDir, ourRootDir string
+	// images has what each name was last found to point to.
+	images  map[string]*image
 	entries map[string]*entry
 	swarm   slots
 	// replayed has what the events from before this connection say. It does not change after Subscribe.
@@ -46,38 +51,50 @@ type connection struct {
 
 // connect negotiates an API version, and gets the cgroup driver and the data directory.
 func (s *connection) connect(ctx context.Context, socket follow.Socket) error {
-	// Docker's client would replace a dial's error, and the remedy in it, with its own.
-	conn, err := socket.Dial(ctx)
-	if err != nil {
-		return err
+	s.api = follow.NewREST(socket, s.Options, true)
+	header, err := s.ping(ctx)
+	if err == nil && header.Get("Libpod-Api-Version") != "" {
+		err = fmt.Errorf("%w: it is Podman; if that is not its usual socket, name it with --podman.address", inventory.ErrOtherRuntime)
 	}
-	_ = conn.Close()
-	// The host is never dialled: it only makes the client's URLs.
-	s.client, err = client.New(client.WithHost("unix://"+socket.Address),
-		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) }))
 	if err != nil {
-		return err
-	}
-	if _, err := s.client.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true}); err != nil {
 		s.Close()
-		return fmt.Errorf("asking for Docker's version: %w", err)
+		return err
 	}
+	// The fields that we use are the same in every version since 1.40, so we take the daemon's.
+	if version := header.Get("Api-Version"); version != "" {
+		s.api.Prefix = "/v" + version
+	}
+
 	// Some proxies of the socket refuse /info, and we can do without it.
-	reply, err := s.client.Info(ctx, client.InfoOptions{})
+	info, err := follow.Get[daemonInfo](ctx, s.api, follow.CallTimeout, "/info", nil)
 	if err != nil {
 		s.Logger.Debug("Cannot get Docker's cgroup driver", "err", err)
 	}
-	s.systemd = reply.Info.CgroupDriver == "systemd"
-	if filepath.IsAbs(reply.Info.DockerRootDir) {
-		s.rootDir, _ = securejoin.SecureJoin(cmp.Or(socket.Rootfs, "/"), reply.Info.DockerRootDir)
+	s.systemd = info.CgroupDriver == "systemd"
+	s.containerdStore = slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
+	if filepath.IsAbs(info.DockerRootDir) {
+		s.rootDir = info.DockerRootDir
+		s.ourRootDir, _ = securejoin.SecureJoin(cmp.Or(s.Paths.Rootfs, "/"), s.rootDir)
 	}
 	return nil
 }
 
-func (s *connection) Close() { _ = s.client.Close() }
+func (s *connection) ping(ctx context.Context) (http.Header, error) {
+	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
+	defer cancel()
+	response, err := s.api.Open(ctx, "/_ping", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, 16) // So that the connection is used again.
+	return response.Header, nil
+}
+
+func (s *connection) Close() { s.api.Close() }
 
 func (s *connection) Ping(ctx context.Context) error {
-	_, err := s.client.Ping(ctx, client.PingOptions{})
+	_, err := s.ping(ctx)
 	s.markRewritten()
 	return err
 }

@@ -1,10 +1,14 @@
 package docker
 
 import (
+	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net"
+	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,6 +19,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"pgregory.net/rapid"
 
+	"container_exporter/internal/linux"
+	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
 	"container_exporter/inventory"
 )
@@ -55,6 +61,7 @@ func (f *fake) possibleActions(t *rapid.T, id string) map[string]func() {
 		"hold events":           f.events.Hold,
 		"release events":        func() { f.events.Release(nil) },
 		"lose events and break": f.events.Cut,
+		"lose events":           f.events.Lose,
 		"move tag":              func() { f.tag(rapid.SampledFrom([]string{"v1", "v2", ""}).Draw(t, "image")) },
 	}
 	c := f.containers[id]
@@ -106,6 +113,7 @@ func TestListingDescribesAContainer(t *testing.T) {
 }
 
 func TestAHungInspectHoldsUpNothing(t *testing.T) {
+	t.Parallel()
 	f := newFake(t)
 	f.do(func() { f.hung["stuck"] = true })
 	for _, id := range []string{"stuck", "web"} {
@@ -120,6 +128,83 @@ func TestAHungInspectHoldsUpNothing(t *testing.T) {
 	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "renamed" })
 	f.oom("stuck")
 	run.AwaitExits(t, "stuck", inventory.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true, Watched: true})
+}
+
+func TestRunningContainersComeFirst(t *testing.T) {
+	const stopped, running = 200, 10
+	f := newFake(t)
+	for i := range stopped + running {
+		if f.create(fmt.Sprint("c", i)); i >= stopped {
+			f.start(fmt.Sprint("c", i))
+		}
+	}
+	run := f.follow(t)
+	run.Await(t, "c0", sourcetest.In(inventory.Created))
+	f.do(func() {
+		for i := stopped; i < stopped+running; i++ {
+			if place := slices.Index(f.inspected, fmt.Sprint("c", i)); place < 0 || place > stopped/2 {
+				t.Errorf("a running container was inspected in place %d", place)
+			}
+		}
+		if f.imageInspects > running {
+			t.Errorf("one image was inspected %d times", f.imageInspects)
+		}
+	})
+}
+
+func TestOddRecordsKeepTheirNames(t *testing.T) {
+	const running = `"Name": "/web", "State": {"Running": true, "Pid": 7}`
+	for name, c := range map[string]struct {
+		raw, name string
+		errors    uint64
+	}{
+		"a field that we do not use": {`{` + running + `, "Config": {"ExposedPorts": {"9000-9010/tcp": {}}}, "NetworkSettings": 1}`, "web", 0},
+		"a field that we use":        {`{` + running + `, "Config": {"Labels": ["a"]}}`, "web", 1},
+		"no record at all":           {`"text"`, "my-web", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t)
+			f.create("web")
+			f.start("web")
+			f.raw = map[string]string{"web": c.raw}
+			run := f.follow(t)
+			if got, e := run.Containers()["web"], run.Endpoint(); got.Name != c.name || got.State != inventory.Running || e.Failures[inventory.Record] != c.errors {
+				t.Errorf("got %+v and %+v", got, e)
+			}
+		})
+	}
+}
+
+func TestAUserDescribesOnlyTheirOwn(t *testing.T) {
+	id := strings.Repeat("ab", 32)
+	f := newFake(t)
+	for _, id := range []string{id, "../" + id} {
+		f.create(id)
+		f.start(id)
+	}
+	f.containers[id].State.Pid, f.containers[id].HostConfig.CgroupParent = os.Getpid(), "system.slice"
+	f.containers[id].Config.Labels = map[string]string{inventory.LabelPodName: "web", inventory.LabelPodNamespace: "shop"}
+	options := follow.Options{Logger: slog.New(slog.DiscardHandler), Paths: linux.Paths{Procfs: "/proc"}, User: linux.User{UID: 4242, Name: "eve"}}
+	all := sourcetest.Follow(t, inventory.Docker, New(f.socket, options)).Containers()
+	c := all["4242/"+id]
+	_, inPod := c.KubernetesPod()
+	scope := "/docker-" + id + ".scope"
+	if len(all) != 1 || c.PID != 0 || inPod || c.LastingName() != "my-"+id+"@eve" ||
+		c.HasCgroup("/system.slice"+scope) || !c.HasCgroup("/user.slice/user-4242.slice/user@4242.service/user.slice"+scope) {
+		t.Errorf("got %+v", all)
+	}
+}
+
+func TestImageUnderContainerdsStore(t *testing.T) {
+	var i image
+	if err := json.Unmarshal([]byte(`{"Id": "new index", "Manifests": [{"Descriptor": {"digest": "amd64"}}]}`), &i.imageDetails); err != nil {
+		t.Fatal(err)
+	}
+	for manifest, want := range map[string]bool{"amd64": false, "an older amd64": true} {
+		if got := i.differsFrom(&entry{imageID: "old index", manifest: manifest}); got != want {
+			t.Errorf("with the manifest %q: %v", manifest, got)
+		}
+	}
 }
 
 func TestHealthChecksCostNoInspect(t *testing.T) {

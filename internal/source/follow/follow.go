@@ -2,7 +2,8 @@
 // events, list, and then keep the listing current. The inventory retries it when it fails.
 //
 // An event is applied at once, from memory. It also marks what it made stale, which is read
-// again in the background, so the records come right whatever the order of the events.
+// again in the background, so the records come right whatever the order of the events. A later
+// listing marks what differs from it, so they also come right if events are lost.
 package follow
 
 import (
@@ -10,25 +11,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"container_exporter/internal/linux"
 	"container_exporter/inventory"
 )
 
 // How long a source waits for its runtime.
 const (
 	// CallTimeout is for one call, and ListTimeout for the list of all containers.
-	CallTimeout = 5 * time.Second
+	CallTimeout = 10 * time.Second
 	ListTimeout = 30 * time.Second
 	// LateEvents is how long the last events of a removed container are waited for.
 	LateEvents = time.Second
 	// LateOOM is how long after an exit the event of the OOM kill that caused it may come.
 	LateOOM = 5 * time.Second
-	// detailsTimeout is how long a listing waits while no container's details arrive.
+	// detailsTimeout is how long a listing is held back while no container's details arrive.
 	detailsTimeout = time.Second
+	// stallTimeout is how long it then counts as incomplete.
+	stallTimeout = CallTimeout + time.Second
 )
 
 // Options says what to keep of a runtime's containers.
@@ -37,6 +43,11 @@ type Options struct {
 	Namespaces []string
 	Env        inventory.EnvPrefixes
 	Logger     *slog.Logger
+	Paths      linux.Paths
+	// User is the owner of a rootless runtime, whose every answer and file is untrusted.
+	User linux.User
+	// Watcher is nil if there is no cgroup tree, or no runtime that needs one.
+	Watcher *Watcher
 }
 
 // Image is an image's name within its namespace.
@@ -49,6 +60,10 @@ type Connection interface {
 	Subscribe(ctx context.Context) (receive func() error, err error)
 	// List gets all containers. apply publishes them, and is called with the session's lock.
 	List(ctx context.Context) (apply func(), err error)
+	// Changed makes a cheap listing, and returns the containers whose records differ from it.
+	Changed(ctx context.Context) ([]inventory.Key, error)
+	// MarkStale has all of a container read again. It is called with the session's lock.
+	MarkStale(key inventory.Key)
 	// ReadContainer and ReadImage read what was marked as stale. False has them called again.
 	ReadContainer(ctx context.Context, key inventory.Key) (done bool)
 	ReadImage(ctx context.Context, image Image) (done bool)
@@ -56,36 +71,59 @@ type Connection interface {
 	Close()
 }
 
-// Connector connects to a runtime. Its ctx ends after [CallTimeout].
+// Connector connects to a runtime.
 type Connector func(ctx context.Context, session *Session) (Connection, error)
 
-// New returns a source that is also an [inventory.Pinger]. It does not connect yet.
-func New(connect Connector) inventory.Source { return &source{connect: connect} }
-
-type source struct {
-	connect Connector
-	current atomic.Pointer[Connection]
+// New returns a source that is also an [inventory.Pinger] and an [inventory.Reconciler]. It does
+// not connect yet.
+func New(user linux.User, connect Connector) inventory.Source {
+	return &source{user: user, connect: connect}
 }
 
+type source struct {
+	user    linux.User
+	connect Connector
+	current atomic.Pointer[connected]
+}
+
+type connected struct {
+	Connection
+	session *Session
+	// ended ends with the connection, which is closed once it gets the lock of reconciling.
+	ended       context.Context //nolint:containedctx // It ends calls that another goroutine makes.
+	reconciling sync.Mutex
+}
+
+var errNotConnected = errors.New("not connected yet")
+
+func (s *source) User() (name, cgroupRoot string) { return s.user.Name, s.user.UID.Slice() }
+
 func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
-	session := newSession(sink)
+	session := newSession(sink, s.user)
 	defer session.close()
-	connecting, cancel := context.WithTimeout(ctx, CallTimeout)
-	connection, err := s.connect(connecting, session)
-	if cancel(); err != nil {
+	connection, err := s.connect(ctx, session)
+	if err != nil {
+		if last := s.current.Load(); last != nil && s.user.UID != 0 && errors.Is(err, fs.ErrNotExist) {
+			last.session.withdrawAll() // A user's containers end with their runtime.
+		}
 		return err
 	}
 	defer connection.Close()
-	s.current.Store(&connection)
-
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	session.Containers, session.Images = NewQueue(ctx, connection.ReadContainer), NewQueue(ctx, connection.ReadImage)
 	defer session.Images.Close()
 	defer session.Containers.Close()
+	current := &connected{Connection: connection, session: session, ended: ctx}
+	s.current.Store(current)
+	defer func() {
+		stop(nil)
+		current.reconciling.Lock()
+		defer current.reconciling.Unlock()
+	}()
 
-	// The stream can have no deadline, but its opening must.
-	opening := time.AfterFunc(CallTimeout, func() { stop(context.DeadlineExceeded) })
+	// The stream can have no deadline, but its opening must. That may take two calls.
+	opening := time.AfterFunc(2*CallTimeout, func() { stop(context.DeadlineExceeded) })
 	receive, err := connection.Subscribe(ctx)
 	if opening.Stop(); err != nil {
 		return fmt.Errorf("subscribing to events: %w", cmp.Or(context.Cause(ctx), err))
@@ -101,12 +139,45 @@ func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
 	return context.Cause(ctx)
 }
 
+func (s *source) Reconcile(ctx context.Context, doubted []inventory.Key) error {
+	c := s.current.Load()
+	if c == nil {
+		return errNotConnected
+	}
+	c.reconciling.Lock()
+	defer c.reconciling.Unlock()
+	if c.ended.Err() != nil {
+		return context.Cause(c.ended)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.ended, cancel)()
+	changed, err := c.Changed(ctx)
+	if err != nil {
+		return cmp.Or(context.Cause(c.ended), err)
+	}
+	c.session.Lock()
+	for _, key := range doubted {
+		if s.user.UID != 0 {
+			key.Namespace = ""
+		}
+		c.MarkStale(key)
+	}
+	for _, key := range slices.Concat(changed, c.session.nextSample()) {
+		c.MarkStale(key)
+	}
+	c.session.Unlock()
+	c.session.Containers.Settle(stallTimeout)
+	c.session.flush()
+	return nil
+}
+
 func (s *source) Ping(ctx context.Context) error {
 	connection := s.current.Load()
 	if connection == nil {
-		return errors.New("not connected yet")
+		return errNotConnected
 	}
-	if err := (*connection).Ping(ctx); err != nil {
+	if err := connection.Ping(ctx); err != nil {
 		return fmt.Errorf("pinging: %w", err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -23,20 +24,24 @@ type Queue[K comparable] struct {
 	cancel  context.CancelFunc
 	read    func(context.Context, K) bool
 	running sync.WaitGroup
-	// progress is signalled when a read that Settle awaits has ended.
+	// progress is signalled when a read has ended.
 	progress chan struct{}
 
 	mu      sync.Mutex
 	jobs    map[K]*job
 	waiting []K
-	reads   int
-	awaited int
+	// backlog holds the keys that are read only while none is waiting.
+	backlog           []K
+	reads             int
+	awaited, deferred int
 }
 
 type job struct {
 	// marked is true if the key was marked after its last read began.
 	marked  bool
 	awaited bool
+	// deferred is true until the first read of a key in the backlog has ended.
+	deferred bool
 	// retry is set while the job waits for its next try.
 	retry *time.Timer
 	delay time.Duration
@@ -59,26 +64,69 @@ func (q *Queue[K]) Mark(key K) {
 		q.jobs[key] = j
 	}
 	j.marked, j.delay = true, firstRetry
-	if !known || j.retry != nil {
+	inBacklog := -1
+	if j.deferred {
+		inBacklog = slices.Index(q.backlog, key)
+	}
+	if inBacklog >= 0 {
+		q.backlog = slices.Delete(q.backlog, inBacklog, inBacklog+1)
+	}
+	if !known || j.retry != nil || inBacklog >= 0 {
 		q.enqueue(key, j)
 	}
 }
 
-// Settle returns when each key that is marked now has been tried once, or when none of
+// Defer is Mark for a key that can wait until all others have been read. Settle does not wait for it.
+func (q *Queue[K]) Defer(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if j := q.jobs[key]; j != nil {
+		j.marked = true
+		return
+	}
+	q.jobs[key] = &job{marked: true, deferred: true, delay: firstRetry}
+	q.backlog = append(q.backlog, key)
+	q.deferred++
+	q.startReads()
+}
+
+// Settle returns true when each key that is marked now has been tried once, and false when none of
 // those reads has ended for as long as timeout.
-func (q *Queue[K]) Settle(timeout time.Duration) {
+func (q *Queue[K]) Settle(timeout time.Duration) bool {
 	q.mu.Lock()
 	for _, j := range q.jobs {
-		if j.retry == nil && !j.awaited {
+		if j.retry == nil && !j.awaited && !j.deferred {
 			j.awaited = true
 			q.awaited++
 		}
 	}
 	q.mu.Unlock()
-	for !q.settled() {
+	return q.Await(timeout)
+}
+
+// Await goes on waiting for the keys of the last Settle.
+func (q *Queue[K]) Await(timeout time.Duration) bool {
+	for stalled, left := time.After(timeout), q.count(&q.awaited); left > 0; {
 		select {
 		case <-q.progress:
-		case <-time.After(timeout):
+		case <-stalled:
+			return false
+		case <-q.ctx.Done():
+			return false
+		}
+		if now := q.count(&q.awaited); now < left {
+			stalled, left = time.After(timeout), now
+		}
+	}
+	return true
+}
+
+// AwaitBacklog returns when each deferred key has been tried once, or after timeout.
+func (q *Queue[K]) AwaitBacklog(timeout time.Duration) {
+	for late := time.After(timeout); q.count(&q.deferred) > 0; {
+		select {
+		case <-q.progress:
+		case <-late:
 			return
 		case <-q.ctx.Done():
 			return
@@ -94,10 +142,10 @@ func (q *Queue[K]) Close() {
 	q.running.Wait()
 }
 
-func (q *Queue[K]) settled() bool {
+func (q *Queue[K]) count(of *int) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.awaited == 0
+	return *of
 }
 
 func (q *Queue[K]) enqueue(key K, j *job) {
@@ -110,9 +158,13 @@ func (q *Queue[K]) enqueue(key K, j *job) {
 }
 
 func (q *Queue[K]) startReads() {
-	for q.reads < maxReads && len(q.waiting) > 0 && q.ctx.Err() == nil {
-		key := q.waiting[0]
-		q.waiting = q.waiting[1:]
+	for q.reads < maxReads && len(q.waiting)+len(q.backlog) > 0 && q.ctx.Err() == nil {
+		from := &q.waiting
+		if len(q.waiting) == 0 {
+			from = &q.backlog
+		}
+		key := (*from)[0]
+		*from = (*from)[1:]
 		q.jobs[key].marked = false
 		q.reads++
 		q.running.Go(func() {
@@ -137,12 +189,15 @@ func (q *Queue[K]) finish(key K, done bool) {
 	defer q.mu.Unlock()
 	j := q.jobs[key]
 	if j.awaited {
-		j.awaited = false
 		q.awaited--
-		select {
-		case q.progress <- struct{}{}:
-		default:
-		}
+	}
+	if j.deferred {
+		q.deferred--
+	}
+	j.awaited, j.deferred = false, false
+	select {
+	case q.progress <- struct{}{}:
+	default:
 	}
 	switch {
 	case j.marked:

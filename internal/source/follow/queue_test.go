@@ -71,3 +71,23 @@ func TestHungReadsHoldUpNeitherOthersNorSettle(t *testing.T) {
 		}
 	})
 }
+
+func TestBacklogComesLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var last atomic.Int32
+		q := NewQueue(t.Context(), func(_ context.Context, key int32) bool {
+			last.Store(key)
+			time.Sleep(50 * time.Millisecond)
+			return true
+		})
+		defer q.Close()
+		for key := range int32(1500) {
+			q.Defer(key)
+		}
+		began := time.Now()
+		q.Mark(-1)
+		if !q.Settle(time.Second) || time.Since(began) > 100*time.Millisecond || last.Load() > 4*maxReads {
+			t.Errorf("settled after %v, at key %d", time.Since(began), last.Load())
+		}
+	})
+}

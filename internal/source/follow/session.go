@@ -2,11 +2,13 @@ package follow
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"sync"
 
+	"container_exporter/internal/linux"
 	"container_exporter/inventory"
 )
 
@@ -19,18 +21,44 @@ type Session struct {
 	Containers *Queue[inventory.Key]
 	Images     *Queue[Image]
 
-	sink    inventory.Sink
-	records map[inventory.Key]*inventory.Container
+	sink inventory.Sink
+	// reporter is nil if the sink is none.
+	reporter   inventory.Reporter
+	limitation error
+	records    map[inventory.Key]*inventory.Container
 	// newer holds the containers that had an event while the listing was under way.
-	newer  map[inventory.Key]bool
-	listed bool
+	newer map[inventory.Key]bool
+	// direct is true once records are no longer collected for the listing.
+	direct bool
+	// unsampled holds the containers that are yet to have their turn in nextSample.
+	unsampled []inventory.Key
 
 	pending []func()
 	sending sync.WaitGroup
 }
 
-func newSession(sink inventory.Sink) *Session {
-	return &Session{sink: sink, records: map[inventory.Key]*inventory.Container{}, newer: map[inventory.Key]bool{}}
+func newSession(sink inventory.Sink, user linux.User) *Session {
+	s := &Session{sink: sink, records: map[inventory.Key]*inventory.Container{}, newer: map[inventory.Key]bool{}}
+	s.reporter, _ = sink.(inventory.Reporter)
+	if user.UID != 0 {
+		s.sink = userSink{sink, user}
+	}
+	return s
+}
+
+// ReportRecord counts and logs a container whose record cannot be read in full.
+func (s *Session) ReportRecord(id string, err error) {
+	if s.reporter != nil {
+		s.send(func() { s.reporter.ReportRecord(fmt.Errorf("container %.64s: %w", id, err)) })
+	}
+}
+
+// SetLimitation says what the source does without, and the remedy. nil clears it.
+func (s *Session) SetLimitation(err error) {
+	if s.reporter != nil && fmt.Sprint(err) != fmt.Sprint(s.limitation) {
+		s.limitation = err
+		s.send(func() { s.reporter.SetLimitation(err) })
+	}
 }
 
 // NoteEvent records an event of a container, and tells whether the listing is still under way.
@@ -45,7 +73,7 @@ func (s *Session) NoteEvent(key inventory.Key) (listing bool) {
 func (s *Session) IsNewerThanList(key inventory.Key) bool { return s.newer[key] }
 
 // Put publishes a container if it has changed. Until the listing is complete, it is only collected.
-func (s *Session) Put(c inventory.Container) { s.put(&c, s.listed) }
+func (s *Session) Put(c inventory.Container) { s.put(&c, s.direct) }
 
 // PutNow is Put for an exit or an OOM kill, which cannot wait for the listing.
 func (s *Session) PutNow(c inventory.Container) { s.put(&c, true) }
@@ -62,27 +90,66 @@ func (s *Session) put(c *inventory.Container, now bool) {
 
 // Remove withdraws a container.
 func (s *Session) Remove(key inventory.Key) {
-	if s.records[key] != nil && s.listed {
+	if s.records[key] != nil && s.direct {
 		s.send(func() { s.sink.Remove(key) })
 	}
 	delete(s.records, key)
 }
 
-// finishListing gives the sink the listing, once the containers' details have been read.
+// finishListing gives the sink the listing, once the containers' details have been read. If some
+// are slow to come, the sink gets the others meanwhile.
 func (s *Session) finishListing(ctx context.Context, apply func()) {
 	s.Lock()
 	apply()
 	s.newer = nil
 	s.Unlock()
-	s.Containers.Settle(detailsTimeout)
+	if !s.Containers.Settle(detailsTimeout) {
+		s.Lock()
+		s.direct = true
+		for _, c := range s.records {
+			s.send(func() { s.sink.Put(c) })
+		}
+		s.Unlock()
+		s.Containers.Await(stallTimeout)
+	}
+	s.Containers.AwaitBacklog(detailsTimeout)
 	s.Images.Settle(detailsTimeout)
-
 	s.Lock()
 	defer s.Unlock()
-	if s.listed = ctx.Err() == nil; s.listed {
+	if ctx.Err() == nil {
 		all := slices.Collect(maps.Values(s.records))
+		s.direct = true
 		s.send(func() { s.sink.Replace(all) })
 	}
+}
+
+// nextSample returns a few containers, all in their turn. They are read again with each listing,
+// which finds the changes that a cheap listing does not show.
+func (s *Session) nextSample() (sample []inventory.Key) {
+	const size = 4
+	if len(s.unsampled) == 0 {
+		s.unsampled = slices.Collect(maps.Keys(s.records))
+	}
+	n := min(size, len(s.unsampled))
+	sample, s.unsampled = s.unsampled[:n], s.unsampled[n:]
+	return slices.DeleteFunc(sample, func(key inventory.Key) bool { return s.records[key] == nil })
+}
+
+// withdrawAll is for a session that has ended.
+func (s *Session) withdrawAll() {
+	for key := range s.records {
+		s.sink.Remove(key)
+	}
+	clear(s.records)
+}
+
+// flush returns when the sink has had all that was sent so far.
+func (s *Session) flush() {
+	done := make(chan struct{})
+	s.Lock()
+	s.send(func() { close(done) })
+	s.Unlock()
+	<-done
 }
 
 // send queues a call to the sink. A call stays in the queue while it runs, so that only one does.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"container_exporter/internal/linux"
 	"container_exporter/inventory"
 )
 
@@ -22,7 +23,7 @@ func (s *blockedSink) Put(c *inventory.Container) {
 
 func TestSlowSinkDelaysNoEvent(t *testing.T) {
 	sink := &blockedSink{release: make(chan struct{})}
-	session, want := newSession(sink), []string{"a", "b", "c"}
+	session, want := newSession(sink, linux.User{}), []string{"a", "b", "c"}
 	for _, id := range want {
 		session.Lock()
 		session.PutNow(inventory.Container{ID: id})

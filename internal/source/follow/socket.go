@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"container_exporter/internal/linux"
 	"container_exporter/inventory"
 )
 
@@ -25,6 +26,8 @@ type Socket struct {
 	// Rootfs is where the host's root is mounted, if it is.
 	Rootfs    string
 	AllowsTCP bool
+	// Owner is set for a socket that was found in a user's own folder.
+	Owner linux.UID
 }
 
 // Dial connects to the socket. It tries every path that leads there: once a runtime
@@ -34,19 +37,17 @@ func (s Socket) Dial(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	var dialer net.Dialer
 	if network == "tcp" {
-		return dialer.DialContext(ctx, network, target)
+		return new(net.Dialer).DialContext(ctx, network, target)
 	}
 	var denied, failed error
 	for _, path := range accessPaths(target, s.Rootfs) {
-		conn, err := dialer.DialContext(ctx, network, path)
+		conn, err := s.dialPath(ctx, path)
 		switch {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, fs.ErrPermission) && denied == nil:
-			denied = fmt.Errorf("%s may not open %s: %w; run the exporter as root, or give its user a group that may write to the socket",
-				currentUser(), path, fs.ErrPermission)
+			denied = fmt.Errorf("%s may not open %s: %w; %s", currentUser(), path, fs.ErrPermission, permissionRemedy(path))
 		case !errors.Is(err, fs.ErrNotExist) && failed == nil:
 			failed = fmt.Errorf("%w; check that %s is running", err, s.Runtime)
 		}
@@ -59,6 +60,36 @@ func (s Socket) Dial(ctx context.Context) (net.Conn, error) {
 	}
 	return nil, fmt.Errorf("%s: %w; start %s, mount its socket, or name the right one with --%[3]s.address",
 		target, fs.ErrNotExist, s.Runtime)
+}
+
+// dialPath does not let a user's link lead us to another's socket.
+func (s Socket) dialPath(ctx context.Context, path string) (net.Conn, error) {
+	if s.Owner == 0 {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	}
+	file, err := s.Owner.OpenPath(splitAtUser(path))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", linux.PathOf(file))
+	if err != nil {
+		return nil, &fs.PathError{Op: "connect", Path: path, Err: errors.Unwrap(err)}
+	}
+	return conn, nil
+}
+
+// UserSocketRemedy names the opt-in that users' sockets need.
+const UserSocketRemedy = "grant the exporter CAP_DAC_OVERRIDE: under systemd with the drop-in user-sockets.conf, under Compose with compose.user-sockets.yml"
+
+func permissionRemedy(path string) string {
+	if os.Geteuid() != 0 {
+		return "run the exporter as root, or give its user a group that may write to the socket"
+	}
+	if info, err := os.Stat(path); err == nil && linux.OwnerOf(info) == 0 {
+		return "a security module such as SELinux or AppArmor denies it; look at the audit log"
+	}
+	return "it is another user's, so " + UserSocketRemedy
 }
 
 // Check refuses an address that could never be dialled.

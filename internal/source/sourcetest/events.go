@@ -43,6 +43,13 @@ func (s *Events[E]) Release(early func(E) bool) {
 	s.flush()
 }
 
+// Lose drops the held events, and leaves every stream open.
+func (s *Events[E]) Lose() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holding, s.held = false, nil
+}
+
 // Cut loses the held events and ends every stream.
 func (s *Events[E]) Cut() {
 	s.mu.Lock()

@@ -3,6 +3,7 @@ package sourcetest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -67,6 +68,7 @@ func Eventually(t T, check func() error) {
 // Run is a source that feeds an inventory.
 type Run struct {
 	inventory *inventory.Inventory
+	source    inventory.Source
 
 	mu      sync.Mutex
 	history []*inventory.Container
@@ -85,7 +87,7 @@ func (e eager) Follow(ctx context.Context, sink inventory.Sink) error {
 // Follow starts a source, and returns when it has listed.
 func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
 	t.Helper()
-	r := &Run{inventory: inventory.New(slog.New(slog.DiscardHandler))}
+	r := &Run{source: source, inventory: inventory.New(slog.New(slog.DiscardHandler))}
 	r.inventory.Watch(func(change inventory.Change) {
 		after := change.After
 		r.mu.Lock()
@@ -107,6 +109,18 @@ func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
 	}
 	return r
 }
+
+// Reconcile has the source list again, as a scrape does. It fails while the source reconnects.
+func (r *Run) Reconcile() error {
+	reconciler, ok := r.source.(inventory.Reconciler)
+	if !ok {
+		return errors.New("the source cannot list again")
+	}
+	return reconciler.Reconcile(context.Background(), nil)
+}
+
+// Endpoint returns the state of the source.
+func (r *Run) Endpoint() inventory.Endpoint { return r.inventory.View().Endpoints()[0] }
 
 // Containers returns what the inventory holds, by "namespace/id", or by id where there is no namespace.
 func (r *Run) Containers() map[string]inventory.Container {
@@ -177,7 +191,7 @@ func (r *Run) History(id string) []*inventory.Container {
 }
 
 // AwaitSameAs waits until two runs hold the same containers, once forget has cleared in
-// each what only one who watched can know.
+// each what only one who watched can know. Meanwhile r lists again, and does not reconnect.
 func (r *Run) AwaitSameAs(t T, fresh *Run, forget func(*inventory.Container)) {
 	t.Helper()
 	present := cmp.Transformer("present", func(c inventory.Container) presentState {
@@ -186,7 +200,7 @@ func (r *Run) AwaitSameAs(t T, fresh *Run, forget func(*inventory.Container)) {
 	})
 	Eventually(t, func() error {
 		if diff := cmp.Diff(fresh.Containers(), r.Containers(), present); diff != "" {
-			return fmt.Errorf("the inventory differs from a fresh listing (-fresh +followed):\n%s", diff)
+			return errors.Join(fmt.Errorf("the inventory differs from a fresh listing (-fresh +followed):\n%s", diff), r.Reconcile(), fresh.Reconcile())
 		}
 		return nil
 	})

@@ -187,6 +187,19 @@ spec:
             summary: A runtime does not answer, so new containers have no names and no conditions.
             subject: "{{ $labels.runtime }} on {{ $labels.instance }}"
 
+        # It covers a runtime whose socket was never found. Each named container has a health state.
+        - alert: ContainersNameless
+          expr: |
+            container_exporter_nameless_cgroups > 0
+            unless on (job, instance)
+            container_exporter_nameless_cgroups <= on (job, instance) count by (job, instance) (container_health_state)
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: No runtime names {{ $value }} of a node's containers, so no other alert covers them. Run container_exporter doctor there.
+            subject: "{{ $labels.instance }}"
+
         # A target is told by what it served, as the job's name is yours to choose.
         - alert: ContainerExporterDown
           expr: up == 0 and on (job, instance) last_over_time(container_exporter_build_info[1d])

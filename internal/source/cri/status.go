@@ -1,10 +1,14 @@
-// Package cri reads Kubernetes containers from any runtime that serves the Container Runtime
-// Interface. See https://github.com/kubernetes/cri-api/blob/master/pkg/apis/runtime/v1/api.proto.
+// Package cri follows the pods of any runtime that serves the Container Runtime Interface, which
+// is how CRI-O is asked. containerd's source takes only a container's status from here.
+// See https://github.com/kubernetes/cri-api/blob/master/pkg/apis/runtime/v1/api.proto.
 package cri
 
 import (
 	"context"
+	"strings"
 	"time"
+
+	"github.com/distribution/reference"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -42,22 +46,37 @@ func Read(ctx context.Context, conn *grpc.ClientConn, id string, createdAt time.
 }
 
 func statusOf(c *runtimeapi.ContainerStatus) *Status {
-	s := &Status{Attempt: int(c.GetMetadata().GetAttempt())}
-	switch c.GetState() {
-	case runtimeapi.ContainerState_CONTAINER_CREATED:
-		s.State = inventory.Created
-	case runtimeapi.ContainerState_CONTAINER_RUNNING:
-		s.State = inventory.Running
-	case runtimeapi.ContainerState_CONTAINER_EXITED:
-		s.State = inventory.Exited
+	s := &Status{State: containerState(c.GetState()), Attempt: int(c.GetMetadata().GetAttempt())}
+	if s.State == inventory.Exited {
 		s.Exit = &inventory.Exit{
 			Code: int(c.GetExitCode()), At: time.Unix(0, c.GetFinishedAt()).UTC(),
-			OOMKilled: c.GetReason() == "OOMKilled", Message: c.GetMessage(), NotStarted: c.GetStartedAt() == 0,
+			OOMKilled: c.GetReason() == "OOMKilled", Message: c.GetMessage(), NotStarted: c.GetStartedAt() <= 0,
 		}
 		if !s.Exit.NotStarted {
 			s.Exit.StartedAt = time.Unix(0, c.GetStartedAt()).UTC()
 		}
-	default:
 	}
 	return s
+}
+
+func containerState(state runtimeapi.ContainerState) inventory.State {
+	switch state {
+	case runtimeapi.ContainerState_CONTAINER_CREATED:
+		return inventory.Created
+	case runtimeapi.ContainerState_CONTAINER_RUNNING:
+		return inventory.Running
+	case runtimeapi.ContainerState_CONTAINER_EXITED:
+		return inventory.Exited
+	default:
+		return inventory.Unknown
+	}
+}
+
+// AskedImage returns the full name of the image in a pod's spec, unless that is absent or an id.
+func AskedImage(asked string) (string, bool) {
+	name, err := reference.ParseDockerRef(asked)
+	if err != nil || strings.HasPrefix(asked, "sha256:") {
+		return "", false
+	}
+	return name.String(), true
 }

@@ -1,8 +1,8 @@
-package containerd
+// Package oci reads what the sources need of a container's OCI runtime spec.
+// See https://github.com/opencontainers/runtime-spec/blob/main/config.md.
+package oci
 
 import (
-	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -10,15 +10,20 @@ import (
 	"container_exporter/inventory"
 )
 
-// spec is what is kept of a container's OCI runtime spec.
-type spec struct {
-	env       map[string]string
-	cgroups   []string
-	cpuShares uint64
-	oomGroup  bool
-	volumes   []inventory.Volume
-	// remapped is true if the container has a user namespace.
-	remapped bool
+// Spec is the part of a spec that is decoded.
+type Spec struct {
+	Process struct{ Env []string }
+	Mounts  []mount
+	Linux   struct {
+		CgroupsPath string
+		UIDMappings []struct{}
+		Resources   struct {
+			CPU     struct{ Shares uint64 }
+			Unified struct {
+				OOMGroup string `json:"memory.oom.group"`
+			}
+		}
+	}
 }
 
 type mount struct {
@@ -26,35 +31,32 @@ type mount struct {
 	Options                   []string
 }
 
-func (s *spec) decodeSpec(encoded []byte, env inventory.EnvPrefixes) error {
-	if len(encoded) == 0 {
-		return nil
+// Settings is what is kept of a spec.
+type Settings struct {
+	Env       map[string]string
+	Cgroups   []string
+	CPUShares uint64
+	OOMGroup  bool
+	Volumes   []inventory.Volume
+	// Remapped is true if the container has a user namespace.
+	Remapped bool
+}
+
+// Settings keeps only the variables that env allows.
+func (s *Spec) Settings(env inventory.EnvPrefixes) Settings {
+	return Settings{
+		Env:       env.Select(s.Process.Env),
+		Cgroups:   inventory.CgroupPaths(s.Linux.CgroupsPath),
+		CPUShares: s.Linux.Resources.CPU.Shares,
+		OOMGroup:  s.Linux.Resources.Unified.OOMGroup == "1",
+		Volumes:   volumes(s.Mounts),
+		Remapped:  len(s.Linux.UIDMappings) > 0,
 	}
-	var oci struct {
-		Process struct{ Env []string }
-		Mounts  []mount
-		Linux   struct {
-			CgroupsPath string
-			UIDMappings []struct{}
-			Resources   struct {
-				CPU     struct{ Shares uint64 }
-				Unified map[string]string
-			}
-		}
-	}
-	err := json.Unmarshal(encoded, &oci)
-	*s = spec{
-		env:       env.Select(oci.Process.Env),
-		cgroups:   inventory.CgroupPaths(oci.Linux.CgroupsPath),
-		cpuShares: oci.Linux.Resources.CPU.Shares,
-		oomGroup:  oci.Linux.Resources.Unified["memory.oom.group"] == "1",
-		volumes:   volumes(oci.Mounts),
-		remapped:  len(oci.Linux.UIDMappings) > 0,
-	}
-	if err != nil {
-		return fmt.Errorf("the spec: %w", err)
-	}
-	return nil
+}
+
+// Apply copies the settings into a container's record.
+func (s *Settings) Apply(c *inventory.Container) {
+	c.Env, c.Cgroups, c.CPUShares, c.OOMGroup, c.Volumes = s.Env, s.Cgroups, s.CPUShares, s.OOMGroup, s.Volumes
 }
 
 // volumes returns the bind mounts and tmpfs that a container was given to write to.

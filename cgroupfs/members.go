@@ -1,0 +1,45 @@
+package cgroupfs
+
+import (
+	"bytes"
+	"os"
+	"path"
+)
+
+// Processes lists the processes of a cgroup and of those below it. See [Stats] for when that is right.
+func (fs *FS) Processes(cgroup string) []int {
+	var s Stats
+	add := func(cgroup string) bool {
+		content, _ := os.ReadFile(path.Join(fs.Dir(), cgroup, processesFile))
+		parseProcesses(content, &s)
+		return true
+	}
+	add(cgroup)
+	walk(fs.Dir(), cgroup, add)
+	return s.PIDs
+}
+
+// IsPopulated tells whether anything runs in a cgroup or below it, in any PID namespace.
+func (fs *FS) IsPopulated(cgroup string) bool {
+	if fs.layout == V2 {
+		return fileHas(fs.Dir(), cgroup, "cgroup.events", "populated 1")
+	}
+	threads, err := os.ReadFile(path.Join(fs.root, string(PIDs), cgroup, "pids.current"))
+	if err != nil {
+		return len(fs.Processes(cgroup)) > 0
+	}
+	return string(threads) != "0\n"
+}
+
+// IsFrozen tells whether a cgroup's processes are paused.
+func (fs *FS) IsFrozen(cgroup string) bool {
+	if fs.layout == V2 {
+		return fileHas(fs.Dir(), cgroup, "cgroup.events", "frozen 1")
+	}
+	return fileHas(path.Join(fs.root, "freezer"), cgroup, "freezer.state", "FROZEN")
+}
+
+func fileHas(mount, cgroup, name, text string) bool {
+	content, _ := os.ReadFile(path.Join(mount, cgroup, name))
+	return bytes.Contains(content, []byte(text))
+}

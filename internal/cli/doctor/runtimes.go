@@ -1,0 +1,94 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/report"
+	"container_exporter/internal/source"
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+func (f *findings) checkRuntimes(view *inventory.View, sources source.Config) {
+	for _, endpoint := range view.Endpoints() {
+		f.checkEndpoint(endpoint)
+	}
+	switch {
+	case slices.ContainsFunc(view.Endpoints(), inventory.Endpoint.IsRuntime):
+	case len(sources.Enabled()) > 0:
+		var titles []string
+		for _, runtime := range sources.Enabled() {
+			titles = append(titles, runtime.Title)
+		}
+		f.problem("no socket of "+english.WordSeries(titles, "or")+" was found, so no container has a name",
+			"start the runtime; in a container, mount its socket, as with -v /var/run:/var/run; if it is in an unusual place, give "+source.FlagNames("--", ".address"))
+	default:
+		f.note("every runtime is turned off, so no container has a name", "take out "+source.FlagNames("--no-", ".enabled"))
+	}
+	f.checkNamespaces(view, sources)
+}
+
+func (f *findings) checkEndpoint(e inventory.Endpoint) {
+	who := fmt.Sprintf("%s at %s", e.Runtime, e.Address)
+	switch {
+	case e.Up && e.Limitation != nil:
+		f.line("note", fmt.Sprintf("%s is known only in part: %v", who, e.Limitation))
+	case e.Up:
+		f.ok("%s answers", who)
+	case e.Err != nil:
+		f.problem(fmt.Sprintf("%s: %v", who, e.Err), "")
+	default:
+		f.problem(fmt.Sprintf("%s gave no answer in %s", who, listTimeout), "it may hang; look at its log, and restart it")
+	}
+	if e.RecordErr != nil {
+		f.problem(fmt.Sprintf("%s has %s that cannot be read in full, such as %v", who, report.Count(int(e.Failures[inventory.Record]), "record"), e.RecordErr),
+			"inspect that container with the runtime's own client; if that works, report this as a bug of the exporter")
+	}
+}
+
+// checkUserSockets is for the sockets that answered us, and that the exporter's process may not open.
+func (f *findings) checkUserSockets(view *inventory.View, exporter int) {
+	if capabilitiesOf(exporter)(unix.CAP_DAC_OVERRIDE) || os.Geteuid() != 0 {
+		return
+	}
+	for _, e := range view.Endpoints() {
+		if e.User == "" || !e.Up || e.Limitation != nil {
+			continue
+		}
+		finding := fmt.Sprintf("the exporter may not open %s, the socket of %s's %s", e.Address, e.User, e.Runtime)
+		if e.Runtime == inventory.Podman {
+			f.note(finding+", so those containers have no labels, pod names or manual stops", follow.UserSocketRemedy)
+		} else {
+			f.problem(finding+", so those containers have no names", follow.UserSocketRemedy)
+		}
+	}
+}
+
+func (f *findings) checkNamespaces(view *inventory.View, sources source.Config) {
+	counts := map[string]int{}
+	for _, c := range view.Containers() {
+		if c.Runtime == inventory.Containerd {
+			counts[c.Namespace]++
+		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(counts)) {
+		f.ok("containerd's namespace %s has %s", namespace, report.Count(counts[namespace], "container"))
+	}
+	for _, namespace := range sources.Of(inventory.Containerd).Namespaces {
+		if counts[namespace] == 0 {
+			f.note("only some of containerd's namespaces are followed, and "+namespace+" adds no container",
+				"check its spelling, or take out --containerd.namespace to follow all")
+		}
+	}
+	knowsDocker := slices.ContainsFunc(view.Endpoints(), func(e inventory.Endpoint) bool { return e.Runtime == inventory.Docker })
+	if counts[inventory.DockerNamespace] > 0 && sources.Of(inventory.Docker).Enabled && !knowsDocker {
+		f.problem("Docker runs containers here and its socket was not found, so they have ids for names, and no images or labels",
+			"mount docker.sock, or give --docker.address")
+	}
+}

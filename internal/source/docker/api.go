@@ -1,0 +1,92 @@
+package docker
+
+import (
+	"strings"
+
+	"container_exporter/inventory"
+)
+
+// These types have the fields that we use of Docker's API, and no others.
+// See https://docs.docker.com/reference/api/engine/.
+
+type daemonInfo struct {
+	CgroupDriver, DockerRootDir string
+	DriverStatus                [][2]string
+}
+
+// summary is one container of a listing.
+type summary struct {
+	ID      string
+	Names   []string
+	Image   string
+	Labels  map[string]string
+	Created int64
+	State   string
+	// Status is text such as "Up 2 hours (healthy)" or "Exited (3) 5 seconds ago".
+	Status string
+	Mounts []mountPoint
+}
+
+// summaryState is the part of a summary that changes only if the container does.
+type summaryState struct{ name, image, state, detail string }
+
+func (s *summary) state() summaryState {
+	_, detail, _ := strings.Cut(s.Status, "(")
+	detail, _, _ = strings.Cut(detail, ")")
+	return summaryState{s.name(), s.Image, s.State, detail}
+}
+
+func (s *summary) isRunning() bool { return s.State == "running" || s.State == "paused" }
+
+func (s *summary) name() string {
+	for _, name := range s.Names {
+		// The other names are those that linked containers know it by: /web/db.
+		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+			return name
+		}
+	}
+	return s.ID
+}
+
+// details is the answer to an inspect.
+type details struct {
+	Name, Created, Image    string
+	RestartCount            int
+	ImageManifestDescriptor descriptor
+	State                   *state
+	Mounts                  []mountPoint
+	Config                  *struct {
+		Image       string
+		Labels      map[string]string
+		Env         []string
+		Healthcheck struct{ Retries int }
+	}
+	HostConfig struct {
+		CgroupParent, Runtime string
+		CPUShares             int64
+		Tmpfs                 map[string]string
+		RestartPolicy         struct{ Name string }
+	}
+}
+
+type descriptor struct{ Digest string }
+
+type mountPoint struct {
+	Type, Source, Destination string
+	RW                        bool
+}
+
+type state struct {
+	Running, Paused, Restarting, OOMKilled, Dead bool
+	Pid, ExitCode                                int
+	Error, StartedAt, FinishedAt                 string
+	Health                                       *health
+}
+
+type health struct {
+	Status        inventory.Health
+	FailingStreak int
+	Log           []checkResult
+}
+
+type checkResult struct{ ExitCode int }

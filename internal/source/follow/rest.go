@@ -1,0 +1,170 @@
+package follow
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The limits on an answer, in bytes. Those on a user's runtime keep it from using up our memory.
+const (
+	maxAnswer     = 256 << 20
+	maxUserAnswer = 4 << 20
+	// maxUserRecord applies to the fields that we keep of one container.
+	maxUserRecord = 32 << 10
+)
+
+// ErrRecord is wrapped by the error for a record that cannot be decoded in full. Those of its
+// fields that have the expected type are still set.
+var ErrRecord = errors.New("malformed record")
+
+// StatusError is an answer other than 200.
+type StatusError struct {
+	Code    int
+	Message string
+}
+
+func (e *StatusError) Error() string { return fmt.Sprintf("status %d: %s", e.Code, e.Message) }
+
+// HasStatus tells whether err is an answer with one of the codes.
+func HasStatus(err error, codes ...int) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && slices.Contains(codes, status.Code)
+}
+
+// REST reads Docker's or Podman's API. Their own clients decode every field of a record, and
+// fail on a value that only some other version accepts. Callers here name the fields that they use.
+type REST struct {
+	// Prefix comes before each path, and has the API's version.
+	Prefix string
+	client http.Client
+	isUser bool
+}
+
+// NewREST returns a client. Unless keepAlive is set, it closes each connection after its request.
+func NewREST(socket Socket, options Options, keepAlive bool) *REST {
+	return &REST{isUser: options.User.UID != 0, client: http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) },
+			DisableKeepAlives: !keepAlive, DisableCompression: true, MaxIdleConnsPerHost: maxReads, MaxResponseHeaderBytes: 64 << 10,
+		},
+	}}
+}
+
+// Close closes the idle connections.
+func (c *REST) Close() { c.client.CloseIdleConnections() }
+
+// Open makes a request. The caller closes the body.
+func (c *REST) Open(ctx context.Context, path string, query url.Values) (*http.Response, error) {
+	target := url.URL{Scheme: "http", Host: "localhost", Path: c.Prefix + path, RawQuery: query.Encode()} // The host is never dialled.
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err) // The wrapper only repeats the URL.
+	}
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		message, _ := io.ReadAll(io.LimitReader(response.Body, 200))
+		return nil, &StatusError{response.StatusCode, strings.TrimSpace(string(message))}
+	}
+	return response, nil
+}
+
+func (c *REST) limit() int {
+	if c.isUser {
+		return maxUserAnswer
+	}
+	return maxAnswer
+}
+
+func (c *REST) read(ctx context.Context, timeout time.Duration, path string, query url.Values) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	response, err := c.Open(ctx, path, query)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(c.limit())+1))
+	if len(body) > c.limit() {
+		return nil, fmt.Errorf("the answer is larger than %d MiB", c.limit()>>20)
+	}
+	return body, err
+}
+
+// Get returns one record. See [ErrRecord].
+func Get[T any](ctx context.Context, c *REST, timeout time.Duration, path string, query url.Values) (record T, err error) {
+	body, err := c.read(ctx, timeout, path, query)
+	if err != nil {
+		return record, err
+	}
+	return Decode[T](body, c.isUser)
+}
+
+// List returns the records of an array, each as far as it can be decoded.
+func List[T any](ctx context.Context, c *REST, path string, query url.Values) ([]T, error) {
+	body, err := c.read(ctx, ListTimeout, path, query)
+	if err != nil {
+		return nil, err
+	}
+	return DecodeList[T](body, c.isUser)
+}
+
+// DecodeList decodes each record of an array as far as it can. It leaves out the end of a user's long one.
+func DecodeList[T any](array []byte, isUser bool) (records []T, err error) {
+	const maxUserRecords = 10 * MaxUserContainers
+	decoder := json.NewDecoder(bytes.NewReader(array))
+	if first, err := decoder.Token(); err != nil || first != nil && first != json.Delim('[') {
+		return nil, errors.New("it is no JSON array")
+	}
+	for decoder.More() && (!isUser || len(records) < maxUserRecords) {
+		var encoded json.RawMessage
+		if err := decoder.Decode(&encoded); err != nil {
+			return nil, err
+		}
+		record, _ := Decode[T](encoded, isUser) // Reading it alone reports the error.
+		records = append(records, record)
+	}
+	return records, nil
+}
+
+// Each passes on the records of a stream with one on each line, until that ends.
+func Each[T any](c *REST, stream io.Reader, use func(T)) error {
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, c.limit())
+	for lines.Scan() {
+		record, _ := Decode[T](lines.Bytes(), c.isUser)
+		if use(record); c.isUser {
+			time.Sleep(time.Millisecond) // A user's endless stream must not take a whole CPU.
+		}
+	}
+	return lines.Err()
+}
+
+// Decode decodes a record, which is limited in size if it is a user's. See [ErrRecord].
+func Decode[T any](encoded []byte, isUser bool) (record T, err error) {
+	if err = json.Unmarshal(encoded, &record); err != nil {
+		err = fmt.Errorf("%w: %w", ErrRecord, err)
+	}
+	if isUser && len(encoded) > maxUserRecord {
+		if kept, _ := json.Marshal(record); len(kept) > maxUserRecord {
+			var none T
+			return none, fmt.Errorf("%w: a user's may have %d KiB of labels, variables and mounts", ErrRecord, maxUserRecord>>10)
+		}
+	}
+	return record, err
+}

@@ -1,0 +1,41 @@
+package follow
+
+import (
+	"fmt"
+
+	"container_exporter/internal/linux"
+	"container_exporter/inventory"
+)
+
+// MaxUserContainers is how many containers of one user's runtime are followed.
+const MaxUserContainers = 500
+
+// ErrTooMany is the limitation of a source that has reached [MaxUserContainers].
+var ErrTooMany = fmt.Errorf("only %d containers of a user are followed; remove the stopped ones", MaxUserContainers)
+
+// userSink marks each record as one user's, which keeps its key and its name apart from all others.
+type userSink struct {
+	inventory.Sink
+	user linux.User
+}
+
+func (s userSink) own(c *inventory.Container) *inventory.Container {
+	owned := *c
+	owned.Namespace, owned.User, owned.UID = s.user.UID.String(), s.user.Name, uint32(s.user.UID)
+	return &owned
+}
+
+func (s userSink) Replace(all []*inventory.Container) {
+	owned := make([]*inventory.Container, len(all))
+	for i, c := range all {
+		owned[i] = s.own(c)
+	}
+	s.Sink.Replace(owned)
+}
+
+func (s userSink) Put(c *inventory.Container) { s.Sink.Put(s.own(c)) }
+
+func (s userSink) Remove(key inventory.Key) {
+	key.Namespace = s.user.UID.String()
+	s.Sink.Remove(key)
+}

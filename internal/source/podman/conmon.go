@@ -1,0 +1,117 @@
+package podman
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+
+	"container_exporter/internal/linux"
+)
+
+// process identifies a container's main process. Its start time tells it from a later one with its id.
+type process struct {
+	pid       int
+	startTime uint64
+	// cgroup is the one that it is in, which under crun is a child of the container's.
+	cgroup string
+}
+
+// conmonArgs has the arguments of a container's monitor. Each path is on the host.
+// See https://github.com/containers/conmon/blob/main/docs/conmon.8.md.
+type conmonArgs struct {
+	id, name string
+	// bundle is STORE/overlay-containers/ID/userdata.
+	bundle, pidFile string
+	// runDir is RUN/overlay-containers/ID.
+	runDir, exitDir, persistDir string
+}
+
+// parseConmon returns false for the monitor of an exec.
+func parseConmon(args []string) (c conmonArgs, ok bool) {
+	if end := slices.Index(args, "--exit-command"); end >= 0 {
+		args = args[:end]
+	}
+	for flag, value := range map[string]*string{
+		"-c": &c.id, "-n": &c.name, "-b": &c.bundle, "-p": &c.pidFile, "--exit-dir": &c.exitDir, "--persist-dir": &c.persistDir,
+	} {
+		if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) && len(args[i+1]) < 4096 {
+			*value = args[i+1]
+		}
+	}
+	// --pidfile moves the file, but the log of the OCI runtime is always in RUN.
+	for _, arg := range args {
+		if log, ok := strings.CutPrefix(arg, "--runtime-arg="); ok && path.Base(log) == "oci-log" && len(log) < 4096 {
+			c.runDir = path.Dir(path.Dir(log))
+		}
+	}
+	if c.runDir == "" {
+		c.runDir = path.Dir(path.Dir(c.pidFile))
+	}
+	return c, c.name != "" && !slices.Contains(args, "-e")
+}
+
+// stores returns the directories that may list the container: the second does under --transient-store.
+func (c *conmonArgs) stores() []string {
+	return []string{path.Dir(path.Dir(c.bundle)), path.Dir(c.runDir)}
+}
+
+// findProcess returns the child of a container's monitor. Only a monitor of the cgroup's own user counts.
+func (s *connection) findProcess(id, cgroup string) (main process, monitor conmonArgs, found bool) {
+	proc, err := procfs.NewFS(s.Paths.Procfs)
+	if err != nil {
+		return main, monitor, false
+	}
+	reader := linux.NewProcReader(s.Paths.Procfs)
+	for _, pid := range s.candidates(proc, cgroup) {
+		if reader.Member(pid, cgroup) == nil {
+			continue
+		}
+		stat, err := statOf(proc, pid)
+		parent, parentErr := proc.Proc(stat.PPID)
+		if err != nil || parentErr != nil {
+			continue
+		}
+		if status, err := parent.NewStatus(); err != nil || !strings.Contains(status.Name, "conmon") || status.UIDs[0] != uint64(s.User.UID) {
+			continue
+		}
+		args, _ := parent.CmdLine()
+		// conmon also adopts the orphans of a container that shares the host's PIDs. They are younger.
+		if c, ok := parseConmon(args); ok && c.id == id && (!found || stat.Starttime < main.startTime) {
+			below, _ := reader.CgroupBelow(pid, cgroup)
+			main, monitor, found = process{pid, stat.Starttime, path.Join(cgroup, below)}, c, true
+		}
+	}
+	return main, monitor, found
+}
+
+// candidates returns the processes of a cgroup. Outside the host's PID namespace it has no list of
+// them, so that is every process.
+func (s *connection) candidates(proc procfs.FS, cgroup string) (pids []int) {
+	if s.Paths.SharesHostPIDs() {
+		return s.Watcher.Cgroups.Processes(cgroup)
+	}
+	all, _ := proc.AllProcs()
+	for _, p := range all {
+		pids = append(pids, p.PID)
+	}
+	return pids
+}
+
+func statOf(proc procfs.FS, pid int) (procfs.ProcStat, error) {
+	p, err := proc.Proc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
+	}
+	return p.Stat()
+}
+
+func (s *connection) isAlive(p process) bool {
+	proc, err := procfs.NewFS(s.Paths.Procfs)
+	if err != nil {
+		return false
+	}
+	stat, err := statOf(proc, p.pid)
+	return err == nil && stat.Starttime == p.startTime
+}

@@ -1,0 +1,200 @@
+package podman
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/linux"
+	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+const (
+	store  = "/var/lib/containers/storage/overlay-containers"
+	runDir = "/run/containers/storage/overlay-containers"
+	exits  = "/run/libpod/exits"
+)
+
+// fake is a node with root's Podman, in a temporary folder. Its methods are what users do to one.
+type fake struct {
+	t       sourcetest.T
+	root    string
+	lastPID int
+	// conmonUID is the user who runs the monitors.
+	conmonUID int
+
+	mu         sync.Mutex
+	containers map[string]*fakeContainer
+	events     map[string][]event
+	requests   int
+}
+
+type fakeContainer struct {
+	details
+	cgroup string
+}
+
+func newFake(t sourcetest.T) *fake {
+	f := &fake{t: t, root: sourcetest.ShortDir(t), lastPID: 100, containers: map[string]*fakeContainer{}, events: map[string][]event{}}
+	f.write("/sys/fs/cgroup/cgroup.controllers", "memory")
+	f.write("/sys/fs/cgroup/machine.slice/cgroup.procs", "")
+	f.write(exits+"/other", "")
+	return f
+}
+
+func idOf(n int) string { return fmt.Sprintf("%064x", n) }
+
+func (f *fake) check(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// write replaces a file at once, as Podman and conmon do.
+func (f *fake) write(name, content string) {
+	f.check(os.MkdirAll(path.Dir(f.root+name), 0o755))
+	f.check(os.WriteFile(f.root+"/new", []byte(content), 0o644))
+	f.check(os.Rename(f.root+"/new", f.root+name))
+}
+
+// follow starts a source. Unless it has events, it learns of changes only by its watcher's Rescan.
+func (f *fake) follow(hasEvents bool) (*sourcetest.Run, *follow.Watcher) {
+	cgroups, err := cgroupfs.Open(f.root + "/sys/fs/cgroup")
+	f.check(err)
+	watcher, err := follow.NewWatcher(cgroups)
+	f.check(err)
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	if hasEvents {
+		running.Go(func() { watcher.Run(ctx) })
+	}
+	f.t.Cleanup(func() {
+		stop()
+		running.Wait()
+		watcher.Run(ctx) // It closes the watcher.
+	})
+	return sourcetest.Follow(f.t, inventory.Podman, New(follow.Socket{Runtime: inventory.Podman, Address: f.root + "/socket"}, follow.Options{
+		Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher, Paths: linux.Paths{Rootfs: f.root, Procfs: f.root + "/proc"},
+	})), watcher
+}
+
+// change changes a container, and then writes the store's list.
+func (f *fake) change(id, action string, change func(c *fakeContainer)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := cmp.Or(f.containers[id], &fakeContainer{})
+	f.containers[id] = c
+	change(c)
+	e := event{Action: action, TimeNano: time.Now().UnixNano()}
+	e.Actor.Attributes = map[string]string{"name": c.Name, "image": c.ImageName, "team": "blue", "containerExitCode": fmt.Sprint(c.State.ExitCode)}
+	f.events[id] = append(f.events[id], e)
+	if !slices.Contains([]string{"create", "rename", "remove"}, action) {
+		return
+	}
+	all := []stored{}
+	for id, c := range f.containers {
+		all = append(all, stored{ID: id, Names: []string{c.Name}, Created: c.Created, Image: "v1", Metadata: `{"image-name": "app:1"}`})
+	}
+	encoded, _ := json.Marshal(all)
+	f.write(store+"/containers.json", string(encoded))
+}
+
+func (f *fake) create(id, name string) {
+	f.change(id, "create", func(c *fakeContainer) {
+		c.details = details{Name: name, ImageName: "app:1", StaticDir: path.Join(store, id, "userdata"), Created: time.Now().UTC(), State: &state{Status: "created"}}
+		c.Config.Labels, c.cgroup = map[string]string{"team": "blue"}, "/machine.slice/libpod-"+id+".scope"
+		f.write(c.StaticDir+"/config.json", `{"process": {"env": ["APP_MODE=fast", "TOKEN=secret"]}, "linux": {"cgroupsPath": "/elsewhere"}}`)
+	})
+}
+
+func (f *fake) process(pid, parent, uid int, cgroup string, args ...string) {
+	dir := fmt.Sprint("/proc/", pid)
+	f.write(dir+"/stat", fmt.Sprintf("%d (%s) S %d %s", pid, args[0], parent, strings.Repeat("1 ", 48)))
+	f.write(dir+"/status", fmt.Sprintf("Name:\t%s\nUid:\t%d\t%[2]d\t%[2]d\t%[2]d\n", args[0], uid))
+	f.write(dir+"/cmdline", strings.Join(args, "\x00")+"\x00")
+	f.write(dir+"/cgroup", "0::"+cgroup+"\n")
+}
+
+func (f *fake) start(id string) {
+	f.change(id, "start", func(c *fakeContainer) {
+		f.lastPID += 2
+		pidFile := path.Join(runDir, id, "userdata/pidfile")
+		f.check(os.RemoveAll(f.root + exits + "/" + id))
+		f.write(pidFile, fmt.Sprint(f.lastPID))
+		f.process(f.lastPID-1, 1, f.conmonUID, "/conmon", "conmon", "-c", id, "-b", c.StaticDir, "-p", pidFile, "-n", c.Name, "--exit-dir", exits)
+		f.process(f.lastPID, f.lastPID-1, 0, c.cgroup+"/container", "app")
+		f.write("/sys/fs/cgroup"+c.cgroup+"/container/cgroup.events", "frozen 0\n")
+		c.State = &state{Status: "running", Pid: f.lastPID, StartedAt: time.Now().UTC()}
+	})
+}
+
+func (f *fake) exit(id string, code int) {
+	f.change(id, "died", func(c *fakeContainer) {
+		f.check(os.RemoveAll(fmt.Sprint(f.root, "/proc/", c.State.Pid)))
+		f.write(exits+"/"+id, fmt.Sprint(code))
+		f.check(os.RemoveAll(f.root + "/sys/fs/cgroup" + c.cgroup))
+		c.State = &state{Status: "exited", ExitCode: code, StartedAt: c.State.StartedAt, FinishedAt: time.Now().UTC()}
+	})
+}
+
+func (f *fake) rename(id, name string) {
+	f.change(id, "rename", func(c *fakeContainer) { c.Name = name })
+}
+
+func (f *fake) remove(id string) {
+	f.change(id, "remove", func(*fakeContainer) { delete(f.containers, id) })
+}
+
+func (f *fake) setHealth(id string, status inventory.Health) {
+	f.write(path.Join(runDir, id, healthFile), fmt.Sprintf(`{"Status": %q, "FailingStreak": 2, "Log": [{"ExitCode": 7}]}`, status))
+}
+
+// serve turns the socket on.
+func (f *fake) serve() {
+	mux := http.NewServeMux()
+	handle := func(pattern string, handler func(*json.Encoder, *http.Request) (found bool)) {
+		mux.HandleFunc("GET /v4.0.0/libpod"+pattern, func(w http.ResponseWriter, r *http.Request) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if f.requests++; !handler(json.NewEncoder(w), r) {
+				http.NotFound(w, r)
+			}
+		})
+	}
+	handle("/containers/json", func(out *json.Encoder, _ *http.Request) bool {
+		var all []summary
+		for _, id := range slices.Sorted(maps.Keys(f.containers)) {
+			all = append(all, summary{id, f.containers[id].State.Status})
+		}
+		return out.Encode(all) == nil
+	})
+	handle("/containers/{id}/json", func(out *json.Encoder, r *http.Request) bool {
+		c := f.containers[r.PathValue("id")]
+		return c != nil && out.Encode(c.details) == nil
+	})
+	handle("/events", func(out *json.Encoder, r *http.Request) bool {
+		var filters struct{ Container []string }
+		_ = json.Unmarshal([]byte(r.FormValue("filters")), &filters)
+		for _, e := range f.events[filters.Container[0]] {
+			_ = out.Encode(e)
+		}
+		return true
+	})
+	server, listener := &http.Server{Handler: mux}, sourcetest.ListenAt(f.t, f.root+"/socket")
+	go func() { _ = server.Serve(listener) }()
+	f.t.Cleanup(func() { _ = server.Close() })
+}

@@ -1,0 +1,217 @@
+package podman
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"container_exporter/internal/linux"
+	"container_exporter/internal/source/follow"
+	"container_exporter/internal/source/oci"
+	"container_exporter/inventory"
+)
+
+// The limits on a file's size: that of a list of containers or images, and of any other.
+const (
+	maxList     = 64 << 20
+	maxUserList = 4 << 20
+	maxFile     = 1 << 20
+)
+
+// containerLists are the files of a store that list containers. The second has those with --rm.
+var containerLists = []string{"containers.json", "volatile-containers.json"}
+
+// files reads one user's plain files. It is safe for concurrent use.
+type files struct {
+	rootfs string
+	user   linux.User
+
+	// mu also keeps a user to one list in memory at a time.
+	mu    sync.Mutex
+	lists []*list
+}
+
+// list is a store's file of containers or of images, as it was last read.
+type list struct {
+	path    string
+	info    fs.FileInfo
+	records []stored
+}
+
+// stored is a container or an image in a store of containers/storage.
+type stored struct {
+	ID      string
+	Names   []string
+	Created time.Time
+	// Image is a container's image's id, and Metadata is JSON with that image's name.
+	Image, Metadata string
+}
+
+func newFiles(options follow.Options) *files {
+	return &files{rootfs: options.Paths.Rootfs, user: options.User}
+}
+
+func (f *files) defaultStores() []string {
+	if f.user.UID == 0 {
+		return []string{"/var/lib/containers/storage/overlay-containers"}
+	}
+	return []string{path.Join(f.user.Home, ".local/share/containers/storage/overlay-containers")}
+}
+
+// storesState differs whenever a container was created, renamed or removed.
+type storesState string
+
+func (f *files) stateOf(stores []string) storesState {
+	state := []byte("stores")
+	for _, store := range stores {
+		for _, name := range containerLists {
+			if info, err := f.user.UID.Stat(f.rootfs, path.Join(store, name)); err == nil {
+				state = fmt.Append(state, " ", info.ModTime().UnixNano(), info.Size())
+			}
+		}
+	}
+	return storesState(state)
+}
+
+func (f *files) readList(file string) ([]stored, error) {
+	const cached = 4
+	info, err := f.user.UID.Stat(f.rootfs, file)
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.lists {
+		if l.path == file && os.SameFile(l.info, info) && l.info.ModTime().Equal(info.ModTime()) && l.info.Size() == info.Size() {
+			return l.records, nil
+		}
+	}
+	limit := int64(maxList)
+	if f.user.UID != 0 {
+		limit = maxUserList
+	}
+	l := &list{path: file}
+	content, info, err := f.user.UID.ReadFile(f.rootfs, file, limit)
+	if l.info = info; err != nil {
+		return nil, err
+	}
+	if l.records, err = follow.DecodeList[stored](content, f.user.UID != 0); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	f.lists = slices.DeleteFunc(f.lists, func(old *list) bool { return old.path == file })
+	f.lists = append(f.lists[max(len(f.lists)+1-cached, 0):], l)
+	return l.records, nil
+}
+
+// errNotStored means that every list could be read, and none has the container.
+var errNotStored = errors.New("no store has it")
+
+// record is what a store says of a container.
+type record struct {
+	name, image  string
+	createdAt    time.Time
+	imageChanged bool
+}
+
+func (f *files) readRecord(id string, stores []string) (record, error) {
+	failure := errNotStored
+	for _, store := range stores {
+		for _, name := range containerLists {
+			all, err := f.readList(path.Join(store, name))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				failure = err
+			}
+			if i := slices.IndexFunc(all, func(c stored) bool { return c.ID == id && len(c.Names) > 0 }); i >= 0 {
+				return f.describe(&all[i], stores[0]), nil
+			}
+		}
+	}
+	return record{}, failure
+}
+
+func (f *files) describe(c *stored, store string) record {
+	var metadata struct {
+		ImageName string `json:"image-name"`
+	}
+	_ = json.Unmarshal([]byte(c.Metadata), &metadata) // A container made from a folder has no image.
+	r := record{name: c.Names[0], image: metadata.ImageName, createdAt: c.Created.UTC()}
+	images, _ := f.readList(strings.TrimSuffix(store, "-containers") + "-images/images.json")
+	r.imageChanged = slices.ContainsFunc(images, func(i stored) bool { return i.ID != c.Image && slices.Contains(i.Names, r.image) })
+	return r
+}
+
+func (f *files) readSpec(bundle string, env inventory.EnvPrefixes) (oci.Settings, error) {
+	content, _, err := f.user.UID.ReadFile(f.rootfs, path.Join(bundle, "config.json"), maxFile)
+	if err != nil {
+		return oci.Settings{}, err
+	}
+	spec, err := follow.Decode[oci.Spec](content, f.user.UID != 0)
+	return spec.Settings(env), err
+}
+
+// health is the content of healthcheck.log, and a part of an inspect.
+type health struct {
+	Status        inventory.Health
+	FailingStreak int
+	Log           []struct{ ExitCode int }
+}
+
+const healthFile = "healthcheck.log"
+
+// readHealth returns nil if there is no check, or while Podman rewrites the file.
+func (f *files) readHealth(runDir string) *health {
+	content, _, err := f.user.UID.ReadFile(f.rootfs, path.Join(runDir, healthFile), maxFile)
+	if err != nil {
+		return nil
+	}
+	h, _ := follow.Decode[*health](content, f.user.UID != 0)
+	return h
+}
+
+func (h *health) apply(c *inventory.Container) {
+	switch {
+	case h == nil:
+	case len(h.Log) == 0:
+		c.SetHealth(h.Status, h.FailingStreak, inventory.NoExitCode)
+	default:
+		c.SetHealth(h.Status, h.FailingStreak, h.Log[len(h.Log)-1].ExitCode)
+	}
+}
+
+// readExit reads the files that conmon leaves when a container ends. Podman removes them as soon
+// as it has cleaned up. oomAt is zero unless conmon saw an OOM kill.
+func (f *files) readExit(c *conmonArgs) (exit *inventory.Exit, oomAt time.Time) {
+	content, info, err := f.user.UID.ReadFile(f.rootfs, path.Join(c.exitDir, c.id), 32)
+	code, codeErr := strconv.ParseUint(strings.TrimSpace(string(content)), 10, 8)
+	if err != nil || codeErr != nil {
+		return nil, oomAt
+	}
+	if oom, err := f.user.UID.Stat(f.rootfs, path.Join(cmp.Or(c.persistDir, c.bundle), "oom")); err == nil {
+		oomAt = notAfterNow(oom.ModTime())
+	}
+	return &inventory.Exit{Code: int(code), At: notAfterNow(info.ModTime()), OOMKilled: !oomAt.IsZero()}, oomAt
+}
+
+// startedAt is when conmon wrote the process's id, just before the start.
+func (f *files) startedAt(c *conmonArgs) time.Time {
+	if info, err := f.user.UID.Stat(f.rootfs, c.pidFile); err == nil {
+		return notAfterNow(info.ModTime())
+	}
+	return time.Time{}
+}
+
+func notAfterNow(t time.Time) time.Time {
+	if now := time.Now(); t.After(now) {
+		t = now
+	}
+	return t.UTC()
+}

@@ -1,0 +1,229 @@
+package podman
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"time"
+
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+// These types have the fields that we use of libpod's API.
+// See https://docs.podman.io/en/latest/_static/api.html.
+type (
+	summary struct{ ID, State string }
+	details struct {
+		Name, ImageName, Pod, StaticDir string
+		Created                         time.Time
+		RestartCount                    int
+		State                           *state
+		Config                          struct{ Labels map[string]string }
+	}
+	state struct {
+		Status, Error            string
+		Pid, ExitCode            int
+		OOMKilled, StoppedByUser bool
+		StartedAt, FinishedAt    time.Time
+		Health                   *health
+	}
+)
+
+// stateOf translates the status of a container.
+func stateOf(status string) inventory.State {
+	switch status {
+	case "running", "paused", "stopping":
+		return inventory.Running
+	case "stopped", "exited", "removing":
+		return inventory.Exited
+	case "created", "initialized", "configured":
+		return inventory.Created
+	}
+	return inventory.Unknown
+}
+
+// hasSocket also records why there is none.
+func (s *connection) hasSocket() bool {
+	_, err := s.socket.Stat()
+	if err != nil {
+		unit := "systemctl enable --now podman.socket"
+		if s.User.UID != 0 {
+			unit = "systemctl --user enable --now podman.socket, as " + s.User.Name
+		}
+		s.Lock()
+		defer s.Unlock()
+		s.listedStores = ""
+		s.SetLimitation(noSocketError(unit))
+	}
+	return err == nil
+}
+
+// noSocketError is the command that turns the socket on.
+type noSocketError string
+
+func (e noSocketError) Error() string {
+	return "the socket is off, so there are no labels, pod names, manual stops or containers that ended earlier; to turn it on, run " + string(e)
+}
+
+func (noSocketError) Unwrap() error { return fs.ErrNotExist }
+
+// noteAnswer records whether the socket answered.
+func (s *connection) noteAnswer(err error) (answered bool) {
+	answered = err == nil || errors.Is(err, follow.ErrRecord) || follow.HasStatus(err, http.StatusNotFound)
+	switch {
+	case !answered && !errors.Is(err, context.Canceled):
+		s.SetLimitation(fmt.Errorf("the socket cannot be asked for labels, pod names and manual stops: %w", err))
+	case len(s.entries) < follow.MaxUserContainers:
+		s.SetLimitation(nil)
+	}
+	return answered
+}
+
+// listSocket returns the containers that differ from the socket's listing.
+func (s *connection) listSocket(ctx context.Context, stores storesState) (changed []inventory.Key) {
+	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
+	defer cancel()
+	all, err := follow.List[summary](ctx, s.api, "/containers/json", url.Values{"all": {"true"}})
+	s.Lock()
+	defer s.Unlock()
+	if !s.noteAnswer(err) || err != nil {
+		return nil
+	}
+	s.listedStores = stores
+	states := map[string]inventory.State{}
+	for _, c := range all {
+		if _, id, _ := inventory.ParseCgroup(c.ID); id == c.ID && id != "" && s.entry(id) != nil {
+			states[id] = stateOf(c.State)
+		}
+	}
+	for id, e := range s.entries {
+		if state, ok := states[id]; e.run == nil && e.cgroup == "" && (!ok || !e.inspected || state != e.State) {
+			e.stale, changed = true, append(changed, e.Key())
+		}
+	}
+	return changed
+}
+
+// ReadContainer asks the socket about a container. It returns false if its exit is not yet logged.
+func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool {
+	s.Lock()
+	e := s.entries[key.ID]
+	if e == nil {
+		s.Unlock()
+		return true
+	}
+	e.stale = false
+	r, exit, exitChecked := e.run, e.Exit, e.exitChecked
+	s.Unlock()
+
+	c, err := follow.Get[details](ctx, s.api, follow.CallTimeout, "/containers/"+e.ID+"/json", nil)
+	isGone := follow.HasStatus(err, http.StatusNotFound)
+	podName := s.podName(ctx, c.Pod)
+	var logged *loggedExit
+	if (c.State != nil || isGone) && !exitChecked && (exit != nil || isGone) {
+		logged = s.readEvents(ctx, e.ID, exit)
+	}
+
+	s.Lock()
+	defer s.Unlock()
+	if s.entries[key.ID] != e || e.run != r || e.Exit != exit { // The probe that changed it has marked it again.
+		return true
+	}
+	if s.noteAnswer(err); errors.Is(err, follow.ErrRecord) && !e.inspected {
+		s.ReportRecord(e.ID, err)
+	}
+	if c.State != nil {
+		e.describe(&c, podName)
+	}
+	if logged != nil {
+		e.applyLogged(logged)
+	}
+	e.unasked = false
+	s.publish(e)
+	const logDelay = 3 * time.Second
+	if exit != nil && !exitChecked && logged == nil && err == nil && time.Since(exit.At) < logDelay {
+		return false
+	}
+	if e.exitChecked = true; e.run == nil && e.cgroup == "" && (isGone || e.gone || e.Name == "") {
+		s.drop(e)
+	}
+	return true
+}
+
+func (s *connection) podName(ctx context.Context, id string) string {
+	s.Lock()
+	name, known := s.podNames[id]
+	s.Unlock()
+	if known || id == "" {
+		return name
+	}
+	pod, err := follow.Get[struct{ Name string }](ctx, s.api, follow.CallTimeout, "/pods/"+path.Base(id)+"/json", nil)
+	s.Lock()
+	defer s.Unlock()
+	if len(s.podNames) > len(s.entries) {
+		clear(s.podNames)
+	}
+	if err == nil {
+		s.podNames[id] = pod.Name
+	}
+	return pod.Name
+}
+
+// describe takes an inspect. Of a container whose process was found, the kernel knows the state better.
+func (e *entry) describe(c *details, podName string) {
+	isThisRun := e.run == nil && e.cgroup == "" || e.run != nil && e.run.pid == c.State.Pid
+	if isThisRun {
+		e.Restarts = max(e.Restarts, c.RestartCount)
+	}
+	if e.unasked || !e.inspected {
+		e.Labels = follow.WithRestartCount(c.Config.Labels, c.RestartCount)
+		if podName != "" {
+			e.Labels = follow.WithLabel(e.Labels, inventory.LabelPodmanPod, podName)
+		}
+	}
+	e.inspected, e.Name, e.Image, e.CreatedAt = true, c.Name, c.ImageName, c.Created.UTC()
+	if e.stores == nil && path.IsAbs(c.StaticDir) {
+		e.stores = []string{path.Dir(path.Dir(c.StaticDir))}
+	}
+	switch {
+	case !isThisRun:
+	case e.run == nil:
+		e.setState(c.State)
+	case c.State.Status == "running":
+		e.StartedAt = c.State.StartedAt.UTC()
+	}
+}
+
+// setState takes the state of a container that has no cgroup.
+func (e *entry) setState(s *state) {
+	state := stateOf(s.Status)
+	if state == inventory.Running && e.Exit != nil && !s.StartedAt.After(e.Exit.At) {
+		return // Podman has yet to learn of the exit.
+	}
+	if state != inventory.Created || e.Exit == nil { // It passes through that state at each restart.
+		e.State, e.Paused = state, s.Status == "paused"
+	}
+	const sameExit = 50 * time.Millisecond
+	switch {
+	case state == inventory.Running:
+		s.Health.apply(&e.Container)
+	case s.Error != "" && s.StartedAt.IsZero():
+		e.State = inventory.Exited
+		e.Exit = &inventory.Exit{Code: inventory.NoExitCode, At: e.CreatedAt, NotStarted: true, Message: s.Error}
+	case state != inventory.Exited || s.FinishedAt.IsZero():
+	case e.Exit == nil || s.StartedAt.After(e.Exit.At) && s.FinishedAt.Sub(e.Exit.At) > sameExit:
+		e.Exit = &inventory.Exit{
+			Code: s.ExitCode, At: notAfterNow(s.FinishedAt), StartedAt: s.StartedAt.UTC(), OOMKilled: s.OOMKilled,
+			Requested: s.StoppedByUser && !s.OOMKilled,
+		}
+	case !e.exitChecked:
+		exit := *e.Exit
+		exit.Code, exit.OOMKilled, exit.Requested = s.ExitCode, exit.OOMKilled || s.OOMKilled, s.StoppedByUser
+		e.Exit = &exit
+	}
+}

@@ -1,0 +1,154 @@
+package podman
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"pgregory.net/rapid"
+
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+var web = idOf(1)
+
+func TestFilesDescribeAContainer(t *testing.T) {
+	f := newFake(t)
+	f.create(web, "before")
+	f.start(web)
+	f.rename(web, "web")
+	f.setHealth(web, inventory.Unhealthy)
+	f.write("/var/lib/containers/storage/overlay-images/images.json", `[{"id": "v1"}, {"id": "v2", "names": ["app:1"]}]`)
+	run, _ := f.follow(true)
+	want := inventory.Container{
+		Runtime: inventory.Podman, ID: web, Name: "web", Image: "app:1", ImageChanged: true, Env: map[string]string{"app_mode": "fast"},
+		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: inventory.Running, CreatedAt: f.containers[web].Created, StartedAt: time.Now(),
+		Health: inventory.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
+	}
+	got := run.Await(t, web, func(c inventory.Container) bool { return c.Health != inventory.NoCheck })
+	if diff := cmp.Diff(want, got, cmpopts.EquateApproxTime(time.Minute)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if err := run.Endpoint().Limitation; !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the limitation is %v", err)
+	}
+
+	f.setHealth(web, inventory.Healthy)
+	run.Await(t, web, func(c inventory.Container) bool { return c.Health == inventory.Healthy })
+	f.exit(web, 3)
+	run.AwaitExits(t, web, inventory.Exit{Code: 3, At: time.Now()})
+	f.start(web)
+	run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == 1 })
+}
+
+func TestAnotherUsersMonitorNamesNothing(t *testing.T) {
+	f := newFake(t)
+	f.conmonUID = 1000
+	f.create(web, "web")
+	f.start(web)
+	if run, _ := f.follow(true); len(run.Containers()) > 0 {
+		t.Errorf("got %+v", run.Containers())
+	}
+}
+
+func TestSocketIsAskedOnlyAfterAChange(t *testing.T) {
+	f := newFake(t)
+	f.serve()
+	run, _ := f.follow(true)
+	f.create(web, "web")
+	f.start(web)
+	run.Await(t, web, sourcetest.In(inventory.Running))
+	for _, c := range run.History(web) {
+		if c.State == inventory.Running && c.Labels["team"] != "blue" {
+			t.Errorf("it ran without its labels: %+v", c)
+		}
+	}
+	requests := func() int {
+		f.check(run.Reconcile())
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.requests
+	}
+	if first, second := requests(), requests(); first != second {
+		t.Errorf("a listing made %d requests", second-first)
+	}
+
+	f.change(web, "stop", func(*fakeContainer) {})
+	f.exit(web, 143)
+	f.remove(web)
+	run.AwaitExits(t, web, inventory.Exit{Code: 143, At: time.Now(), Requested: true, Watched: true})
+	run.AwaitGone(t, web)
+}
+
+func TestQuadletCountsItsRuns(t *testing.T) {
+	f := newFake(t)
+	run, _ := f.follow(true)
+	for n := range 3 {
+		id := idOf(n + 1)
+		f.create(id, "systemd-shop")
+		f.containers[id].cgroup = "/system.slice/shop.service/libpod-payload-" + id
+		f.start(id)
+		run.Await(t, id, func(c inventory.Container) bool { return c.Unit == "shop.service" && c.Restarts == n })
+		f.exit(id, 1)
+		f.remove(id)
+		run.AwaitGone(t, id)
+	}
+}
+
+func TestFollowingEqualsAFreshListing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f, hasSocket := newFake(t), rapid.Bool().Draw(t, "socket")
+		if hasSocket {
+			f.serve()
+		}
+		run, watcher := f.follow(rapid.Bool().Draw(t, "events"))
+		ids := make([]string, 2)
+		for step := range rapid.IntRange(1, 30).Draw(t, "steps") {
+			id := &ids[rapid.IntRange(0, len(ids)-1).Draw(t, "container")]
+			actions := map[string]func(){"list": func() { watcher.Rescan(); f.check(run.Reconcile()) }}
+			switch c := f.containers[*id]; {
+			case c == nil:
+				*id = idOf(step + 1)
+				actions["a create"] = func() { f.create(*id, fmt.Sprint("c", step)) }
+			case c.State.Status == "running":
+				actions["an exit"] = func() { f.exit(*id, rapid.SampledFrom([]int{0, 3}).Draw(t, "code")) }
+				actions["health"] = func() { f.setHealth(*id, inventory.Unhealthy) }
+				actions["rename"] = func() { f.rename(*id, fmt.Sprint("renamed", step)) }
+			default:
+				actions["a start"] = func() { f.start(*id) }
+				actions["remove"] = func() { f.remove(*id) }
+			}
+			actions[rapid.SampledFrom(slices.Sorted(maps.Keys(actions))).Draw(t, "action")]()
+		}
+		watcher.Rescan()
+		fresh, _ := f.follow(false)
+		sourcetest.Eventually(t, func() error {
+			if diff := cmp.Diff(presentOf(fresh, hasSocket), presentOf(run, hasSocket)); diff != "" {
+				return errors.Join(fmt.Errorf("(-fresh +followed):\n%s", diff), run.Reconcile(), fresh.Reconcile())
+			}
+			return nil
+		})
+	})
+}
+
+// presentOf leaves out what only one who watched can know. Without a socket, that is every stopped container.
+func presentOf(run *sourcetest.Run, hasSocket bool) map[string]inventory.Container {
+	all := map[string]inventory.Container{}
+	for id, c := range run.Containers() {
+		c.Restarts, c.StartedAt, c.Exit = 0, time.Time{}, nil
+		if c.State != inventory.Running {
+			c = inventory.Container{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}
+		}
+		if hasSocket || c.State == inventory.Running {
+			all[id] = c
+		}
+	}
+	return all
+}
