@@ -86,14 +86,7 @@ spec:
 
 // sameRebuild moves a tag to a new index of the same manifest, as BuildKit's attestations do, and
 // another tag to a new image.
-func sameRebuild(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
-	load := []string{"ctr", "images", "import"}
-	if r.name == "docker" {
-		if !lab.InLatest() {
-			return // Only containerd's image store keeps an index.
-		}
-		load = []string{"docker", "load", "--input"}
-	}
+func sameRebuild(t *testing.T, r bareRuntime, exporter *lab.Exporter, load ...string) {
 	containers := map[string]lab.Labels{}
 	for _, name := range []string{"same", "changed"} {
 		image := "example.test/" + r.name + "-" + name + ":1"

@@ -32,7 +32,12 @@ func TestRuntimeRecords(t *testing.T) {
 			awaitRunning(t, exporter, lab.Labels{"name": "twin", "container_label_team": "blue"})
 		})
 		t.Run("a run keeps its labels", func(t *testing.T) { runKeepsLabels(t, exporter) })
-		onBothRuntimes(t, "a rebuild that changes nothing", func(t *testing.T, r bareRuntime) { sameRebuild(t, r, exporter) })
+		t.Run("a rebuild that changes nothing", func(t *testing.T) {
+			sameRebuild(t, plainContainerd(), exporter, "ctr", "images", "import")
+			if lab.InLatest() { // Of Docker's image stores, only containerd's keeps an index.
+				sameRebuild(t, plainDocker(), exporter, "docker", "load", "--input")
+			}
+		})
 		t.Run("a name and limits change", func(t *testing.T) {
 			container := plainDocker().start(t, "before", nil, "sleep 600")
 			awaitRunning(t, exporter, container)

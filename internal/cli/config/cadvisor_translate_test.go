@@ -46,6 +46,7 @@ func TestHonouredFlags(t *testing.T) {
 		{cadvisorArgs{"url_base_prefix": ""}, ""},
 		{cadvisorArgs{"docker": "unix:///d.sock", "containerd": "/c.sock"}, "--docker.address=unix:///d.sock --containerd.address=/c.sock"},
 		{cadvisorArgs{"docker": "", "containerd": `""`}, "--no-docker.enabled --no-containerd.enabled"},
+		{cadvisorArgs{"podman": "unix:///p.sock"}, "--podman.address=unix:///p.sock"},
 		{cadvisorArgs{"containerd-namespace": "moby"}, "--containerd.namespace=moby"},
 		{cadvisorArgs{"docker_only": "true"}, "--cgroups.containers-only"},
 		{cadvisorArgs{"docker_only": "false", "raw_cgroup_prefix_whitelist": ""}, ""},

@@ -21,6 +21,7 @@ import (
 func (f *fake) serve(t sourcetest.T, listener net.Listener) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/_ping", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.41") })
+	mux.HandleFunc("/v1.41/_ping", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /v1.41/info", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, true, system.Info{CgroupDriver: "systemd", DockerRootDir: f.rootDir})
 	})
