@@ -39,6 +39,7 @@ func logInApp(t *testing.T) {
 	t.Helper()
 	lab.Command(t, "systemctl", "start", "user@1000.service")
 	t.Cleanup(func() {
+		lab.Command(t, "systemctl", "kill", "--signal=KILL", "user-1000.slice")
 		lab.Command(t, "systemctl", "stop", "user-1000.slice", "user.slice")
 		lab.Command(t, "rm", "--recursive", "--force", "/home/app/.local", "/home/app/.config")
 	})

@@ -58,6 +58,9 @@ func (s Socket) Dial(ctx context.Context) (net.Conn, error) {
 	case failed != nil:
 		return nil, failed
 	}
+	if s.Owner != 0 {
+		return nil, fmt.Errorf("%s: %w; its user has stopped it, or logged out", target, fs.ErrNotExist)
+	}
 	return nil, fmt.Errorf("%s: %w; start %s, mount its socket, or name the right one with --%[3]s.address",
 		target, fs.ErrNotExist, s.Runtime)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"strings"
 	"time"
 
 	"container_exporter/internal/source/follow"
@@ -72,9 +73,15 @@ func (e noSocketError) Error() string {
 
 func (noSocketError) Unwrap() error { return fs.ErrNotExist }
 
+// isNoSuchContainer also takes the status 500 that Podman gives if a container is removed during the request.
+func isNoSuchContainer(err error) bool {
+	return follow.HasStatus(err, http.StatusNotFound) ||
+		follow.HasStatus(err, http.StatusInternalServerError) && strings.Contains(err.Error(), "no such container")
+}
+
 // noteAnswer records whether the socket answered.
 func (s *connection) noteAnswer(err error) (answered bool) {
-	answered = err == nil || errors.Is(err, follow.ErrRecord) || follow.HasStatus(err, http.StatusNotFound)
+	answered = err == nil || errors.Is(err, follow.ErrRecord) || isNoSuchContainer(err)
 	switch {
 	case !answered && !errors.Is(err, context.Canceled):
 		s.SetLimitation(fmt.Errorf("the socket cannot be asked for labels, pod names and manual stops: %w", err))
@@ -122,7 +129,7 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	s.Unlock()
 
 	c, err := follow.Get[details](ctx, s.api, follow.CallTimeout, "/containers/"+e.ID+"/json", nil)
-	isGone := follow.HasStatus(err, http.StatusNotFound)
+	isGone := isNoSuchContainer(err)
 	podName := s.podName(ctx, c.Pod)
 	var logged *loggedExit
 	if (c.State != nil || isGone) && !exitChecked && (exit != nil || isGone) {
@@ -146,7 +153,7 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	e.unasked = false
 	s.publish(e)
 	const logDelay = 3 * time.Second
-	if exit != nil && !exitChecked && logged == nil && err == nil && time.Since(exit.At) < logDelay {
+	if exit != nil && !exitChecked && logged == nil && (err == nil || isGone) && time.Since(exit.At) < logDelay {
 		return false
 	}
 	if e.exitChecked = true; e.run == nil && e.cgroup == "" && (isGone || e.gone || e.Name == "") {
