@@ -47,6 +47,8 @@ type Config struct {
 	// LowWatermark and HighWatermark are the parts of a file system, up to 1, past which it
 	// is a condition. Left at 0, they are 0.85 and 0.9.
 	LowWatermark, HighWatermark float64
+	// MeasuredBindMounts lists the host's directories in which bind mounts are measured like volumes.
+	MeasuredBindMounts []string
 	// Resources declares counted resources and their capacity. A running container holds
 	// as much of one as its label of the same name says.
 	Resources map[string]int64

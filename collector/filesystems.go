@@ -27,7 +27,10 @@ type filesystems struct {
 
 func (f *filesystems) want(more disk.Wants) {
 	w := cmp.Or(f.wants, &disk.Wants{})
-	f.wants = &disk.Wants{HostUsage: w.HostUsage || more.HostUsage, Layers: w.Layers || more.Layers, Volumes: w.Volumes || more.Volumes}
+	f.wants = &disk.Wants{
+		HostUsage: w.HostUsage || more.HostUsage, Containers: w.Containers || more.Containers, Stopped: w.Stopped || more.Stopped,
+		BindMounts: append(w.BindMounts, more.BindMounts...),
+	}
 }
 
 // refresh has the file systems asked in the background.
@@ -37,7 +40,7 @@ func (f *filesystems) refresh(view *inventory.View) {
 	}
 }
 
-// await returns the answers for this reading. Only its first call waits.
+// await returns the answers for this reading. Its first call waits, and gives the workloads their directories.
 func (f *filesystems) await(r *reading) *disk.Snapshot {
 	if f.answered != nil {
 		timeout := filesystemTimeout
@@ -50,17 +53,30 @@ func (f *filesystems) await(r *reading) *disk.Snapshot {
 		}
 		f.answered, f.snapshot = nil, f.monitor.Snapshot()
 		r.incomplete = r.incomplete || f.snapshot.Hung
+		for i := range r.workloads {
+			r.workloads[i].setStorage(f.snapshot.Containers[r.workloads[i].Container.Key()])
+		}
 	}
 	return cmp.Or(f.snapshot, noFilesystems)
 }
 
 var noFilesystems = new(disk.Snapshot)
 
-func storageOf(snapshot *disk.Snapshot, c *inventory.Container) *disk.Storage {
-	if c == nil || c.State != inventory.Running {
-		return nil
+func (w *workload) setStorage(storage *disk.Storage) {
+	if storage == nil {
+		return
 	}
-	return snapshot.Containers[c.Key()]
+	w.layer, w.logs, w.isReadOnly = directoryOf(storage.Layer), directoryOf(storage.Logs), storage.ReadOnly
+	for _, v := range storage.Volumes {
+		w.volumes = append(w.volumes, volume{directoryOf(v.Directory), v.Mountpoint, v.Name})
+	}
+}
+
+func directoryOf(d *disk.Directory) directory {
+	if d == nil {
+		return directory{}
+	}
+	return directory{Directory: d, filesystem: filesystemOf(d.Filesystem)}
 }
 
 func filesystemOf(f *disk.Filesystem) filesystem { return filesystem{f.Device, f.Usage()} }

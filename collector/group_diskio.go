@@ -74,7 +74,7 @@ func requests(operation cgroupfs.Operation, ofDisk func(*blockdevice.IOStats) ui
 	return both(ofCgroups, func(r *reading, out *emitter) {
 		for i := range r.disks {
 			d := &r.disks[i]
-			// One device can have two names, such as /dev/dm-0 and /dev/mapper/root.
+			// A mount can name a device by a link.
 			hasNumber := slices.ContainsFunc(r.root().IO, func(io cgroupfs.DeviceIO) bool { return io.Device == d.number })
 			if !hasNumber && !slices.ContainsFunc(r.root().devices, func(device *device) bool { return device.name == d.device }) {
 				out.add(r.root().labels, float64(ofDisk(&d.IOStats)), d.device)

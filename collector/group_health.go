@@ -10,7 +10,7 @@ import (
 const Health Group = "health"
 
 var healthGroup = group{name: Health, onByDefault: true, newReader: newHealthReader, families: []family{
-	gauge("container_condition", "1 while the condition holds for the container. Only the disk watermarks have a device, and only some endings are exempt.",
+	gauge("container_condition", "1 while the condition holds for the container. Only a file system's watermarks have a device, and only some endings are exempt.",
 		noFiles, eachWorkload(conditions), "condition", "device", "exempt", "reason"),
 	gauge("container_state", "1 for the container's state, for as long as its runtime keeps it.",
 		noFiles, eachWorkload(state), "state"),
@@ -26,9 +26,9 @@ var healthGroup = group{name: Health, onByDefault: true, newReader: newHealthRea
 		noFiles, eachLastRun(runPeakBytes)),
 	counter("container_restarts_total", "Restarts of the container. It has no id, so that it is one series across them.",
 		noFiles, eachWorkload(restarts)),
-	gauge("container_volume_size_bytes", "Size of the file system that holds a writable volume.",
+	gauge("container_volume_size_bytes", "Size of the file system that holds a writable volume, or of the volume's quota.",
 		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Size }), "device", "mountpoint"),
-	gauge("container_volume_used_bytes", "Space used on the file system that holds a writable volume.",
+	gauge("container_volume_used_bytes", "Space that anything uses on the file system that holds a writable volume. The volume's own files are in container_volume_content_bytes.",
 		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Used }), "device", "mountpoint"),
 	gauge("container_volume_available_bytes", "Space that any user may still take on the file system that holds a writable volume.",
 		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Available }), "device", "mountpoint"),
@@ -113,7 +113,9 @@ func restarts(w *workload, out *emitter) {
 func eachVolume(get func(*disk.Usage) uint64) seriesFunc {
 	return eachWorkload(func(w *workload, out *emitter) {
 		for _, v := range w.volumes {
-			out.add(w.labels, float64(get(v.usage)), v.device, v.mountpoint)
+			if v.usage != nil && w.Container.State == inventory.Running {
+				out.add(w.labels, float64(get(v.usage)), v.device, v.mountpoint)
+			}
 		}
 	})
 }
@@ -124,36 +126,17 @@ type healthReader struct {
 }
 
 func newHealthReader(s *scanner) reader {
-	s.filesystems.want(disk.Wants{Layers: true, Volumes: true})
+	s.filesystems.want(disk.Wants{Containers: true})
 	return &healthReader{scanner: s}
 }
 
 func (h *healthReader) read(r *reading) {
-	snapshot := h.filesystems.await(r)
+	h.filesystems.await(r)
 	marks := lifecycle.Watermarks{Low: h.config.LowWatermark, High: h.config.HighWatermark}
+	space := space{workloads: r.workloads, marks: marks}
 	for i := range r.workloads {
 		w := &r.workloads[i]
-		h.disks = h.disks[:0]
-		if storage := storageOf(snapshot, w.Container); storage != nil {
-			h.readStorage(w, storage)
-		}
+		h.disks = space.disksOf(w, h.disks[:0])
 		w.conditions = lifecycle.Conditions(lifecycle.Facts{Workload: w.Workload, Current: r.runs.Last(w.Container), Ended: w.lastRun, Disks: h.disks}, marks, r.time)
-	}
-}
-
-func (h *healthReader) readStorage(w *workload, storage *disk.Storage) {
-	add := func(f filesystem, mountpoint string) bool {
-		if f.usage != nil {
-			h.disks = append(h.disks, lifecycle.Disk{Device: f.device, Mountpoint: mountpoint, Used: f.usage.Used, Available: f.usage.Available})
-		}
-		return f.usage != nil
-	}
-	if storage.Layer != nil && !storage.Layer.ReadOnly {
-		add(filesystemOf(storage.Layer.Filesystem), "")
-	}
-	for _, v := range storage.Volumes {
-		if f := filesystemOf(v.Filesystem); add(f, v.Mountpoint) {
-			w.volumes = append(w.volumes, volume{f, v.Mountpoint})
-		}
 	}
 }

@@ -83,7 +83,7 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 		s.files, s.sockets = cgroupfs.Known(0), cgroupfs.Known(0)
 		return
 	}
-	if s.cgroup.openFiles.Due(r.time) {
+	if s.cgroup.openFiles.Due(r.time, linux.MinInterval) {
 		pids := slices.Clone(s.PIDs)
 		s.cgroup.openFiles.Measure(p.counter, func(ctx context.Context) (linux.OpenFiles, bool) {
 			count, err := p.counterProc.CountOpenFiles(ctx, pids)
@@ -94,7 +94,7 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 			return count, count.HasFiles
 		})
 	}
-	if count, ok := s.cgroup.openFiles.Get(r.time); ok {
+	if count, ok := s.cgroup.openFiles.Get(r.time, linux.MinInterval); ok {
 		s.files, s.sockets = cgroupfs.Known(count.Files), knownIf(count.Sockets, count.HasSockets)
 	}
 }

@@ -54,10 +54,9 @@ type sample struct {
 	created, started time.Time
 
 	// devices has an entry for each of IO.
-	devices    []*device
-	interfaces []linux.Interface
-	layer      filesystem
-	layerSize  value
+	devices     []*device
+	interfaces  []linux.Interface
+	layer, logs directory
 
 	files, sockets value
 	fileLimit      int64
@@ -92,13 +91,29 @@ type workload struct {
 	// lastingLabels are the same across restarts. They are nil where it has no count of them.
 	lastingLabels *exposition.Labels
 	conditions    []lifecycle.Condition
+	layer, logs   directory
+	isReadOnly    bool
 	volumes       []volume
 	requests      []inventory.Holding
 }
 
-type volume struct {
+// directory is a container's layer, logs or volume. The zero value is none.
+type directory struct {
+	*disk.Directory
 	filesystem
-	mountpoint string
+	// size is what its own files take. It is unknown while the group disk is off.
+	size value
+}
+
+func (d *directory) bytes() uint64 {
+	n, _ := d.size.Get()
+	return n
+}
+
+type volume struct {
+	directory
+	// name is empty for one that is not measured.
+	mountpoint, name string
 }
 
 // reset empties the reading, and keeps its buffers.

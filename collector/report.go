@@ -84,7 +84,7 @@ func reportContainer(w *workload) report.Container {
 			container.Labels[label.Name] = label.Value
 		}
 	}
-	container.ExitCode = optional(w.exitCode())
+	container.ExitCode, container.Disk = optional(w.exitCode()), reportDisk(w)
 	if r := w.lastRun; r != nil {
 		container.LastRun = &report.Run{
 			EndedAt: r.EndedAt, DurationSeconds: optional(runSeconds(r)), CPUSeconds: optional(runCPUSeconds(r)),
@@ -98,6 +98,20 @@ func reportContainer(w *workload) report.Container {
 		})
 	}
 	return container
+}
+
+func reportDisk(w *workload) *report.Disk {
+	d := report.Disk{LayerBytes: optional(w.layer.size.Get()), LogBytes: optional(w.logs.size.Get())}
+	d.TotalBytes = w.layer.bytes() + w.logs.bytes()
+	for i, v := range w.volumes {
+		if v.size.IsKnown() {
+			d.Volumes = append(d.Volumes, report.Volume{Name: v.name, Mountpoint: v.mountpoint, Bytes: v.bytes()})
+		}
+		if !slices.ContainsFunc(w.volumes[:i], func(other volume) bool { return other.Same(v.Directory) }) {
+			d.TotalBytes += v.bytes()
+		}
+	}
+	return optional(d, d.LayerBytes != nil || d.LogBytes != nil || d.Volumes != nil)
 }
 
 func reportResource(r *resources.Resource) report.Resource {

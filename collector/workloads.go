@@ -6,7 +6,7 @@ import "container_exporter/inventory"
 func (s *scanner) labelWorkload(r *reading, w *workload) bool {
 	c := w.Container
 	w.isActive = c.State == inventory.Running || len(w.conditions) > 0 || len(w.requests) > 0
-	if !w.isActive && (stateOf(c) == "" || !s.config.has(Health)) {
+	if !w.isActive && (stateOf(c) == "" || !s.config.has(Health)) && !w.hasSize() {
 		return false
 	}
 	if run := r.runs.Last(c); run != nil {

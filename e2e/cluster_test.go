@@ -45,6 +45,7 @@ func TestCluster(t *testing.T) {
 			"missing image":     c.missingImage,
 			"static pod":        c.staticPodNotReady,
 			"full volume":       c.fullVolume,
+			"disk limits":       diskLimits,
 			"moved tag":         c.movedTag,
 			"changed spec":      c.changedSpec,
 			"1000 cores":        c.thousandCores,

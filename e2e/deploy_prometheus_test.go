@@ -101,7 +101,7 @@ func checkRulesHealthy(t *testing.T, prometheus *lab.Prometheus) error {
 func startDashboardSubjects(t *testing.T) {
 	t.Helper()
 	_, withDisk := emptyDisk(t)
-	lab.DockerRun(t, "busy", append(withDisk, "--cpus=0.05", "--memory=64m", "--label=slots=2"), "sh", "-c",
+	lab.DockerRun(t, "busy", append(withDisk, "--cpus=0.05", "--memory=64m", "--label=slots=2", "--volume=kept:/kept"), "sh", "-c",
 		"dd if=/dev/zero of=/disk/file bs=4k count=4 oflag=direct; while :; do :; done")
 	lab.DockerRun(t, "full", []string{"--tmpfs=/data:size=1m"}, "sh", "-c", "dd if=/dev/zero of=/data/file; exec sleep 3600")
 	lab.DockerRun(t, "hungry", []string{"--memory=16m", "--memory-swap=16m"}, "sh", "-c", "dd if=/dev/zero of=/dev/null bs=64M count=1; exec sleep 3600")

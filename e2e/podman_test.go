@@ -123,8 +123,8 @@ func startPodmanContainers(t *testing.T) {
 	asApp.run(t, "podman", "load", "--quiet", "--input", lab.ImageArchive(t))
 	asApp.podmanRun(t, "web", []string{"--label=team=app", "--label=io.kubernetes.pod.name=stolen"}, "sh", "-c", privateApp)
 	asRoot.podmanRun(t, "web", []string{
-		"--label=team=root", "--memory=64m", "--volume=/data:/data", "--health-cmd=test -e /data/well", "--health-retries=1", "--health-interval=disable",
-	}, "sh", "-c", privateApp)
+		"--label=team=root", "--memory=64m", "--log-driver=k8s-file", "--volume=kept:/kept", "--volume=/data:/data", "--health-cmd=test -e /data/well", "--health-retries=1", "--health-interval=disable",
+	}, "sh", "-c", "echo kept | tee /kept/file; "+privateApp)
 	awaitOutput(t, "2", "pgrep", "--count", "--exact", "nc")
 	lab.Command(t, "podman", "pod", "create", "--name=pair", "--infra-name=pair-infra", "--infra-image="+lab.Image, "--infra-command=sleep 600")
 	asRoot.podmanRun(t, "member", []string{"--pod=pair"})
@@ -165,7 +165,13 @@ func testPodmanWithoutSocket(t *testing.T) {
 	metrics.Expect(t, "container_network_receive_bytes_total", lab.Labels{"name": "pair-infra"}, lab.Present())
 	noError(t, metrics.CheckAbsent("container_network_receive_bytes_total", lab.Labels{"name": "member"}))
 	metrics.Expect(t, "container_volume_size_bytes", lab.Labels{"name": "web", "mountpoint": "/data"}, lab.Present())
-	metrics.Expect(t, "container_scrape_error", nil, lab.Is(0))
+	log := lab.Command(t, "podman", "inspect", "--format={{.HostConfig.LogConfig.Path}}", "web")
+	web := unitExporter.Await(t, logSize, lab.Labels{"name": "web"}, lab.Is(du(t, log))).Select(logSize, nil)[0].Labels
+	unitExporter.Await(t, layerUsage, web, lab.Is(du(t, log+" $(podman inspect --format={{.GraphDriver.Data.UpperDir}} web)")))
+	metrics = unitExporter.Await(t, volumeContent, lab.Labels{"name": "web", "volume": "kept"}, lab.Is(du(t, "/var/lib/containers/storage/volumes/kept/_data")))
+	if failures := metrics.Select("container_exporter_errors_total", nil).Sum(); failures > 0 {
+		t.Errorf("%v errors", failures)
+	}
 
 	_, _ = asRoot.try("podman", "healthcheck", "run", "web") // It exits 1 for a failed check.
 	unitExporter.Await(t, "container_condition", lab.Labels{"name": "web", "reason": "HealthCheck"}, lab.Is(1))

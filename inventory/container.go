@@ -75,6 +75,9 @@ type Container struct {
 	// OOMGroup is true if its spec has an OOM kill end all its processes (memory.oom.group).
 	OOMGroup bool
 	Volumes  []Volume
+	// Layer is the host's directory that its writes go to, where the runtime names one.
+	Layer string
+	Logs  Logs
 
 	State     State
 	Paused    bool
@@ -120,7 +123,13 @@ type Volume struct {
 	Source string
 	// Destination is the path inside the container.
 	Destination string
+	// Name is set if the runtime or the kubelet manages it, and not for a bind mount.
+	Name string
 }
+
+// Logs is the files of a container's output, rotated ones too: those in the host's Dir whose
+// names begin with Prefix. Dir is empty if there are none.
+type Logs struct{ Dir, Prefix string }
 
 // Exit is how a container's main process ended.
 type Exit struct {

@@ -48,6 +48,18 @@ type PodStatus struct {
 	WantedImage string
 	// Requests holds the counted resources that the container asks for, by full name.
 	Requests map[string]int64
+	// Volumes has the container's emptyDirs and claims, by their paths inside it.
+	Volumes map[string]PodVolume
+	// StorageLimit is its limit of ephemeral storage in bytes, and PodStorageLimit its pod's. 0 is none.
+	StorageLimit, PodStorageLimit int64
+}
+
+// PodVolume is an emptyDir or a claim, as its pod's spec has it.
+type PodVolume struct {
+	Name string
+	// IsEphemeral is true of an emptyDir on the node's disk, and SizeLimit is then its own or 0.
+	IsEphemeral bool
+	SizeLimit   int64
 }
 
 // Reason is a cause as Kubernetes gives it: one word, and free text.

@@ -45,6 +45,17 @@ func StartContainerd(tb testing.TB) *Daemon {
 // In the [Latest] guest it keeps its images in containerd's store.
 func StartDocker(tb testing.TB, flags ...string) *Daemon {
 	tb.Helper()
+	return startDocker(tb, InLatest(), flags)
+}
+
+// StartDockerOnGraphDriver is [StartDocker] with Docker's own image store on every node.
+func StartDockerOnGraphDriver(tb testing.TB) *Daemon {
+	tb.Helper()
+	return startDocker(tb, false, nil)
+}
+
+func startDocker(tb testing.TB, containerdStore bool, flags []string) *Daemon {
+	tb.Helper()
 	Need(tb, "dockerd", "docker")
 	StartContainerd(tb)
 	d := &Daemon{owner: tb, probe: []string{"docker", "version"}}
@@ -52,11 +63,11 @@ func StartDocker(tb testing.TB, flags ...string) *Daemon {
 	if !InGuest() {
 		d.command = append(d.command, "--oom-score-adjust=0") // A sandbox may not lower it. Later Dockers refuse the flag.
 	}
-	if InLatest() {
+	if containerdStore {
 		d.command = append(d.command, "--feature=containerd-snapshotter=true")
 	}
 	d.Start(tb)
-	if InLatest() {
+	if containerdStore {
 		if status := Docker(tb, "info", "--format={{.DriverStatus}}"); !strings.Contains(status, "io.containerd.snapshotter.v1") {
 			tb.Fatalf("Docker is not on containerd's image store: %s", status)
 		}

@@ -18,10 +18,11 @@ func not(holds condition) condition {
 
 func onV1(_ Difference, s Scrapes) bool { return !s.V2 }
 
-func onRoot(d Difference, _ Scrapes) bool      { return d.Labels["id"] == "/" }
-func onContainer(d Difference, _ Scrapes) bool { return d.Labels["name"] != "" }
-func inPod(d Difference, _ Scrapes) bool       { return d.Labels["pod"] != "" }
-func ofHierarchy(d Difference, _ Scrapes) bool { return d.Labels["scope"] == "hierarchy" }
+func onRoot(d Difference, _ Scrapes) bool        { return d.Labels["id"] == "/" }
+func onContainer(d Difference, _ Scrapes) bool   { return d.Labels["name"] != "" }
+func inPod(d Difference, _ Scrapes) bool         { return d.Labels["pod"] != "" }
+func onCRIOSandbox(d Difference, _ Scrapes) bool { return d.Labels["container"] == "POD" }
+func ofHierarchy(d Difference, _ Scrapes) bool   { return d.Labels["scope"] == "hierarchy" }
 
 // HostNetworkName is the name that a comparison gives its container on the host's network.
 const HostNetworkName = "hostnet"

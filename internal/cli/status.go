@@ -26,7 +26,7 @@ func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (wel
 	if settings.JSON {
 		err = writeJSON(out, node)
 	} else {
-		err = writeTable(out, node)
+		err = writeTable(out, node, settings.Order)
 	}
 	if err == nil && node.HealthOff {
 		err = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")

@@ -15,7 +15,7 @@ import (
 )
 
 // writeTable gives each condition a line that names its container, so that grep finds both.
-func writeTable(out io.Writer, node report.Node) error {
+func writeTable(out io.Writer, node report.Node, order report.Order) error {
 	var text bytes.Buffer
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
@@ -26,8 +26,9 @@ func writeTable(out io.Writer, node report.Node) error {
 	}
 
 	containers, unwell := report.UnwellFirst(node.Containers)
+	order.Sort(containers)
 	if len(containers) > 0 {
-		row("NAME", "STATE", "RESTARTS", "CPU", "MEMORY", "CONDITION", "REASON", "MESSAGE")
+		row("NAME", "STATE", "RESTARTS", "CPU", "MEMORY", "DISK", "CONDITION", "REASON", "MESSAGE")
 	}
 	for _, c := range containers {
 		conditions := c.Conditions
@@ -35,7 +36,7 @@ func writeTable(out io.Writer, node report.Node) error {
 			conditions = make([]report.Condition, 1)
 		}
 		for _, condition := range conditions {
-			row(c.Name, c.State, strconv.Itoa(c.Restarts), cpu(c), memory(c), condition.Type, condition.Reason, condition.Message)
+			row(c.Name, c.State, strconv.Itoa(c.Restarts), cpu(c), memory(c), diskUse(c), condition.Type, condition.Reason, condition.Message)
 		}
 	}
 	if err := table.Flush(); err != nil {
@@ -74,4 +75,11 @@ func memory(c report.Container) string {
 		return humanize.IBytes(*c.MemoryBytes)
 	}
 	return humanize.IBytes(*c.MemoryBytes) + " / " + humanize.IBytes(*c.MemoryLimitBytes)
+}
+
+func diskUse(c report.Container) string {
+	if c.Disk == nil {
+		return ""
+	}
+	return humanize.IBytes(c.Disk.TotalBytes)
 }

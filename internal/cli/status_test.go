@@ -42,10 +42,10 @@ var troubled = report.Node{
 }
 
 func TestTable(t *testing.T) {
-	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             CONDITION       REASON        MESSAGE
-db\x1b[2J\t  exited   2         -     -                  Terminated      Error         exit\u009b\x7f 3
-db\x1b[2J\t  exited   2         -     -                  UpgradePending  ImageChanged  a new image
-api          running  0         0.50  3.0 MiB / 1.0 GiB  -               -             -
+	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             DISK  CONDITION       REASON        MESSAGE
+db\x1b[2J\t  exited   2         -     -                  -     Terminated      Error         exit\u009b\x7f 3
+db\x1b[2J\t  exited   2         -     -                  -     UpgradePending  ImageChanged  a new image
+api          running  0         0.50  3.0 MiB / 1.0 GiB  -     -               -             -
 
 2 containers, 1 unwell.
 docker at /run/docker.sock is down, so this may be out of date: refused\n

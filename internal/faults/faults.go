@@ -22,11 +22,12 @@ const (
 	LabelLimit    Cause = "label_limit"
 	HungMount     Cause = "hung_mount"
 	ResourceLabel Cause = "resource_label"
+	StaleSize     Cause = "stale_size"
 	Panic         Cause = "panic"
 )
 
 // Causes lists every cause, so that each counter exists from the start.
-var Causes = [...]Cause{HungMount, LabelLimit, Limit, Malformed, Panic, Permission, Read, ResourceLabel}
+var Causes = [...]Cause{HungMount, LabelLimit, Limit, Malformed, Panic, Permission, Read, ResourceLabel, StaleSize}
 
 // OfRead returns the cause of a failure to read a file.
 func OfRead(err error) Cause {

@@ -70,7 +70,8 @@ func membersOf(pod api.Pod) []member {
 // record describes the member, given the image that its attempt was started from.
 func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 	record := newRecord(pod, m.spec)
-	record.Pod.Ephemeral = m.ephemeral
+	record.Pod.Ephemeral, record.Pod.Volumes = m.ephemeral, m.volumes(pod)
+	record.Pod.StorageLimit, record.Pod.PodStorageLimit = m.spec.Resources.Limits.Storage.Value(), pod.StorageLimit()
 	// A finished pod's containers keep the state they last had, and will never leave it.
 	if pod.Finished() {
 		return record
@@ -91,6 +92,26 @@ func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 		}
 	}
 	return record
+}
+
+// volumes returns the member's emptyDirs and claims, or nil.
+func (m member) volumes(pod api.Pod) (volumes map[string]inventory.PodVolume) {
+	for _, mount := range m.spec.Mounts {
+		for _, v := range pod.Spec.Volumes {
+			if v.Name != mount.Name || v.EmptyDir == nil && v.Claim == nil && v.EphemeralClaim == nil {
+				continue
+			}
+			volume := inventory.PodVolume{Name: v.Name}
+			if v.EmptyDir != nil && v.EmptyDir.Medium == "" { // One in memory is a tmpfs of that size.
+				volume.IsEphemeral, volume.SizeLimit = true, v.EmptyDir.SizeLimit.Value()
+			}
+			if volumes == nil {
+				volumes = map[string]inventory.PodVolume{}
+			}
+			volumes[path.Join("/", mount.Path)] = volume
+		}
+	}
+	return volumes
 }
 
 // sameImage compares two names with their default registry and tag filled in.

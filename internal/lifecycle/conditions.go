@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -28,20 +27,22 @@ type Reason string
 
 // Our own reasons.
 const (
-	Created       Reason = "Created"
-	Restarting    Reason = "Restarting"
-	Completed     Reason = "Completed"
-	Stopped       Reason = "Stopped"
-	Error         Reason = "Error"
-	OOMKilled     Reason = "OOMKilled"
-	Unknown       Reason = "Unknown"
-	CrashLoop     Reason = "CrashLoop"
-	HealthCheck   Reason = "HealthCheck"
-	NotReady      Reason = "NotReady"
-	WritableLayer Reason = "WritableLayer"
-	Volume        Reason = "Volume"
-	ImageChanged  Reason = "ImageChanged"
-	SpecChanged   Reason = "SpecChanged"
+	Created          Reason = "Created"
+	Restarting       Reason = "Restarting"
+	Completed        Reason = "Completed"
+	Stopped          Reason = "Stopped"
+	Error            Reason = "Error"
+	OOMKilled        Reason = "OOMKilled"
+	Unknown          Reason = "Unknown"
+	CrashLoop        Reason = "CrashLoop"
+	HealthCheck      Reason = "HealthCheck"
+	NotReady         Reason = "NotReady"
+	WritableLayer    Reason = "WritableLayer"
+	Volume           Reason = "Volume"
+	Logs             Reason = "Logs"
+	EphemeralStorage Reason = "EphemeralStorage"
+	ImageChanged     Reason = "ImageChanged"
+	SpecChanged      Reason = "SpecChanged"
 )
 
 // Condition is something that holds for a container.
@@ -49,7 +50,7 @@ type Condition struct {
 	Type    Type
 	Reason  Reason
 	Message string
-	// Device is set for the watermarks.
+	// Device is set for the watermarks of a file system, and not for those of a container's own limit.
 	Device string
 	// Exempt is set for some endings.
 	Exempt Exemption
@@ -71,17 +72,6 @@ type Facts struct {
 	Disks          []Disk
 }
 
-// Disk is a file system that a container writes to.
-type Disk struct {
-	Device string
-	// Mountpoint is the volume's path in the container, or empty for the writable layer.
-	Mountpoint      string
-	Used, Available uint64
-}
-
-// Watermarks are the parts of a file system, from 0 to 1, past which it counts as filling up.
-type Watermarks struct{ Low, High float64 }
-
 // Conditions returns those that hold at the given time. No two differ only in their message.
 func Conditions(f Facts, marks Watermarks, now time.Time) []Condition {
 	var all []Condition
@@ -95,7 +85,7 @@ func Conditions(f Facts, marks Watermarks, now time.Time) []Condition {
 	}
 	for _, disk := range f.Disks {
 		c := watermark(disk, marks)
-		if c.Type != "" && !slices.ContainsFunc(all, func(o Condition) bool { return o.Device == c.Device && o.Reason == c.Reason }) {
+		if c.Type != "" && !slices.ContainsFunc(all, func(o Condition) bool { return o.Type == c.Type && o.Device == c.Device && o.Reason == c.Reason }) {
 			all = append(all, c)
 		}
 	}
@@ -162,25 +152,4 @@ func specChanged(f Facts) Condition {
 // mayRun is also true where no runtime has given a state.
 func mayRun(c *inventory.Container) bool {
 	return c.State == inventory.Running || c.State == inventory.Unknown
-}
-
-// watermark calculates as df does: the blocks that only root may use do not count.
-func watermark(d Disk, marks Watermarks) Condition {
-	full := float64(d.Used) / float64(d.Used+d.Available) // NaN, for one of no size, is past no mark.
-	c := Condition{Reason: Volume, Device: d.Device}
-	var mark float64
-	switch {
-	case full > marks.High:
-		c.Type, mark = DiskWatermarkHigh, marks.High
-	case full > marks.Low:
-		c.Type, mark = DiskWatermarkLow, marks.Low
-	default:
-		return Condition{}
-	}
-	place := "volume " + d.Mountpoint
-	if d.Mountpoint == "" {
-		c.Reason, place = WritableLayer, "writable layer"
-	}
-	c.Message = fmt.Sprintf("its %s is on %s, which is %.0f%% full, past %.4g%%", place, d.Device, math.Ceil(100*full), 100*mark)
-	return c
 }

@@ -75,11 +75,12 @@ func TestConditions(t *testing.T) {
 		"tag moved":                    {of(inventory.Container{State: inventory.Running, ImageChanged: true}, nil), "UpgradePending/ImageChanged"},
 		"spec changed":                 {of(standIn, &inventory.PodStatus{WantedImage: "b"}), "UpgradePending/SpecChanged"},
 		"no node":                      {of(standIn, &inventory.PodStatus{Unschedulable: &inventory.Reason{Word: "Unschedulable", Message: "0/1"}}), "Unschedulable/Unschedulable!"},
-		"at the low mark":              {writing(Disk{"a", "/data", 85, 15}), ""},
-		"past the low mark":            {writing(Disk{"a", "/data", 87, 13}), "DiskWatermarkLow/Volume!"},
-		"past both marks":              {writing(Disk{"a", "", 95, 5}), "DiskWatermarkHigh/WritableLayer!"},
-		"two volumes, one disk":        {writing(Disk{"a", "/x", 95, 5}, Disk{"a", "/y", 95, 5}), "DiskWatermarkHigh/Volume!"},
-		"a file system of no size":     {writing(Disk{"a", "/x", 0, 0}), ""},
+		"at the low mark":              {writing(volume("/data", 85, 15)), ""},
+		"past the low mark":            {writing(volume("/data", 87, 13)), "DiskWatermarkLow/Volume!"},
+		"past both marks":              {writing(Disk{Reason: WritableLayer, Device: "a", Used: 95, Available: 5}), "DiskWatermarkHigh/WritableLayer!"},
+		"two volumes, one disk":        {writing(volume("/x", 95, 5), volume("/y", 95, 5)), "DiskWatermarkHigh/Volume!"},
+		"two limits":                   {writing(Disk{Reason: Volume, Used: 87, Available: 13}, Disk{Reason: Volume, Used: 95, Available: 5}), "DiskWatermarkLow/Volume! DiskWatermarkHigh/Volume!"},
+		"a file system of no size":     {writing(volume("/x", 0, 0)), ""},
 	} {
 		var got []string
 		for _, c := range Conditions(test.facts, Watermarks{0.85, 0.9}, now) {
@@ -96,4 +97,8 @@ func TestConditions(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
+}
+
+func volume(mountpoint string, used, available uint64) Disk {
+	return Disk{Reason: Volume, Device: "a", Mountpoint: mountpoint, Used: used, Available: available}
 }

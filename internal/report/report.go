@@ -40,11 +40,27 @@ type Container struct {
 	CPUCores         *float64 `json:"cpu_cores,omitempty"`
 	MemoryBytes      *uint64  `json:"memory_working_set_bytes,omitempty"`
 	MemoryLimitBytes *uint64  `json:"memory_limit_bytes,omitempty"`
+	Disk             *Disk    `json:"disk,omitempty"`
 
 	Restarts   int         `json:"restarts"`
 	ExitCode   *int        `json:"exit_code,omitempty"`
 	LastRun    *Run        `json:"last_run,omitempty"`
 	Conditions []Condition `json:"conditions"`
+}
+
+// Disk is what a container's files take. TotalBytes is the sum of what has been measured.
+type Disk struct {
+	TotalBytes uint64   `json:"total_bytes"`
+	LayerBytes *uint64  `json:"layer_bytes,omitempty"`
+	LogBytes   *uint64  `json:"log_bytes,omitempty"`
+	Volumes    []Volume `json:"volumes,omitempty"`
+}
+
+// Volume is a volume that has been measured.
+type Volume struct {
+	Name       string `json:"name"`
+	Mountpoint string `json:"mountpoint"`
+	Bytes      uint64 `json:"bytes"`
 }
 
 // Run is the last run of a container that has ended.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 	"github.com/grafana/grafana-foundation-sdk/go/units"
@@ -114,11 +116,16 @@ func networkAndDisks() panels {
 	return panels{
 		graph("Received", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_network_receive_bytes_total"))),
 		graph("Read", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_fs_reads_bytes_total"))),
-		graph("Writable layer", units.BytesIEC, byContainer, top("sum", gauge("container_fs_usage_bytes"))),
+		graph("Writable layer", units.BytesIEC, byContainer, top("sum", gauge("container_fs_usage_bytes"))).
+			Description("Outside containerd, with the logs if they are on the layer's device."),
 		graph("Sent", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_network_transmit_bytes_total"))),
 		graph("Written", units.BytesPerSecondIEC, byContainer, top("sum", rate("container_fs_writes_bytes_total"))),
 		graph("Fullest volume", units.PercentUnit, byContainer,
-			top("max", used+" / ("+used+" + "+gauge("container_volume_available_bytes")+" > 0)")),
+			top("max", used+" / ("+used+" + "+gauge("container_volume_available_bytes")+" > 0)")).
+			Description("How full the file system or the quota is that holds it."),
+		graph("Logs", units.BytesIEC, byContainer, top("sum", gauge("container_log_size_bytes"))).Span(half).NoValue("none"),
+		graph("Volumes' own files", units.BytesIEC, "{{volume}} of "+byContainer,
+			fmt.Sprintf("topk(%d, max by (instance, name, volume) (%s))", shownContainers, named(gauge("container_volume_content_bytes")))).Span(half).NoValue("none"),
 	}
 }
 

@@ -116,3 +116,16 @@ tests:
             exp_annotations: {summary: &unschedulable "The scheduler finds no node for a pod: Unschedulable.", subject: shop/big}
           - exp_labels: {severity: warning, container_label_io_kubernetes_pod_namespace: bank, container_label_io_kubernetes_pod_name: huge, condition: Unschedulable, reason: Unschedulable}
             exp_annotations: {summary: *unschedulable, subject: bank/huge}
+
+  - name: a container's own limit is no fault of the disk
+    interval: 1m
+    input_series:
+      - {series: 'container_condition{instance="n1", name="db", condition="DiskWatermarkHigh", reason="Volume"}', values: 1x5}
+    alert_rule_test:
+      - {alertname: ContainerDiskWatermarkHigh, eval_time: 5m}
+      - {alertname: ContainerDiskNearLimit, eval_time: 0m}
+      - alertname: ContainerDiskNearLimit
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, name: db, reason: Volume}
+            exp_annotations: {summary: "A container is near a quota or a limit of its own on disk: Volume.", subject: db on n1}

@@ -38,6 +38,12 @@ tests:
         values: 80x9 95x10
       - series: container_spec_memory_limit_bytes{instance="n1", name="c0ffee", container_label_io_kubernetes_pod_namespace="shop", container_label_io_kubernetes_pod_name="web-0", container_label_io_kubernetes_container_name="app"}
         values: 100x20
+      - {series: 'container_memory_working_set_bytes{instance="n1", name="walker"}', values: 95x20}
+      - {series: 'container_memory_kernel_usage{instance="n1", name="walker"}', values: 60x20}
+      - {series: 'container_spec_memory_limit_bytes{instance="n1", name="walker"}', values: 100x20}
+      - {series: 'container_memory_working_set_bytes{instance="n1", name="reader"}', values: 95x20}
+      - {series: 'container_memory_total_active_file_bytes{instance="n1", name="reader"}', values: 60x20}
+      - {series: 'container_spec_memory_limit_bytes{instance="n1", name="reader"}', values: 100x20}
       - series: container_memory_working_set_bytes{instance="n1", name="unlimited"}
         values: 95x20
       - series: container_spec_memory_limit_bytes{instance="n1", name="unlimited"}
@@ -58,7 +64,7 @@ tests:
               container_label_io_kubernetes_pod_namespace: shop
               container_label_io_kubernetes_pod_name: web-0
               container_label_io_kubernetes_container_name: app
-            exp_annotations: {summary: A container's working set is 95% of its memory limit., subject: shop/web-0/app on n1}
+            exp_annotations: {summary: "A container's memory, without caches, is 95% of its memory limit.", subject: shop/web-0/app on n1}
 
   - name: heavy throttling, but not light, and not an idle container's
     interval: 1m

@@ -3,6 +3,7 @@ package config
 import (
 	"github.com/alecthomas/kingpin/v2"
 
+	"container_exporter/internal/report"
 	"container_exporter/internal/source"
 )
 
@@ -38,6 +39,7 @@ func (p *parser) defineCommands() {
 		PreAction(p.showOnly(AddressFlags))
 	status.Arg("url", urlHelp).StringVar(&client.URL)
 	status.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
+	status.Flag("sort", "The order of the table: status, name, cpu, memory or disk.").Default(string(report.ByStatus)).EnumVar(&p.order, report.Orders()...)
 	status.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
 	status.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)
 	status.Flag("tls.ca-file", "The authority that signed the exporter's certificate, in place of the system's.").PlaceHolder("FILE").StringVar(&client.CAFile)

@@ -12,6 +12,7 @@ import (
 
 	"container_exporter/collector"
 	"container_exporter/internal/linux"
+	"container_exporter/internal/report"
 	"container_exporter/internal/source"
 	"container_exporter/internal/web"
 	"container_exporter/relabel"
@@ -54,6 +55,8 @@ type Config struct {
 	Client Client
 	// JSON asks the status command for JSON in place of a table.
 	JSON bool
+	// Order is that of the table's rows.
+	Order report.Order
 	// ResourceArgs and DryRun are for the resource commands.
 	ResourceArgs []string
 	DryRun       bool

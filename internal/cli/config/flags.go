@@ -114,6 +114,8 @@ func (p *parser) defineCollectorFlags() {
 	}
 	p.app.Flag("network.exclude", "Patterns of the host's interfaces to leave out, such as cali*, besides veth*, docker* and nerdctl*.").
 		PlaceHolder("PATTERNS").SetValue((*list)(&p.config.Collector.ExcludedInterfaces))
+	p.app.Flag("disk.measure-bind-mounts", "Directories of the host in which bind mounts are measured like volumes; / for all.").
+		PlaceHolder("DIRS").SetValue((*list)(&p.config.Collector.MeasuredBindMounts))
 	p.app.Flag("disk.watermark-low", "How full a file system is when DiskWatermarkLow holds.").
 		Default("85%").SetValue((*ratio)(&p.config.Collector.LowWatermark))
 	p.app.Flag("disk.watermark-high", "How full a file system is when DiskWatermarkHigh holds.").

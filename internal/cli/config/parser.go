@@ -20,10 +20,10 @@ type parser struct {
 	config Config
 
 	// Flag values that resolve converts before storing them in the Config.
-	labelMode, output string
-	labelKeys, env    []string
-	root, noDefaults  bool
-	groups            map[string]*groupChoice
+	labelMode, output, order string
+	labelKeys, env           []string
+	root, noDefaults         bool
+	groups                   map[string]*groupChoice
 }
 
 func newParser(modes *relabel.Registry, out io.Writer) *parser {

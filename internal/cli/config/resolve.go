@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"container_exporter/collector"
+	"container_exporter/internal/report"
 	"container_exporter/internal/web"
 )
 
 // resolve completes the Config from the flags, and checks those that depend on each other.
 func (p *parser) resolve() error {
 	c := &p.config
-	c.JSON = p.output == "json"
+	c.JSON, c.Order = p.output == "json", report.Order(p.order)
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}
@@ -40,6 +41,11 @@ func (p *parser) resolveCollector() error {
 		c.Prefixes[i] = "/" + strings.TrimLeft(prefix, "/")
 	}
 
+	for i, dir := range c.MeasuredBindMounts {
+		if c.MeasuredBindMounts[i] = path.Clean(dir); !path.IsAbs(dir) {
+			return fmt.Errorf("--disk.measure-bind-mounts: %q is no absolute path; give one of the host, such as /srv", dir)
+		}
+	}
 	c.Groups = slices.DeleteFunc(collector.Groups(), func(group collector.Group) bool {
 		if choice := p.groups[string(group)]; choice.set {
 			return !choice.on

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"container_exporter/inventory"
 )
 
@@ -15,6 +17,7 @@ type Pod struct {
 		Containers     []Container `json:"containers"`
 		Ephemeral      []Container `json:"ephemeralContainers"`
 		Overhead       Counts      `json:"overhead"`
+		Volumes        []Volume    `json:"volumes"`
 	} `json:"spec"`
 	Status struct {
 		Phase          string            `json:"phase"`
@@ -32,7 +35,25 @@ type Container struct {
 	RestartPolicy string `json:"restartPolicy"`
 	Resources     struct {
 		Requests Counts `json:"requests"`
+		Limits   struct {
+			Storage resource.Quantity `json:"ephemeral-storage"`
+		} `json:"limits"`
 	} `json:"resources"`
+	Mounts []struct {
+		Name string `json:"name"`
+		Path string `json:"mountPath"`
+	} `json:"volumeMounts"`
+}
+
+// Volume is a volume in a pod's spec. Of most kinds, it has only the name.
+type Volume struct {
+	Name     string `json:"name"`
+	EmptyDir *struct {
+		Medium    string            `json:"medium"`
+		SizeLimit resource.Quantity `json:"sizeLimit"`
+	} `json:"emptyDir"`
+	Claim          *struct{} `json:"persistentVolumeClaim"`
+	EphemeralClaim *struct{} `json:"ephemeral"`
 }
 
 // ContainerStatus is what the kubelet last said of a container.
@@ -87,6 +108,22 @@ func (p Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.
 
 // IsSidecar tells whether an init container runs for as long as its pod.
 func (c Container) IsSidecar() bool { return c.RestartPolicy == "Always" }
+
+// StorageLimit returns the ephemeral storage past which the kubelet evicts the pod, or 0. It is the
+// most that the containers' limits come to at any stage.
+func (p Pod) StorageLimit() int64 {
+	var peak, lasting int64
+	for _, c := range p.Spec.InitContainers {
+		limit := c.Resources.Limits.Storage.Value()
+		if peak = max(peak, lasting+limit); c.IsSidecar() {
+			lasting += limit
+		}
+	}
+	for _, c := range p.Spec.Containers {
+		lasting += c.Resources.Limits.Storage.Value()
+	}
+	return max(peak, lasting)
+}
 
 // Holdings returns what the scheduler counts against the pod's node, by resource name:
 // the most that the pod needs at any stage of its life, until it has finished.

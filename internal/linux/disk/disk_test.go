@@ -2,16 +2,33 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"container_exporter/internal/linux"
+	"container_exporter/internal/linux/kernelfile"
 )
+
+func walkAll(t *testing.T, of tree, stepLength time.Duration) (uint64, error) {
+	t.Helper()
+	top, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(of.dir))
+	w := walk{tree: of, filesystem: &Filesystem{Major: unix.Major(top.Device), Minor: unix.Minor(top.Device)}}
+	var buffers [maxDepth + 1]kernelfile.Buffer
+	for done := err != nil; !done; {
+		done, err = w.step(stepLength, &buffers)
+	}
+	return w.size, err
+}
 
 func TestMeasureEqualsDu(t *testing.T) {
 	dir := t.TempDir()
@@ -23,29 +40,37 @@ func TestMeasureEqualsDu(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
+	for i := range 1000 { // More than one read of a directory returns.
+		file := filepath.Join(dir, fmt.Sprint("many/", i%3, "/", i%2), fmt.Sprint("a file with a long name, number ", i))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte("x"), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	du, err := exec.Command("du", "-sk", dir).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	size, err := new(walker).measure(t.Context(), 0, "/", dir)
-	if want := strings.Fields(string(du))[0]; err != nil || strconv.FormatUint((size+1023)/1024, 10) != want {
-		t.Errorf("measured %d bytes (%v), and du %s KiB", size, err, want)
+	for _, stepLength := range []time.Duration{time.Hour, 0} {
+		size, err := walkAll(t, tree{dir: dir}, stepLength)
+		if want := strings.Fields(string(du))[0]; err != nil || strconv.FormatUint((size+1023)/1024, 10) != want {
+			t.Errorf("in steps of %v, measured %d bytes (%v), and du %s KiB", stepLength, size, err, want)
+		}
 	}
 }
 
 func TestMeasureRefusesAnEndlessTree(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.MkdirAll(dir+strings.Repeat("/d", maxLayerDepth+1), 0o755); err != nil {
+	if err := os.MkdirAll(dir+strings.Repeat("/d", maxDepth+1), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := new(walker).measure(t.Context(), 0, "/", dir); !errors.Is(err, errTooDeep) {
+	if _, err := walkAll(t, tree{dir: dir}, time.Hour); !errors.Is(err, errTooDeep) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestStuckCallsDoNotPileUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var f Filesystem
+		f := Filesystem{stuck: new(atomic.Bool)}
 		server, calls := make(chan struct{}), make(chan struct{}, 4)
 		call := func() (int, error) { calls <- struct{}{}; <-server; return 7, nil }
 		for range 3 {

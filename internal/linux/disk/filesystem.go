@@ -21,13 +21,15 @@ type Filesystem struct {
 	// Device is its path under /dev, the name of a dataset or share, or else "major:minor".
 	Device       string
 	Major, Minor uint32
+	// IsQuota is true if it is only a directory's project quota on that device.
+	IsQuota bool
 
 	fsType string
 	// paths lists the paths that may lead to it. Only the monitor's refresh uses it.
 	paths []string
 	usage atomic.Pointer[Usage]
-	// stuck is set while a system call on it has not returned.
-	stuck atomic.Bool
+	// stuck is set while a system call on it has not returned. A quota shares its disk's.
+	stuck *atomic.Bool
 }
 
 // Usage returns the result of the last statfs, or nil if that failed.
@@ -109,15 +111,13 @@ func (f *Filesystem) statPath(path string) (pathInfo, error) {
 	if err := unix.Fstat(fd, &file); err != nil {
 		return pathInfo{}, err
 	}
-	// Each btrfs subvolume has its own device number, so there only the type can be compared.
-	sameDevice := uint64(file.Dev) == unix.Mkdev(f.Major, f.Minor) //nolint:unconvert // The type differs by platform.
-	if !sameDevice && f.fsType != "btrfs" {
+	if !f.hasDevice(uint64(file.Dev)) { //nolint:unconvert // The type differs by platform.
 		return pathInfo{}, errWrongFilesystem
 	}
 	if err := unix.Fstatfs(fd, &statfs); err != nil {
 		return pathInfo{}, err
 	}
-	if !sameDevice && uint32(statfs.Type) != unix.BTRFS_SUPER_MAGIC {
+	if f.fsType == "btrfs" && uint32(statfs.Type) != unix.BTRFS_SUPER_MAGIC {
 		return pathInfo{}, errWrongFilesystem
 	}
 	block := uint64(statfs.Frsize)
@@ -128,4 +128,10 @@ func (f *Filesystem) statPath(path string) (pathInfo, error) {
 			Available: statfs.Bavail * block, Inodes: statfs.Files, FreeInodes: statfs.Ffree,
 		},
 	}, nil
+}
+
+// hasDevice tells whether a file with that device number can be on this file system. Each btrfs
+// subvolume has a number of its own.
+func (f *Filesystem) hasDevice(device uint64) bool {
+	return device == unix.Mkdev(f.Major, f.Minor) || f.fsType == "btrfs" && unix.Major(device) == 0
 }

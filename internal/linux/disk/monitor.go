@@ -33,10 +33,18 @@ type Snapshot struct {
 type identity struct {
 	major, minor   int
 	fsType, source string
+	// quotaOf is our path to a directory with a project quota.
+	quotaOf string
 }
 
 // Wants selects the file systems to measure. The host's real ones are always listed.
-type Wants struct{ HostUsage, Layers, Volumes bool }
+type Wants struct {
+	HostUsage, Containers bool
+	// Stopped adds the containers that do not run.
+	Stopped bool
+	// BindMounts lists the directories in which bind mounts are measured like volumes.
+	BindMounts []string
+}
 
 // Monitor calls statfs on each file system once per refresh. It is safe for concurrent use.
 type Monitor struct {
@@ -45,8 +53,7 @@ type Monitor struct {
 	wants    Wants
 	snapshot atomic.Pointer[Snapshot]
 
-	measurer *linux.Worker
-	walker   walker // Used only by measurer.
+	walks *scheduler
 
 	mu          sync.Mutex
 	refreshDone chan struct{} // Closed when the running refresh ends. Nil if none is running.
@@ -56,6 +63,7 @@ type Monitor struct {
 	hostTable   kernelfile.FD
 	hostMounts  mounts
 	filesystems map[identity]*Filesystem
+	contents    map[tree]*content
 	view        *inventory.View // The view that the snapshot covers. Nil if it is incomplete.
 	hung        bool
 }
@@ -63,16 +71,19 @@ type Monitor struct {
 // NewMonitor returns a monitor with an empty snapshot. Procfs must be the host's.
 func NewMonitor(paths linux.Paths, wants Wants, recorder *faults.Recorder) *Monitor {
 	m := &Monitor{
-		paths: paths, faults: recorder, wants: wants, measurer: linux.NewWorker(),
+		paths: paths, faults: recorder, wants: wants, contents: map[tree]*content{},
 		hostTable: kernelfile.Closed, filesystems: map[identity]*Filesystem{},
 	}
+	m.walks = newScheduler(func(err error) {
+		recorder.Record(faults.OfRead(err), "Directories are measured at the usual I/O priority; allow the system call ioprio_set", err)
+	})
 	m.snapshot.Store(&Snapshot{})
 	return m
 }
 
-// Close stops measuring layers and waits for a running refresh. Refresh must not be called afterwards.
+// Close stops all walks and waits for a running refresh. Refresh must not be called afterwards.
 func (m *Monitor) Close() {
-	m.measurer.Stop()
+	m.walks.stop()
 	m.mu.Lock()
 	refreshDone := m.refreshDone
 	m.mu.Unlock()
@@ -137,43 +148,63 @@ func (m *Monitor) discover(view *inventory.View) Snapshot {
 	slices.SortStableFunc(next.Real, func(a, b *Filesystem) int { return strings.Compare(a.Device, b.Device) })
 	next.Real = slices.Clone(slices.CompactFunc(next.Real, func(a, b *Filesystem) bool { return a.Device == b.Device }))
 
-	m.view = view
-	known := m.Snapshot().Containers
-	for _, c := range view.Containers() {
-		if !m.wants.Layers || c.State != inventory.Running || c.PID == 0 {
-			continue
-		}
-		s := known[c.Key()]
-		if s == nil || s.pid != c.PID || !s.complete {
-			s = m.updateStorage(c, s)
-		}
-		if !s.complete {
-			m.view = nil
-		}
-		next.Containers[c.Key()] = s
-		if s.Layer != nil {
-			s.Layer.Filesystem.addPaths(s.Layer.paths)
-		}
-		for _, volume := range s.Volumes {
-			volume.Filesystem.addPaths(volume.paths)
+	if m.view = view; m.wants.Containers {
+		m.discoverContainers(view, next.Containers)
+	}
+	used := map[*content]bool{}
+	for _, s := range next.Containers {
+		for _, d := range s.directories() {
+			used[d.content] = true
+			d.Filesystem.addPaths(d.paths)
 		}
 	}
+	maps.DeleteFunc(m.contents, func(_ tree, c *content) bool {
+		c.unused.Store(!used[c])
+		return !used[c]
+	})
 	maps.DeleteFunc(m.filesystems, func(_ identity, f *Filesystem) bool { return len(f.paths) == 0 && !f.stuck.Load() })
 	return next
 }
 
-// updateStorage is like findStorage, but keeps the earlier layer and its size if the PID is unchanged.
-func (m *Monitor) updateStorage(c *inventory.Container, earlier *Storage) *Storage {
-	s := m.findStorage(c)
-	if earlier != nil && earlier.pid == c.PID && earlier.Layer != nil {
-		s.Layer = earlier.Layer
+// discoverContainers takes the running containers, and each stopped one that is its workload's latest.
+func (m *Monitor) discoverContainers(view *inventory.View, found map[inventory.Key]*Storage) {
+	// Thousands of stopped containers must not delay the values of the running ones.
+	const maxNewlyStopped = 200
+	workloads, known, newlyStopped := map[*inventory.Container]*inventory.PodStatus{}, m.Snapshot().Containers, 0
+	for _, w := range view.Workloads() {
+		workloads[w.Container] = w.Status
 	}
-	return s
+	for _, c := range view.Containers() {
+		pod, isWorkload := workloads[c]
+		s, of := known[c.Key()], subjectOf(c, pod)
+		if of.pid == 0 && (!isWorkload || !m.wants.Stopped) {
+			continue
+		}
+		// What the API server has said stays true while it is down.
+		if s != nil && s.of.hasPod {
+			of.hasPod = true
+		}
+		if s == nil || s.of != of || !s.complete {
+			if of.pid == 0 {
+				newlyStopped++
+			}
+			if of.pid == 0 && newlyStopped > maxNewlyStopped {
+				m.view = nil
+				continue
+			}
+			s = m.findStorage(c, pod)
+		}
+		if found[c.Key()] = s; !s.complete {
+			m.view = nil
+		}
+	}
 }
 
 func (f *Filesystem) addPaths(paths []string) {
+	const maxPaths = 32
 	for _, path := range paths {
-		if !slices.Contains(f.paths, path) {
+		// One is enough if it works. The limit keeps this quick for thousands of volumes.
+		if len(f.paths) < maxPaths && !slices.Contains(f.paths, path) {
 			f.paths = append(f.paths, path)
 		}
 	}
@@ -186,10 +217,20 @@ func (m *Monitor) filesystem(mount *mountinfo.Info) *Filesystem {
 	}
 	f := m.filesystems[id]
 	if f == nil {
-		f = &Filesystem{Device: m.deviceOf(mount), Major: uint32(mount.Major), Minor: uint32(mount.Minor), fsType: mount.FSType}
+		f = &Filesystem{Device: m.deviceOf(mount), Major: uint32(mount.Major), Minor: uint32(mount.Minor), fsType: mount.FSType, stuck: new(atomic.Bool)}
 		m.filesystems[id] = f
 	}
 	return f
+}
+
+// quota returns the project quota of a directory, given our path to it.
+func (m *Monitor) quota(mount *mountinfo.Info, dir string) *Filesystem {
+	id := identity{major: mount.Major, minor: mount.Minor, quotaOf: dir}
+	if m.filesystems[id] == nil {
+		disk := m.filesystem(mount)
+		m.filesystems[id] = &Filesystem{Device: disk.Device, Major: disk.Major, Minor: disk.Minor, IsQuota: true, fsType: disk.fsType, stuck: disk.stuck}
+	}
+	return m.filesystems[id]
 }
 
 // report records a failure. A process or mount that has just disappeared is not one.

@@ -75,6 +75,17 @@ func (ms mounts) containing(path string) *mountinfo.Info {
 	}
 }
 
+// pathOf returns the path at which the top of another namespace's mount is seen here, or "".
+func (ms mounts) pathOf(theirs *mountinfo.Info) string {
+	for _, mount := range ms {
+		below, err := filepath.Rel(mount.Root, theirs.Root)
+		if mount.Major == theirs.Major && mount.Minor == theirs.Minor && err == nil && filepath.IsLocal(below) && below != "." {
+			return filepath.Join(mount.Mountpoint, below)
+		}
+	}
+	return ""
+}
+
 var (
 	// anonDeviceTypes store data on disks, but have anonymous device numbers (major 0).
 	anonDeviceTypes = []string{"btrfs", "bcachefs", "zfs", "nfs", "nfs4"}
@@ -89,9 +100,9 @@ func isReal(mount *mountinfo.Info) bool {
 
 func (m *Monitor) deviceOf(mount *mountinfo.Info) string {
 	isShare := strings.Contains(mount.Source, ":/") || strings.HasPrefix(mount.Source, "//")
-	switch {
-	case mount.Major != 0 && !strings.HasPrefix(mount.Source, "/dev/"):
-		return m.paths.DeviceName(uint32(mount.Major), uint32(mount.Minor))
+	switch name := m.paths.DeviceName(uint32(mount.Major), uint32(mount.Minor)); {
+	case mount.Major != 0 && !strings.HasPrefix(mount.Source, "/dev/"), strings.HasPrefix(name, "/dev/mapper/"):
+		return name
 	case mount.Major != 0, isShare, slices.Contains(anonDeviceTypes, mount.FSType):
 		return mount.Source
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/mountinfo"
 
 	"container_exporter/internal/linux"
@@ -15,105 +15,188 @@ import (
 	"container_exporter/inventory"
 )
 
-// Storage lists where one running container writes. It is immutable.
+// Storage lists where one container writes. It is immutable.
 type Storage struct {
-	// Layer is nil if the container's root could not be found.
-	Layer   *Layer
-	Volumes []Volume
+	// Layer and Logs are nil if they could not be found.
+	Layer, Logs *Directory
+	// ReadOnly is true if it cannot write to its layer.
+	ReadOnly bool
+	Volumes  []Volume
 
-	pid int
+	of subject
 	// complete is false if a file system hung. The next refresh then tries again.
 	complete bool
 }
 
 // Volume is a directory that a container may write to.
 type Volume struct {
-	// Mountpoint is its path inside the container.
-	Mountpoint string
-	Filesystem *Filesystem
-
-	paths []string
+	*Directory
+	// Mountpoint is its path inside the container. Name is empty unless it is measured.
+	Mountpoint, Name string
 }
 
-// findStorage reads the container's own mount table, which works for every runtime.
-func (m *Monitor) findStorage(c *inventory.Container) *Storage {
-	s := &Storage{pid: c.PID, complete: true}
-	table, err := parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(c.PID), kernelfile.Paged))
-	if err != nil {
-		m.report(err)
-		return s
+// subject is what a container's storage depends on.
+type subject struct {
+	// pid is 0 unless it runs.
+	pid     int
+	layer   string
+	logs    inventory.Logs
+	volumes int
+	hasPod  bool
+}
+
+func subjectOf(c *inventory.Container, pod *inventory.PodStatus) subject {
+	of := subject{layer: c.Layer, logs: c.Logs, volumes: len(c.Volumes), hasPod: pod != nil}
+	if c.State == inventory.Running {
+		of.pid = c.PID
 	}
+	return of
+}
+
+// directories yields all of a container's.
+func (s *Storage) directories() (all []*Directory) {
+	for _, v := range s.Volumes {
+		all = append(all, v.Directory)
+	}
+	return slices.DeleteFunc(append(all, s.Layer, s.Logs), func(d *Directory) bool { return d == nil })
+}
+
+// finder finds one container's storage. While that runs, its own mount table says where it
+// writes, which works for every runtime.
+type finder struct {
+	*Monitor
+	owner linux.UID
+	// table is nil for a stopped container. root is /proc/PID/root.
+	table mounts
+	root  string
+}
+
+func (m *Monitor) findStorage(c *inventory.Container, pod *inventory.PodStatus) *Storage {
+	s, f := &Storage{of: subjectOf(c, pod), complete: true}, finder{Monitor: m, owner: linux.UID(c.UID)}
 	failed := func(err error) bool {
 		s.complete = s.complete && !errors.Is(err, errHung)
 		m.report(err)
 		return err != nil
 	}
-	root := filepath.Join(m.paths.Procfs, strconv.Itoa(c.PID), "root")
-	if layer, err := m.findLayer(table.at("/"), root, linux.UID(c.UID)); !failed(err) {
-		s.Layer = layer
+	var err error
+	if s.of.pid != 0 {
+		f.root = filepath.Join(m.paths.Procfs, strconv.Itoa(c.PID), "root")
+		if f.table, err = parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(c.PID), kernelfile.Paged)); failed(err) {
+			return s
+		}
 	}
-	if !m.wants.Volumes {
-		return s
+	s.Layer, err = f.findLayer(c.Layer)
+	s.ReadOnly = !failed(err) && f.table.at("/") != nil && isReadOnly(f.table.at("/"))
+	if filepath.IsAbs(c.Logs.Dir) {
+		s.Logs, _, err = m.onHost(tree{dir: c.Logs.Dir, owner: f.owner, filesOnly: true, prefix: c.Logs.Prefix})
+		failed(err)
 	}
 	for _, volume := range c.Volumes {
 		if slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Mountpoint == volume.Destination }) {
 			continue
 		}
-		if found, isDir, err := m.findVolume(volume, table, root); !failed(err) && isDir {
+		if found, err := f.findVolume(m.named(volume, pod)); !failed(err) && found.Directory != nil {
 			s.Volumes = append(s.Volumes, found)
+		}
+	}
+	for _, d := range s.directories() {
+		if s.of.pid == 0 {
+			d.stoppedAt = time.Now()
 		}
 	}
 	return s
 }
 
-func (m *Monitor) findLayer(mount *mountinfo.Info, root string, owner linux.UID) (*Layer, error) {
-	if mount == nil || owner != 0 && strings.HasPrefix(mount.FSType, "fuse") { // Not even root may look into a user's FUSE mount.
-		return nil, nil
-	}
-	layer := &Layer{ReadOnly: isReadOnly(mount), owner: owner}
-	upper, isOverlay := m.hostMounts.upperDir(mount)
-	if !isOverlay {
-		layer.Filesystem, layer.paths = m.filesystem(mount), []string{root}
-		return layer, nil
-	}
-	below := m.hostMounts.containing(upper)
-	if below == nil {
-		return nil, nil
-	}
-	// The runtime's directory may be a symbolic link, which must be resolved against the host's root.
-	dir, err := withTimeout(m.filesystem(below), func() (string, error) { return securejoin.SecureJoin(m.paths.Rootfs, upper) })
-	if errors.Is(err, errHung) {
-		return nil, err
-	}
-	if err != nil { // Probably a permission error, which measuring the layer will report.
-		dir = filepath.Join(m.paths.Rootfs, upper)
-	}
-	if onHost, err := filepath.Rel(m.paths.Rootfs, dir); err == nil {
-		below = m.hostMounts.containing("/" + onHost)
-	}
-	layer.Filesystem, layer.dir = m.filesystem(below), upper
-	layer.paths = []string{filepath.Join(m.paths.Rootfs, below.Mountpoint)}
-	return layer, nil
-}
-
-// findVolume prefers the path through /proc/PID/root. That needs CAP_SYS_PTRACE, but also reaches
-// tmpfs mounts, and mounts made after our own container started.
-func (m *Monitor) findVolume(volume inventory.Volume, table mounts, root string) (found Volume, isDir bool, err error) {
-	found.Mountpoint = volume.Destination
-	mount := table.at(filepath.Clean(volume.Destination))
+// findLayer takes the directory that the runtime names, which may be empty.
+func (f finder) findLayer(named string) (*Directory, error) {
+	mount := f.table.at("/")
 	if mount != nil {
-		found.paths = append(found.paths, filepath.Join(root, mount.Mountpoint))
-	}
-	if volume.Source != "" {
-		found.paths = append(found.paths, filepath.Join(m.paths.Rootfs, volume.Source))
-		if mount == nil { // The destination leads through a symbolic link.
-			mount = m.hostMounts.containing(volume.Source)
+		if upper, isOverlay := f.hostMounts.upperDir(mount); isOverlay {
+			named = upper
+		} else if named == "" && mount.FSType == "btrfs" && mount.Root != "/" && strings.HasSuffix(mount.VFSOptions, "subvol="+mount.Root) {
+			named = f.hostMounts.pathOf(mount) // containerd names a subvolume only by its number.
 		}
 	}
-	if mount == nil {
-		return found, false, nil
+	switch {
+	case filepath.IsAbs(named) && (mount == nil || mount.FSType != "zfs"):
+		layer, _, err := f.onHost(tree{dir: named, owner: f.owner})
+		return layer, err
+	case mount == nil, f.isClosed(mount):
+		return nil, nil
 	}
-	found.Filesystem = m.filesystem(mount)
-	at, err := withTimeout(found.Filesystem, func() (pathInfo, error) { return found.Filesystem.statFirst(found.paths) })
-	return found, at.isDir && at.usage.Size > 0, err // Pseudo file systems, such as proc, have size 0.
+	// A dataset of ZFS, or a thin device, is the container's alone.
+	isWhole := mount.Root == "/" && slices.Contains(localTypes, mount.FSType)
+	return &Directory{Filesystem: f.filesystem(mount), paths: []string{f.root}, isWhole: isWhole}, nil
+}
+
+// isClosed is true of a user's FUSE mount, into which not even root may look.
+func (f finder) isClosed(mount *mountinfo.Info) bool {
+	return f.owner != 0 && strings.HasPrefix(mount.FSType, "fuse")
+}
+
+// named gives a volume a name if it is to be measured. Only the API server knows a pod's name for a claim.
+func (m *Monitor) named(volume inventory.Volume, pod *inventory.PodStatus) inventory.Volume {
+	if pod != nil && pod.Volumes[volume.Destination].Name != "" {
+		volume.Name = pod.Volumes[volume.Destination].Name
+	}
+	isNamedByFlag := slices.ContainsFunc(m.wants.BindMounts, func(dir string) bool {
+		return strings.HasPrefix(filepath.Clean(volume.Source)+"/", strings.TrimSuffix(dir, "/")+"/")
+	})
+	if volume.Name == "" && isNamedByFlag {
+		volume.Name = filepath.Clean(volume.Source)
+	}
+	return volume
+}
+
+// findVolume returns no directory for a single file, or for a pseudo file system such as proc.
+func (f finder) findVolume(volume inventory.Volume) (found Volume, err error) {
+	found.Mountpoint = volume.Destination
+	mount := f.table.at(filepath.Clean(volume.Destination)) // It is nil too if the destination leads through a symbolic link.
+	if f.table == nil && volume.Name == "" || mount != nil && f.isClosed(mount) {
+		return found, nil
+	}
+	var d *Directory
+	var paths []string
+	if mount != nil {
+		// That path needs CAP_SYS_PTRACE, but also reaches a tmpfs, and mounts made after our own container started.
+		paths = append(paths, filepath.Join(f.root, mount.Mountpoint))
+	}
+	if filepath.IsAbs(volume.Source) {
+		var onHost *mountinfo.Info
+		if d, onHost, err = f.onHost(tree{dir: f.wholeVolume(volume), owner: f.owner}); err != nil {
+			return found, err
+		}
+		if d != nil && mount != nil && (onHost.Major != mount.Major || onHost.Minor != mount.Minor) {
+			d = nil // It is mounted only in the runtime's own namespace.
+		}
+		paths = append(paths, filepath.Join(f.paths.Rootfs, volume.Source))
+	}
+	switch {
+	case d != nil && !d.Filesystem.IsQuota:
+		d.paths = append(d.paths, paths...)
+	case d == nil && mount == nil:
+		return found, nil
+	case d == nil:
+		d = &Directory{Filesystem: f.filesystem(mount), paths: paths, isWhole: mount.Root == "/" && slices.Contains(localTypes, mount.FSType)}
+	}
+	at, err := withTimeout(d.Filesystem, func() (pathInfo, error) { return d.Filesystem.statFirst(paths) })
+	if !at.isDir || at.usage.Size == 0 {
+		return found, err
+	}
+	if found.Directory, found.Name = d, volume.Name; volume.Name == "" {
+		d.isWhole, d.content = false, nil
+	}
+	return found, nil
+}
+
+// wholeVolume returns the emptyDir of which a container mounts only a subPath, or else the source.
+func (f finder) wholeVolume(volume inventory.Volume) string {
+	if pod, below, isSubPath := strings.Cut(volume.Source, "/volume-subpaths/"); isSubPath && volume.Name != "" {
+		name, _, _ := strings.Cut(below, "/")
+		emptyDir := filepath.Join(pod, "volumes/kubernetes.io~empty-dir", name)
+		if _, err := f.owner.Stat(f.paths.Rootfs, emptyDir); err == nil {
+			return emptyDir
+		}
+	}
+	return volume.Source
 }

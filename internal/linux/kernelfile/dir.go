@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -18,7 +19,9 @@ type Info struct {
 	// DiskBytes is the disk space allocated to the file.
 	DiskBytes uint64
 	IsDir     bool
-	Modified  time.Time
+	// IsMount is known from Linux 5.8.
+	IsMount  bool
+	Modified time.Time
 }
 
 // lacksStatx is set on kernels before 4.11, and under seccomp profiles that predate statx.
@@ -30,12 +33,12 @@ func (fd FD) Stat(name Name) (Info, error) {
 	if !lacksStatx.Load() {
 		var s unix.Statx_t
 		_, _, errno := unix.Syscall6(unix.SYS_STATX, uintptr(fd), uintptr(unsafe.Pointer(unsafe.StringData(string(name)))),
-			unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&s)), 0)
+			unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT|unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&s)), 0)
 		if errno == 0 {
 			return Info{
 				Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino, Links: uint64(s.Nlink),
 				DiskBytes: s.Blocks * sector, IsDir: s.Mode&unix.S_IFMT == unix.S_IFDIR,
-				Modified: time.Unix(s.Mtime.Sec, int64(s.Mtime.Nsec)),
+				IsMount: s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, Modified: time.Unix(s.Mtime.Sec, int64(s.Mtime.Nsec)),
 			}, nil
 		}
 		if errno != unix.ENOSYS && errno != unix.EPERM {
@@ -59,13 +62,28 @@ type Entry struct {
 	Name Name
 	// MaybeDir is false if the entry is known not to be a directory.
 	MaybeDir bool
+	// Offset is where [Buffer.ListFrom] starts with this entry.
+	Offset int64
 }
 
 // List calls visit for each entry of an open directory. visit must not use the buffer, or keep the
 // entry after it returns.
 func (b *Buffer) List(dir FD, visit func(Entry)) error {
-	// struct linux_dirent64 { u64 inode; s64 offset; u16 length; u8 type; char name[]; }
-	const lengthAt, typeAt, nameAt = 16, 18, 19
+	return b.ListFrom(dir, 0, func(entry Entry) bool {
+		visit(entry)
+		return true
+	})
+}
+
+// ListFrom is like List, but starts at an entry's offset, and stops when visit returns false.
+func (b *Buffer) ListFrom(dir FD, offset int64, visit func(Entry) bool) error {
+	if offset != 0 {
+		if _, err := unix.Seek(int(dir), offset, io.SeekStart); err != nil {
+			return err
+		}
+	}
+	// struct linux_dirent64 { u64 inode; s64 next_offset; u16 length; u8 type; char name[]; }
+	const nextAt, lengthAt, typeAt, nameAt = 8, 16, 18, 19
 	if b.data == nil {
 		b.data = make([]byte, initialSize)
 	}
@@ -81,9 +99,10 @@ func (b *Buffer) List(dir FD, visit func(Entry)) error {
 			record := records[:binary.NativeEndian.Uint16(records[lengthAt:])]
 			records = records[len(record):]
 			name := Name(unsafe.String(&record[nameAt], bytes.IndexByte(record[nameAt:], 0)+1))
-			if name != ".\x00" && name != "..\x00" {
-				visit(Entry{name, record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN})
+			if name != ".\x00" && name != "..\x00" && !visit(Entry{name, record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN, offset}) {
+				return nil
 			}
+			offset = int64(binary.NativeEndian.Uint64(record[nextAt:]))
 		}
 	}
 }

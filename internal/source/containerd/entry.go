@@ -17,6 +17,7 @@ const (
 	partRecord parts = 1 << iota
 	partTask
 	partCRI
+	partLayer
 )
 
 // entry is all that is known of one container.
@@ -42,6 +43,9 @@ type entry struct {
 	imageDigest   string
 	imageVariants []variant
 	imageChanged  bool
+	// layer is the directory of its snapshot, once layerRead is true.
+	layer     string
+	layerRead bool
 }
 
 // taskState tracks a container's tasks, which are told apart by their pid.
@@ -69,7 +73,7 @@ type taskState struct {
 func (e *entry) container() inventory.Container {
 	c := inventory.Container{
 		Runtime: inventory.Containerd, Namespace: e.namespace, ID: e.id, Name: e.id,
-		Image: e.image, Handler: e.handler,
+		Image: e.image, Handler: e.handler, Layer: e.layer, Logs: e.logs,
 		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, restartCount(e.shown)),
 		OOMAt: e.oomAt, ImageChanged: e.imageChanged,
 	}

@@ -12,6 +12,7 @@ import (
 // The labels in which containerd's restart monitor and nerdctl keep a container's state.
 const (
 	labelRestartCount = "containerd.io/restart.count"
+	labelStateDir     = "nerdctl/state-dir"
 	labelHealthState  = "nerdctl/healthstate"
 )
 

@@ -29,7 +29,8 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 		return false
 	}
 	taskDone := refresh(partTask, s.readTask)
-	return refresh(partCRI, s.readCRI) && taskDone
+	criDone := refresh(partCRI, s.readCRI)
+	return refresh(partLayer, s.readLayer) && criDone && taskDone
 }
 
 // takeStale tells whether a part needs reading, and clears its mark.
@@ -95,6 +96,9 @@ func (s *connection) setRecord(e *entry, r record) {
 	}
 	e.record, e.described, e.missingSince = r, true, time.Time{}
 	e.adoptLabels()
+	if !e.layerRead && r.snapshotKey != "" {
+		s.markStale(e, partLayer)
+	}
 	if r.image != "" {
 		s.Images.Mark(follow.Image{Namespace: r.namespace, Name: r.image})
 	}
@@ -106,4 +110,15 @@ func (s *connection) readTask(ctx context.Context, e *entry, key inventory.Key) 
 	s.Unlock()
 	process, err := s.client.task(ctx, key)
 	return err == nil && s.update(key, e, func() bool { return e.taskEvents == before && e.setTask(process) })
+}
+
+func (s *connection) readLayer(ctx context.Context, e *entry, key inventory.Key) bool {
+	s.Lock()
+	snapshot := Snapshot{key.Namespace, e.snapshotter, e.snapshotKey}
+	s.Unlock()
+	dir, err := s.client.layerOf(ctx, snapshot)
+	return err == nil && s.update(key, e, func() bool {
+		e.layer, e.layerRead = dir, true
+		return true
+	})
 }

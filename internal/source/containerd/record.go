@@ -47,6 +47,7 @@ type record struct {
 	labels               map[string]string
 	handler              string
 	createdAt, updatedAt time.Time
+	logs                 inventory.Logs
 	// err is why it is incomplete.
 	err  error
 	spec oci.Settings
@@ -111,6 +112,9 @@ func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) r
 		default:
 		}
 	}
+	if dir := r.labels[labelStateDir]; dir != "" {
+		r.logs = inventory.Logs{Dir: dir, Prefix: r.id + "-json.log"}
+	}
 	r.err = errors.Join(r.decodeSpec(specJSON, env), r.decodeCRIMetadata(criJSON))
 	return r
 }
@@ -141,8 +145,8 @@ func (r *record) decodeCRIMetadata(encoded []byte) error {
 	}
 	var extension struct {
 		Metadata struct {
-			ImageRef string
-			Config   struct {
+			ImageRef, LogPath string
+			Config            struct {
 				Metadata struct{ Attempt uint32 }
 				Image    struct {
 					UserSpecified string `json:"user_specified_image"`
@@ -153,6 +157,7 @@ func (r *record) decodeCRIMetadata(encoded []byte) error {
 	if err := json.Unmarshal(encoded, &extension); err != nil {
 		return fmt.Errorf("CRI's metadata: %w", err)
 	}
+	r.logs = cri.LogsAt(extension.Metadata.LogPath)
 	r.configDigest, r.attempt = extension.Metadata.ImageRef, int(extension.Metadata.Config.Metadata.Attempt)
 	if asked, ok := cri.AskedImage(extension.Metadata.Config.Image.UserSpecified); ok {
 		r.image = asked

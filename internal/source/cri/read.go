@@ -3,6 +3,7 @@ package cri
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -90,7 +91,7 @@ func (e *entry) setContainer(c *runtimeapi.ContainerStatus) {
 		e.Image = asked
 	}
 	e.Labels = follow.WithRestartCount(c.GetLabels(), state.Attempt)
-	e.Name = e.crioName(c.GetMetadata().GetName())
+	e.Name, e.Logs = e.crioName(c.GetMetadata().GetName()), LogsAt(c.GetLogPath())
 	if c.GetStartedAt() > 0 {
 		e.StartedAt = time.Unix(0, c.GetStartedAt()).UTC()
 	}
@@ -113,6 +114,11 @@ func (s *connection) applyInfo(e *entry, encoded map[string]string) error {
 	info, err := follow.Decode[verboseInfo]([]byte(encoded["info"]), false)
 	settings := info.RuntimeSpec.Settings(s.Env)
 	settings.Apply(&e.Container)
+	if root := info.RuntimeSpec.Root.Path; path.IsAbs(root) && e.kind == containerKind {
+		if e.Layer = root; path.Base(root) == "merged" {
+			e.Layer = path.Join(root, "../diff")
+		}
+	}
 	if e.PID = 0; e.State == inventory.Running || e.State == inventory.Created {
 		e.PID = info.PID
 	}

@@ -5,6 +5,7 @@ package cri
 
 import (
 	"context"
+	"path"
 	"strings"
 	"time"
 
@@ -79,4 +80,13 @@ func AskedImage(asked string) (string, bool) {
 		return "", false
 	}
 	return name.String(), true
+}
+
+// LogsAt takes the path of an attempt's log. The kubelet keeps those of all of a container's
+// attempts, and no others, in one directory.
+func LogsAt(file string) inventory.Logs {
+	if !path.IsAbs(file) {
+		return inventory.Logs{}
+	}
+	return inventory.Logs{Dir: path.Dir(file)}
 }

@@ -10,8 +10,12 @@ import (
 // See https://docs.docker.com/reference/api/engine/.
 
 type daemonInfo struct {
-	CgroupDriver, DockerRootDir string
-	DriverStatus                [][2]string
+	CgroupDriver, DockerRootDir, Driver string
+	Containerd                          struct {
+		Address    string
+		Namespaces struct{ Containers string }
+	}
+	DriverStatus [][2]string
 }
 
 // summary is one container of a listing.
@@ -50,12 +54,13 @@ func (s *summary) name() string {
 
 // details is the answer to an inspect.
 type details struct {
-	Name, Created, Image    string
-	RestartCount            int
-	ImageManifestDescriptor descriptor
-	State                   *state
-	Mounts                  []mountPoint
-	Config                  *struct {
+	Name, Created, Image, LogPath string
+	GraphDriver                   struct{ Data struct{ UpperDir string } }
+	RestartCount                  int
+	ImageManifestDescriptor       descriptor
+	State                         *state
+	Mounts                        []mountPoint
+	Config                        *struct {
 		Image       string
 		Labels      map[string]string
 		Env         []string
@@ -66,14 +71,15 @@ type details struct {
 		CPUShares             int64
 		Tmpfs                 map[string]string
 		RestartPolicy         struct{ Name string }
+		LogConfig             struct{ Type string }
 	}
 }
 
 type descriptor struct{ Digest string }
 
 type mountPoint struct {
-	Type, Source, Destination string
-	RW                        bool
+	Type, Name, Source, Destination string
+	RW                              bool
 }
 
 type state struct {

@@ -76,7 +76,7 @@ func (e *entry) describe(c *details, s *connection) {
 	e.Env = follow.LowerCased(s.Env.Select(c.Config.Env))
 	e.Cgroups, e.Handler = s.cgroups(e.ID, host.CgroupParent), host.Runtime
 	e.CPUShares = uint64(max(host.CPUShares, 0))
-	e.Volumes = volumes(c.Mounts, host.Tmpfs)
+	e.Volumes, e.Logs = volumes(c.Mounts, host.Tmpfs), s.logsOf(e.ID, c)
 	policy := host.RestartPolicy.Name
 	e.restartsAlways, e.hasRestartPolicy = policy == "always" || policy == "unless-stopped", policy != "no" && policy != ""
 	if c.RestartCount < e.policyRestarts {
@@ -108,7 +108,7 @@ func volumes(mounts []mountPoint, tmpfs map[string]string) []inventory.Volume {
 			m.Source = ""
 		}
 		if m.RW {
-			found = append(found, inventory.Volume{Source: m.Source, Destination: m.Destination})
+			found = append(found, inventory.Volume{Source: m.Source, Destination: m.Destination, Name: m.Name})
 		}
 	}
 	for destination, options := range tmpfs {

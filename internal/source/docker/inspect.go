@@ -30,7 +30,7 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 		s.Unlock()
 		return true
 	}
-	changes, lastExit, first, began := e.changes, e.Exit, !e.inspected, time.Now()
+	changes, lastExit, first, layer, began := e.changes, e.Exit, !e.inspected, e.Layer, time.Now()
 	s.Unlock()
 
 	if first {
@@ -45,6 +45,9 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	var past pastExit
 	if c.State != nil && (lastExit == nil || parseTime(c.State.FinishedAt).After(lastExit.At)) {
 		past = s.pastExitOf(id, c.State)
+	}
+	if c.State != nil && layer == "" {
+		layer = s.layerOf(ctx, id, &c)
 	}
 	if c.State != nil && !s.mayOwn(c.State.Pid) {
 		c.State.Pid = 0
@@ -64,6 +67,7 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 		s.ReportRecord(id, err)
 	}
 	e.describe(&c, s)
+	e.Layer = layer
 	if e.changes == changes { // Else the answer is older than the last event.
 		e.setState(c.State, past, time.Now())
 		e.setHealth(c.State.Health, c.Config.Healthcheck.Retries)

@@ -39,6 +39,7 @@ type connection struct {
 	systemd bool
 	// containerdStore is true if it keeps its images in containerd.
 	containerdStore bool
+	info            daemonInfo
 	// rootDir is the daemon's data directory on the host, and ourRootDir our path to it. They may be empty.
 	rootDir, ourRootDir string
 	// images has what each name was last found to point to.
@@ -70,7 +71,7 @@ func (s *connection) connect(ctx context.Context, socket follow.Socket) error {
 	if err != nil {
 		s.Logger.Debug("Cannot get Docker's cgroup driver", "err", err)
 	}
-	s.systemd = info.CgroupDriver == "systemd"
+	s.info, s.systemd = info, info.CgroupDriver == "systemd"
 	s.containerdStore = slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
 	if filepath.IsAbs(info.DockerRootDir) {
 		s.rootDir = info.DockerRootDir

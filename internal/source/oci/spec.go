@@ -4,6 +4,7 @@ package oci
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 // Spec is the part of a spec that is decoded.
 type Spec struct {
 	Process struct{ Env []string }
+	Root    struct{ Path string }
 	Mounts  []mount
 	Linux   struct {
 		CgroupsPath string
@@ -69,12 +71,23 @@ func volumes(mounts []mount) []inventory.Volume {
 		switch {
 		case m.readOnly() || m.standard():
 		case m.Type == "bind" || slices.Contains(m.Options, "bind") || slices.Contains(m.Options, "rbind"):
-			found = append(found, inventory.Volume{Source: m.Source, Destination: m.Destination})
+			found = append(found, inventory.Volume{Source: m.Source, Destination: m.Destination, Name: volumeName(m.Source)})
 		case m.Type == "tmpfs":
 			found = append(found, inventory.Volume{Destination: m.Destination})
 		}
 	}
 	return found
+}
+
+// managedVolume matches the source of a volume of the kubelet, and then of Podman or nerdctl.
+var managedVolume = regexp.MustCompile(`/pods/[^/]+/(?:volumes/kubernetes.io~(?:empty-dir|local-volume|csi)|volume-subpaths)/([^/]+)|/volumes/(?:[^/]+/)?([^/]+)/_data$`)
+
+// volumeName is empty for a bind mount. For a pod's claim it is the name of the persistent volume.
+func volumeName(source string) string {
+	if match := managedVolume.FindStringSubmatch(source); match != nil {
+		return match[1] + match[2]
+	}
+	return ""
 }
 
 func (m mount) readOnly() bool {

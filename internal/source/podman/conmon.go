@@ -22,6 +22,8 @@ type process struct {
 // See https://github.com/containers/conmon/blob/main/docs/conmon.8.md.
 type conmonArgs struct {
 	id, name string
+	// log is the driver, as in "k8s-file:PATH".
+	log string
 	// bundle is STORE/overlay-containers/ID/userdata.
 	bundle, pidFile string
 	// runDir is RUN/overlay-containers/ID.
@@ -34,7 +36,7 @@ func parseConmon(args []string) (c conmonArgs, ok bool) {
 		args = args[:end]
 	}
 	for flag, value := range map[string]*string{
-		"-c": &c.id, "-n": &c.name, "-b": &c.bundle, "-p": &c.pidFile, "--exit-dir": &c.exitDir, "--persist-dir": &c.persistDir,
+		"-c": &c.id, "-n": &c.name, "-l": &c.log, "-b": &c.bundle, "-p": &c.pidFile, "--exit-dir": &c.exitDir, "--persist-dir": &c.persistDir,
 	} {
 		if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) && len(args[i+1]) < 4096 {
 			*value = args[i+1]

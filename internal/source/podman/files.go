@@ -53,7 +53,7 @@ type stored struct {
 	Names   []string
 	Created time.Time
 	// Image is a container's image's id, and Metadata is JSON with that image's name.
-	Image, Metadata string
+	Image, Metadata, Layer string
 }
 
 func newFiles(options follow.Options) *files {
@@ -117,9 +117,9 @@ var errNotStored = errors.New("no store has it")
 
 // record is what a store says of a container.
 type record struct {
-	name, image  string
-	createdAt    time.Time
-	imageChanged bool
+	name, image, layer string
+	createdAt          time.Time
+	imageChanged       bool
 }
 
 func (f *files) readRecord(id string, stores []string) (record, error) {
@@ -144,9 +144,28 @@ func (f *files) describe(c *stored, store string) record {
 	}
 	_ = json.Unmarshal([]byte(c.Metadata), &metadata) // A container made from a folder has no image.
 	r := record{name: c.Names[0], image: metadata.ImageName, createdAt: c.Created.UTC()}
+	r.layer = layerDir(store, c.Layer)
 	images, _ := f.readList(strings.TrimSuffix(store, "-containers") + "-images/images.json")
 	r.imageChanged = slices.ContainsFunc(images, func(i stored) bool { return i.ID != c.Image && slices.Contains(i.Names, r.image) })
 	return r
+}
+
+// layerDir returns the directory that a layer's writes go to. store is ROOT/DRIVER-containers.
+func layerDir(store, layer string) string {
+	driver := strings.TrimSuffix(store, "-containers")
+	pattern := map[string]string{"overlay": "%s/%s/diff", "btrfs": "%s/subvolumes/%s", "vfs": "%s/dir/%s"}[path.Base(driver)]
+	if pattern == "" || layer == "" {
+		return ""
+	}
+	return fmt.Sprintf(pattern, driver, path.Base(layer))
+}
+
+// logsAt takes the path of a log, which is empty for a driver such as journald.
+func logsAt(file string) inventory.Logs {
+	if !path.IsAbs(file) {
+		return inventory.Logs{}
+	}
+	return inventory.Logs{Dir: path.Dir(file), Prefix: path.Base(file)}
 }
 
 func (f *files) readSpec(bundle string, env inventory.EnvPrefixes) (oci.Settings, error) {

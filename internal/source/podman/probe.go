@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"path"
+	"strings"
 	"time"
 
 	"container_exporter/inventory"
@@ -109,6 +110,7 @@ func (s *connection) beginRun(e *entry, r *run, cgroup string) {
 	} else if e.Name == "" {
 		e.Name = r.monitor.name
 	}
+	e.Logs = logsAt(strings.TrimPrefix(r.monitor.log, "k8s-file:"))
 	s.countInUnit(e, cgroup)
 	e.SetHealth(inventory.NoCheck, 0, 0)
 	if e.unasked = hasSocket; hasSocket {
@@ -119,7 +121,7 @@ func (s *connection) beginRun(e *entry, r *run, cgroup string) {
 }
 
 func (e *entry) setRecord(r record) {
-	e.Name, e.ImageChanged = r.name, r.imageChanged && e.State == inventory.Running
+	e.Name, e.Layer, e.ImageChanged = r.name, r.layer, r.imageChanged && e.State == inventory.Running
 	if !e.inspected {
 		e.Image, e.CreatedAt = r.image, r.createdAt
 	}

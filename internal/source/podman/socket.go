@@ -25,6 +25,12 @@ type (
 		RestartCount                    int
 		State                           *state
 		Config                          struct{ Labels map[string]string }
+		GraphDriver                     struct{ Data struct{ UpperDir string } }
+		HostConfig                      struct{ LogConfig struct{ Path string } }
+		Mounts                          []struct {
+			Name, Source, Destination string
+			RW                        bool
+		}
 	}
 	state struct {
 		Status, Error            string
@@ -194,8 +200,14 @@ func (e *entry) describe(c *details, podName string) {
 		}
 	}
 	e.inspected, e.Name, e.Image, e.CreatedAt = true, c.Name, c.ImageName, c.Created.UTC()
-	if e.stores == nil && path.IsAbs(c.StaticDir) {
+	if e.stores == nil && path.IsAbs(c.StaticDir) { // We never saw it run.
 		e.stores = []string{path.Dir(path.Dir(c.StaticDir))}
+		e.Layer, e.Logs = c.GraphDriver.Data.UpperDir, logsAt(c.HostConfig.LogConfig.Path)
+		for _, m := range c.Mounts {
+			if m.RW {
+				e.Volumes = append(e.Volumes, inventory.Volume{Source: m.Source, Destination: m.Destination, Name: m.Name})
+			}
+		}
 	}
 	switch {
 	case !isThisRun:

@@ -29,13 +29,20 @@ spec:
               {{- or .container .container_label_io_kubernetes_container_name .name }} on {{ .instance }}
               {{- end }}
 
+        # The working set has caches that the kernel drops before it kills: active file pages, and its
+        # own entries for files, which reading a large directory tree fills.
         - alert: ContainerMemoryNearLimit
-          expr: container_memory_working_set_bytes{name!=""} / (container_spec_memory_limit_bytes > 0) > 0.9
+          expr: |
+            (
+              container_memory_working_set_bytes{name!=""}
+              - (container_memory_total_active_file_bytes or 0 * container_memory_working_set_bytes)
+              - (container_memory_kernel_usage or 0 * container_memory_working_set_bytes)
+            ) / (container_spec_memory_limit_bytes > 0) > 0.9
           for: 5m
           labels:
             severity: warning
           annotations:
-            summary: A container's working set is {{ $value | humanizePercentage }} of its memory limit.
+            summary: A container's memory, without caches, is {{ $value | humanizePercentage }} of its memory limit.
             subject: *container
 
         - alert: ContainerCPUThrottled
@@ -115,7 +122,7 @@ spec:
 
         # One alert for a disk, however many containers write to it.
         - alert: ContainerDiskWatermarkLow
-          expr: group by (job, instance, node, device) (container_condition{condition="DiskWatermarkLow"})
+          expr: group by (job, instance, node, device) (container_condition{condition="DiskWatermarkLow", device!=""})
           for: 5m
           labels:
             severity: warning
@@ -124,13 +131,22 @@ spec:
             subject: &device "{{ $labels.device }} on {{ $labels.instance }}"
 
         - alert: ContainerDiskWatermarkHigh
-          expr: group by (job, instance, node, device) (container_condition{condition="DiskWatermarkHigh"})
+          expr: group by (job, instance, node, device) (container_condition{condition="DiskWatermarkHigh", device!=""})
           for: 1m
           labels:
             severity: critical
           annotations:
             summary: A file system that containers write to is past the high watermark.
             subject: *device
+
+        - alert: ContainerDiskNearLimit
+          expr: max without (condition) (container_condition{condition=~"DiskWatermarkLow|DiskWatermarkHigh", device=""})
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: "A container is near a quota or a limit of its own on disk: {{ $labels.reason }}."
+            subject: *container
 
         - alert: ContainerUpgradePending
           expr: container_condition{condition="UpgradePending"}

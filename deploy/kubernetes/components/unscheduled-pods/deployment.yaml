@@ -30,7 +30,9 @@ spec:
             - --kube.in-cluster
             - --kube.unscheduled-pods
             - --no-containerd.enabled
+            - --no-crio.enabled
             - --no-docker.enabled
+            - --no-podman.enabled
             - --cgroups.containers-only
             - --no-cgroups.root
             - --collector.disable-defaults

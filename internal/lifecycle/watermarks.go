@@ -1,0 +1,54 @@
+package lifecycle
+
+import (
+	"fmt"
+	"math"
+)
+
+// Disk is space that a container writes to: a file system, or a limit of its own.
+type Disk struct {
+	Reason Reason
+	// Mountpoint is a volume's path in the container.
+	Mountpoint string
+	// Device is set for a file system. Limit names the other kind, as in "its quota".
+	Device, Limit   string
+	Used, Available uint64
+	// LargestUser describes what takes most of a file system. It may be empty.
+	LargestUser string
+}
+
+// IsPast tells whether the disk is past a watermark.
+func (d Disk) IsPast(marks Watermarks) bool { return d.fullness() > min(marks.Low, marks.High) }
+
+// fullness calculates as df does: the blocks that only root may use do not count. It is NaN, and so
+// past no mark, for a disk of no size.
+func (d Disk) fullness() float64 { return float64(d.Used) / float64(d.Used+d.Available) }
+
+// Watermarks are the parts of a disk, from 0 to 1, past which it counts as filling up.
+type Watermarks struct{ Low, High float64 }
+
+func watermark(d Disk, marks Watermarks) Condition {
+	full := d.fullness()
+	c := Condition{Reason: d.Reason, Device: d.Device}
+	var mark float64
+	switch {
+	case full > marks.High:
+		c.Type, mark = DiskWatermarkHigh, marks.High
+	case full > marks.Low:
+		c.Type, mark = DiskWatermarkLow, marks.Low
+	default:
+		return Condition{}
+	}
+	subject := map[Reason]string{
+		Volume: "its volume " + d.Mountpoint + " is", WritableLayer: "its writable layer is", Logs: "its logs are", EphemeralStorage: "ephemeral storage is",
+	}[d.Reason]
+	if d.Device == "" {
+		c.Message = fmt.Sprintf("%s at %.0f%% of %s, past %.4g%%", subject, math.Ceil(100*full), d.Limit, 100*mark)
+		return c
+	}
+	c.Message = fmt.Sprintf("%s on %s, which is %.0f%% full, past %.4g%%", subject, d.Device, math.Ceil(100*full), 100*mark)
+	if d.LargestUser != "" {
+		c.Message += "; of the containers' files there, the largest user is " + d.LargestUser
+	}
+	return c
+}

@@ -1,0 +1,107 @@
+package disk
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/moby/sys/mountinfo"
+)
+
+// Directory is a container's writable layer, its logs, or one of its volumes.
+type Directory struct {
+	// Filesystem is the directory's own project quota, if it has one.
+	Filesystem *Filesystem
+
+	// paths lead to Filesystem.
+	paths []string
+	// isWhole is true if all that Filesystem holds is the directory's. If not, content is what a
+	// walk measures, or nil if there is to be none.
+	isWhole bool
+	content *content
+	// stoppedAt is when its container was found stopped.
+	stoppedAt time.Time
+}
+
+// Same tells whether two directories are one.
+func (d *Directory) Same(other *Directory) bool {
+	return d.content != nil && d.content == other.content || d.isWhole && other.isWhole && d.Filesystem == other.Filesystem
+}
+
+// localTypes are the file systems that are measured. A walk of any other may cross a network, and
+// its use of space may be that of a server's other clients too.
+var localTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "bcachefs", "f2fs", "jfs", "tmpfs", "overlay", "vfat", "exfat", "ntfs3"}
+
+// onHost finds the file system of a host's directory. It returns nil if there is none.
+func (m *Monitor) onHost(t tree) (*Directory, *mountinfo.Info, error) {
+	mount := m.hostMounts.containing(t.dir)
+	if mount == nil {
+		return nil, nil, nil
+	}
+	// The runtime's directory may be a symbolic link, which must be resolved against the host's root.
+	ours, err := withTimeout(m.filesystem(mount), func() (string, error) { return securejoin.SecureJoin(m.paths.Rootfs, t.dir) })
+	if errors.Is(err, errHung) {
+		return nil, nil, err
+	}
+	if err != nil { // Probably a permission error, which measuring will report.
+		ours = filepath.Join(m.paths.Rootfs, t.dir)
+	}
+	resolved, _ := filepath.Rel(m.paths.Rootfs, ours)
+	resolved = filepath.Join("/", resolved)
+	mount = m.hostMounts.containing(resolved)
+
+	d := &Directory{Filesystem: m.filesystem(mount), paths: []string{filepath.Join(m.paths.Rootfs, mount.Mountpoint)}}
+	if err := m.applyQuota(d, mount, ours); err != nil {
+		return nil, nil, err
+	}
+	d.isWhole = !t.filesOnly && (d.isWhole || mount.Mountpoint == resolved && mount.Root == "/")
+	if !slices.Contains(localTypes, mount.FSType) {
+		d.isWhole = false
+	} else if !d.isWhole {
+		d.content = m.contentOf(t)
+	}
+	return d, mount, nil
+}
+
+// applyQuota gives a directory under a project quota a file system of its own. statfs there gives
+// the quota's figures, so that path must never stand for the whole disk. See xfs_quota(8).
+func (m *Monitor) applyQuota(d *Directory, mount *mountinfo.Info, ours string) error {
+	if !strings.Contains(mount.VFSOptions, "prjquota") && mount.FSType != "ext4" { // ext4 can have them without the option.
+		return nil
+	}
+	disk := d.Filesystem
+	sizes, err := withTimeout(disk, func() (sizes [3]uint64, err error) {
+		// Runtimes put the quota on the directory, or on its parent.
+		for i, path := range []string{ours, filepath.Dir(filepath.Dir(ours)), m.topOf(mount)} {
+			info, _ := disk.statPath(path)
+			sizes[i] = info.usage.Size
+		}
+		return sizes, nil
+	})
+	d.paths = []string{m.topOf(mount), d.paths[0]}
+	if own, above, whole := sizes[0], sizes[1], sizes[2]; err == nil && own != 0 && own < whole {
+		d.Filesystem, d.paths, d.isWhole = m.quota(mount, ours), []string{ours}, own != above
+	}
+	return err
+}
+
+// topOf returns our path to the mount of a file system that shows most of it.
+func (m *Monitor) topOf(mount *mountinfo.Info) string {
+	top := mount
+	for _, other := range m.hostMounts {
+		if other.Major == mount.Major && other.Minor == mount.Minor && len(other.Root) < len(top.Root) {
+			top = other
+		}
+	}
+	return filepath.Join(m.paths.Rootfs, top.Mountpoint)
+}
+
+func (m *Monitor) contentOf(t tree) *content {
+	if m.contents[t] == nil {
+		m.contents[t] = &content{tree: t}
+	}
+	return m.contents[t]
+}
