@@ -7,7 +7,7 @@ MODULES := . $(patsubst %/go.mod,%,$(shell find */ -name go.mod))
 GOLANGCI_LINT_VERSION := v2.15.0
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/container-exporter-lab/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint
-SCRIPTS := .ci/run fixtures/capture $(wildcard lab/* deploy/packages/*.sh)
+SCRIPTS := .ci/run fixtures/capture deploy/image/busybox $(wildcard lab/* deploy/packages/*.sh)
 
 SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
@@ -80,4 +80,4 @@ bench: build ## Measure CPU, memory and scrape time beside the cAdvisor that PEE
 		go -C e2e test -count=1 -timeout=0 -v -tags bench -run '^Test($(BENCH))$$' ./bench
 
 help: ## List the tasks
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -6,9 +6,13 @@ PLATFORMS := linux/amd64 linux/arm64 linux/armv7
 TARBALL_FILES := README.md docs deploy/systemd deploy/prometheus/prometheus.yml \
 	deploy/prometheus/kubernetes.yml deploy/prometheus/rules.yml deploy/grafana/dashboard.json
 IMAGE := container_exporter
+IMAGE_ARCHES := amd64 arm64
+# Health checks that were written for cAdvisor's image call these.
+BUSYBOX_APPLETS := sh wget nc grep pidof
 BUILD_DIR := .build
 DIST_DIR := dist
 NFPM := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+REPRODUCIBLE_TAR := tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
@@ -25,21 +29,26 @@ LDFLAGS = -s -w \
 GO_BUILD = CGO_ENABLED=0 go build $(BUILD_FLAGS) -ldflags "$(LDFLAGS)"
 
 ARCHES := $(notdir $(PLATFORMS))
+host_arch := $(patsubst arm,armv7,$(shell go env GOARCH 2>/dev/null))
 installed_binary = $(DESTDIR)$(PREFIX)/bin/container_exporter
 installed_unit = $(DESTDIR)$(PREFIX)/lib/systemd/system/container_exporter.service
 installed_drop_in = $(DESTDIR)$(PREFIX)/share/container_exporter/user-sockets.conf
 installed_flags = $(DESTDIR)$(SYSCONFDIR)/default/container_exporter
 
-.PHONY: dist packages image install uninstall FORCE
+.PHONY: dist packages image image-archive install uninstall FORCE
 
 dist: $(ARCHES:%=$(DIST_DIR)/container_exporter-$(VERSION).linux-%.tar.gz) ## Make a tarball for each platform, in dist/
 
 packages: $(ARCHES:%=packages-%) ## Make a .deb and an .rpm for each platform, in dist/
 
-image: ## Build the Docker image, tagged container_exporter
-	GOOS=linux $(GO_BUILD) -o $(BUILD_DIR)/image/container_exporter .
-	docker build --tag $(IMAGE) --tag $(IMAGE):$(VERSION) --build-arg VERSION=$(VERSION) \
-		--file deploy/docker/Dockerfile $(BUILD_DIR)/image
+image: $(BUILD_DIR)/image-$(host_arch) ## Build the Docker image, tagged container_exporter
+	docker build --tag $(IMAGE) --tag $(IMAGE):$(VERSION) --build-arg VERSION=$(VERSION) --file deploy/docker/Dockerfile $<
+
+image-archive: $(IMAGE_ARCHES:%=$(BUILD_DIR)/image-%.tar) ## Make one OCI archive of the image for amd64 and arm64, in dist/
+	rm -rf $(BUILD_DIR)/oci && mkdir -p $(DIST_DIR)
+	go -C deploy/image run $(BUILD_FLAGS) . $(abspath $(BUILD_DIR))/oci $(VERSION) \
+		$(foreach arch,$(IMAGE_ARCHES),$(arch)=$(abspath $(BUILD_DIR))/image-$(arch).tar)
+	$(REPRODUCIBLE_TAR) --file $(DIST_DIR)/container_exporter-$(VERSION).oci.tar --directory $(BUILD_DIR)/oci oci-layout index.json blobs
 
 install: container_exporter ## Install the binary and its systemd unit under PREFIX (/usr/local)
 	install -D -m 755 container_exporter "$(installed_binary)"
@@ -56,9 +65,22 @@ uninstall: ## Remove what install put there, but for the file of flags
 container_exporter: VERSION go.mod go.sum $(shell find . -mindepth 1 -name '.*' -prune -o -name '*.go' -print)
 	$(GO_BUILD) -o $@ .
 
-.PRECIOUS: $(BUILD_DIR)/linux-%/container_exporter
+.PRECIOUS: $(BUILD_DIR)/linux-%/container_exporter $(BUILD_DIR)/busybox-%/busybox $(BUILD_DIR)/image-%
 $(BUILD_DIR)/linux-%/container_exporter: FORCE
 	GOOS=linux GOARCH=$(*:armv7=arm) GOARM=7 $(GO_BUILD) -o $@ .
+
+$(BUILD_DIR)/busybox-%/busybox:
+	$(if $(BUSYBOX_$*),install -D $(BUSYBOX_$*) $@,deploy/image/busybox $(*:armv7=armhf) $(@D))
+
+# The image's root.
+$(BUILD_DIR)/image-%: $(BUILD_DIR)/linux-%/container_exporter $(BUILD_DIR)/busybox-%/busybox
+	rm -rf $@ && install -d $@/bin $@/usr/share/doc/busybox
+	install $^ $@/bin
+	find $(BUILD_DIR)/busybox-$* -name copyright -exec install -m 644 {} $@/usr/share/doc/busybox \;
+	for applet in $(BUSYBOX_APPLETS); do ln -s busybox $@/bin/$$applet; done
+
+$(BUILD_DIR)/image-%.tar: $(BUILD_DIR)/image-%
+	$(REPRODUCIBLE_TAR) --file $@ --directory $< bin usr
 
 $(DIST_DIR)/container_exporter-$(VERSION).linux-%.tar.gz: $(BUILD_DIR)/linux-%/container_exporter
 	mkdir -p $(@D)

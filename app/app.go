@@ -24,6 +24,7 @@ import (
 	"container_exporter/internal/cli"
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/cli/doctor"
+	"container_exporter/internal/kube"
 	"container_exporter/internal/linux"
 	"container_exporter/internal/source"
 	"container_exporter/internal/web"
@@ -57,6 +58,11 @@ func serve(ctx context.Context, settings *config.Config) error {
 		doctor.LogFaults(logger, cgroups, paths)
 	}
 
+	if settings.KubeAuth {
+		if settings.Web.Authorizer, err = kube.NewAuthorizer(settings.Sources.APIServer, logger); err != nil {
+			return err
+		}
+	}
 	inv := inventory.New(logger)
 	collect := settings.Collector
 	collect.Cgroups, collect.Inventory, collect.Logger = cgroups, inv, logger

@@ -36,7 +36,8 @@ type Config struct {
 	// ExcludedInterfaces has patterns, as for [path.Match], of the host's interfaces to leave out
 	// besides veth*, docker* and nerdctl*.
 	ExcludedInterfaces []string
-	// KeepLabel picks the container labels that the mode sees, by key. Nil keeps all.
+	// KeepLabel picks the container labels that the mode sees, by key. Nil keeps all, of which
+	// [relabel.Mode.AddsAllowed] adds none.
 	KeepLabel func(key string) bool
 	// RevealLabels lists the keys whose values are served as they are. The mode sees the others
 	// as [inventory.Redact] gives them.

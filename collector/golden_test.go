@@ -36,6 +36,11 @@ func fixtureNode(tb testing.TB, fixture, mode string) *fakeNode {
 			}
 		}
 	}
+	if mode == relabel.Kubelet { // Sources keep only the variables that are asked for, and by default none.
+		for _, c := range containers {
+			c.Env = nil
+		}
+	}
 	n.start(mode, Config{}, containers...)
 	return n
 }

@@ -31,7 +31,7 @@ type subject struct {
 
 // labeler has the label mode label each subject once, and makes the result valid.
 type labeler struct {
-	mode      relabel.Func
+	mode      relabel.Mode
 	keepLabel func(key string) bool
 	revealed  []string
 	faults    *faults.Recorder
@@ -39,6 +39,10 @@ type labeler struct {
 	reserved map[string]bool
 
 	rendered map[subject]*rendered
+	// view is that of the present reading.
+	view *inventory.View
+	// sandboxes keeps, by pod UID, the last that a view had: a container's series outlast it.
+	sandboxes map[string]*inventory.Container
 }
 
 type rendered struct {
@@ -48,8 +52,8 @@ type rendered struct {
 
 func newLabeler(config Config, families []*family, recorder *faults.Recorder) *labeler {
 	l := &labeler{
-		mode: config.Mode.Labels, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
-		reserved: map[string]bool{}, rendered: map[subject]*rendered{},
+		mode: config.Mode, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
+		reserved: map[string]bool{}, rendered: map[subject]*rendered{}, sandboxes: map[string]*inventory.Container{},
 	}
 	for _, f := range families {
 		for _, name := range f.Labels {
@@ -80,6 +84,15 @@ func (l *labeler) forgetUnused() {
 		r.used = false
 		return unused
 	})
+	if len(l.sandboxes) > 0 {
+		inUse := map[string]bool{}
+		for s := range l.rendered {
+			if s.container != nil {
+				inUse[s.container.Labels[inventory.LabelPodUID]] = true
+			}
+		}
+		maps.DeleteFunc(l.sandboxes, func(uid string, _ *inventory.Container) bool { return !inUse[uid] })
+	}
 }
 
 // render returns a subject's labels, and says what was cut from them, if anything.
@@ -89,7 +102,7 @@ func (l *labeler) render(s subject) (labels *exposition.Labels, cut error) {
 	if s.cgroup != "" { // It comes first, so that it wins. It alone keeps cgroups' series apart.
 		valid = append(valid, exposition.Label{Name: "id", Value: exposition.Value(s.cgroup)})
 	}
-	for _, label := range l.mode(described) {
+	for _, label := range l.modeLabels(described) {
 		name, text := exposition.Name(label.Name), exposition.Value(label.Value)
 		if name == "id" {
 			continue
@@ -105,13 +118,39 @@ func (l *labeler) render(s subject) (labels *exposition.Labels, cut error) {
 	return exposition.NewLabels(valid), cut
 }
 
+func (l *labeler) modeLabels(described relabel.Subject) []relabel.Label {
+	labels := l.mode.Labels(described)
+	if !l.mode.AddsAllowed {
+		return labels
+	}
+	if l.keepLabel == nil {
+		described.Labels = nil
+	}
+	return append(slices.Clip(labels), described.Prefixed()...)
+}
+
+// withPodLabels returns a copy of a container's labels, with those of its pod if the mode adds them.
+func (l *labeler) withPodLabels(c *inventory.Container) map[string]string {
+	pod, inPod := c.KubernetesPod()
+	if !inPod || !l.mode.AddsAllowed || l.keepLabel == nil {
+		return maps.Clone(c.Labels)
+	}
+	labels := map[string]string{}
+	if sandbox := cmp.Or(l.view.Sandbox(pod.UID), l.sandboxes[pod.UID]); sandbox != nil {
+		l.sandboxes[pod.UID] = sandbox
+		maps.Copy(labels, sandbox.Labels)
+	}
+	maps.Copy(labels, c.Labels)
+	return labels
+}
+
 func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	c := s.container
 	if c == nil {
 		return relabel.Subject{Cgroup: s.cgroup, Namespace: s.pod.Namespace, Pod: s.pod.Name}, nil
 	}
 	described = relabel.Subject{
-		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: maps.Clone(c.Labels), Env: maps.Clone(c.Env),
+		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: l.withPodLabels(c), Env: maps.Clone(c.Env),
 		Pod: c.Labels[inventory.LabelPodmanPod],
 	}
 	if c.User == "" { // A user could name anybody's pod.

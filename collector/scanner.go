@@ -98,6 +98,7 @@ func (s *scanner) take(r *reading, closed bool) {
 
 func (s *scanner) readNode(r *reading) {
 	clear(s.taken)
+	s.labeler.view = r.view
 	s.filesystems.refresh(r.view)
 	s.readCgroups(r)
 	s.checkRecords(r)

@@ -61,6 +61,17 @@ func TestPromuDescribesTheBuildOfMakeDist(t *testing.T) {
 	}
 }
 
+func TestManifestsNameTheVersion(t *testing.T) {
+	var chart struct{ Version, AppVersion string }
+	decode(t, "helm/container-exporter/Chart.yaml", &chart)
+	var kustomization struct{ Images []struct{ NewTag string } }
+	decode(t, "kubernetes/kustomization.yaml", &kustomization)
+	want := strings.TrimSpace(read(t, "../VERSION"))
+	if chart.Version != want || chart.AppVersion != want || kustomization.Images[0].NewTag != want {
+		t.Errorf("VERSION is %s; the chart has %+v, and the kustomization %+v", want, chart, kustomization)
+	}
+}
+
 func sameWords(t *testing.T, what, byMake, byPromu string) {
 	t.Helper()
 	if !slices.Equal(strings.Fields(byMake), strings.Fields(byPromu)) {

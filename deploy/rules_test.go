@@ -9,13 +9,14 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the PrometheusRule")
+var update = flag.Bool("update", false, "rewrite the copies of the rules")
 
 const (
 	rulesFile          = "prometheus/rules.yml"
 	prometheusRuleFile = "kubernetes/components/prometheus-operator/prometheusrule.yaml"
-	prometheusRuleHead = `# Generated from deploy/prometheus/rules.yml by "go test ./deploy -update". DO NOT EDIT.
-apiVersion: monitoring.coreos.com/v1
+	chartRulesFile     = "helm/container-exporter/files/rules.yml"
+	generated          = "# Generated from deploy/prometheus/rules.yml by \"go test ./deploy -update\". DO NOT EDIT.\n"
+	prometheusRuleHead = `apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: container-exporter
@@ -26,15 +27,20 @@ spec:
 `
 )
 
-func TestPrometheusRuleIsNotStale(t *testing.T) {
-	want := prometheusRuleHead + regexp.MustCompile(`(?m)^.`).ReplaceAllString(read(t, rulesFile), "  $0")
-	if *update {
-		if err := os.WriteFile(prometheusRuleFile, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
+func TestCopiesOfTheRulesAreNotStale(t *testing.T) {
+	rules := read(t, rulesFile)
+	for file, want := range map[string]string{
+		prometheusRuleFile: generated + prometheusRuleHead + regexp.MustCompile(`(?m)^.`).ReplaceAllString(rules, "  $0"),
+		chartRulesFile:     generated + rules,
+	} {
+		if *update {
+			if err := os.WriteFile(file, []byte(want), 0o644); err != nil {
+				t.Fatal(err)
+			}
 		}
-	}
-	if read(t, prometheusRuleFile) != want {
-		t.Errorf("%s is stale: run go test ./deploy -update", prometheusRuleFile)
+		if read(t, file) != want {
+			t.Errorf("%s is stale: run go test ./deploy -update", file)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -48,8 +49,12 @@ func (c cluster) exits(t *testing.T) {
 }
 
 func (c cluster) crashLoop(t *testing.T) {
-	daemonSet := strings.TrimSuffix(strings.TrimPrefix(string(c.daemonSet), "http://"), "/metrics")
-	prometheus := lab.StartPrometheus(t, lab.StaticConfig(t, c.local.Address, daemonSet))
+	daemonSet := strings.TrimSuffix(strings.TrimPrefix(string(c.daemonSet), "https://"), "/metrics")
+	prometheus := lab.StartPrometheus(t, lab.WriteFile(t, "prometheus.yml", fmt.Sprintf(`global: {scrape_interval: 1s}
+scrape_configs:
+- {job_name: local, static_configs: [{targets: [%q]}]}
+- {job_name: shipped, static_configs: [{targets: [%q]}], scheme: https, tls_config: {insecure_skip_verify: true}, authorization: {credentials: %q}}
+`, c.local.Address, daemonSet, lab.AdminToken())))
 	prometheus.Await(t, "sum(up) == 2")
 
 	pod, mend := clusterPod{name: "crashes", script: "test -e /signal/go && exec sleep 600; sleep 2; exit 3"}.withSignal(t)

@@ -13,28 +13,34 @@ import (
 	"container_exporter/e2e/lab"
 )
 
+// shippedImageName is the manifests' image, as containerd spells it.
+const shippedImageName = "docker.io/library/container_exporter"
+
 var kubeletImages = lab.Ctr{Namespace: "k8s.io"}
 
 // applyShippedManifests returns the DaemonSet's pod, and the replica for unscheduled pods.
 func applyShippedManifests(t *testing.T) (daemonSet, replica lab.Target) {
 	t.Helper()
-	importProgram(t, "docker.io/library/container_exporter:latest", lab.Binary(t), "bin/container_exporter")
+	importProgram(t, shippedImageName+":"+shippedVersion(t), lab.Binary(t), "bin/container_exporter")
 	lab.Kubectl(t, "apply", "--kustomize", lab.Repo("deploy", "kubernetes"))
 	lab.Kubectl(t, "apply", "--kustomize", lab.Repo("deploy", "kubernetes", "components", "unscheduled-pods"))
-	find := func(component string) (target lab.Target) {
-		lab.Eventually(t, func() error {
-			ip, err := lab.Try("kubectl", "get", "pods", "--namespace=container-exporter",
-				"--selector=app.kubernetes.io/component="+component, "--output=jsonpath={.items[0].status.podIP}")
-			if err != nil || ip == "" {
-				return errors.Join(fmt.Errorf("the %s pod has no address", component), err)
-			}
-			target = lab.Target("http://" + ip + ":8080/metrics")
-			_, err = target.TryScrape()
-			return err
-		})
-		return target
-	}
-	return find("node"), find("unscheduled-pods")
+	return awaitShippedPod(t, "node"), awaitShippedPod(t, "unscheduled-pods")
+}
+
+// awaitShippedPod waits until the one pod of a component answers.
+func awaitShippedPod(t *testing.T, component string) (target lab.Target) {
+	t.Helper()
+	lab.Eventually(t, func() error {
+		ip, err := lab.Try("kubectl", "get", "pods", shippedNamespace,
+			"--selector=app.kubernetes.io/component="+component, "--output=jsonpath={.items[0].status.podIP}")
+		if err != nil || ip == "" {
+			return errors.Join(fmt.Errorf("the %s pod has no address", component), err)
+		}
+		target = lab.Target("https://" + ip + ":8080/metrics")
+		_, err = target.TryScrape()
+		return err
+	})
+	return target
 }
 
 // importProgram gives the kubelet an image that holds one static program, its entrypoint.

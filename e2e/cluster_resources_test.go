@@ -86,10 +86,11 @@ func (c cluster) semaphore(t *testing.T, kind, typed, full string) {
 	c.awaitCounts(t, full, 1, 3)
 
 	expectResourceCommand(t, []string{"remove", typed}, full+" removed", holders)
+	c.awaitCounts(t, full, 0, 3)
+	lab.Kubectl(t, append([]string{"delete", "pod"}, pods...)...)
 	for _, target := range []lab.Target{c.local.Target, c.daemonSet} {
 		target.AwaitAbsent(t, "", lab.Labels{"resource": full})
 	}
-	lab.Kubectl(t, append([]string{"delete", "pod"}, pods...)...)
 	expectResourceCommand(t, []string{"remove", typed}, full+" was not set", "")
 	clusterPod{name: kind + "-late", container: wanting(full, 1)}.create(t)
 	c.awaitUnschedulable(t, kind+"-late")

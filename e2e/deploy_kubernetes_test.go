@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,6 +34,7 @@ spec:
 `, lab.Image, privateApp)
 
 func TestKustomization(t *testing.T) {
+	needRelease(t)
 	lab.Run(t, lab.Node{Cluster: true, Needs: []string{"prometheus-kubernetes"}}, func(t *testing.T) {
 		importShippedImage(t)
 		base := lab.Repo("deploy/kubernetes")
@@ -56,25 +56,41 @@ func TestKustomization(t *testing.T) {
 			}
 		})
 		t.Run("serves the node's pods", testDaemonSetSeesAll)
-		t.Run("may only list and watch", testShippedRBAC)
+		t.Run("may only watch, and review tokens", testShippedRBAC)
 
-		// Debian's Prometheus cannot discover Kubernetes' targets.
-		discovering, err := exec.LookPath("prometheus-kubernetes")
-		if err != nil {
-			t.Fatal(err)
-		}
-		bin := t.TempDir()
-		lab.Command(t, "ln", "--symbolic", discovering, bin+"/prometheus")
-		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-		servers := map[string]*lab.Prometheus{
-			"scrape config": lab.StartPrometheus(t, shippedPrometheusConfig(t, "kubernetes.yml",
-				"&pods\n      - role: pod", "&pods\n      - role: pod\n        kubeconfig_file: "+os.Getenv("KUBECONFIG"))),
-			"ServiceMonitor": lab.StartPrometheus(t, configOfOperator(t, renderWithComponents(t))),
-		}
-		for name, prometheus := range servers {
-			t.Run("labels by "+name, func(t *testing.T) { testKubernetesLabels(t, prometheus) })
-		}
+		actAsPrometheusPod(t)
+		lab.KubectlApply(t, "{apiVersion: v1, kind: Pod, metadata: {name: impostor, labels: {app.kubernetes.io/name: container-exporter, app.kubernetes.io/component: node}},"+
+			"spec: {containers: [{name: app, image: '"+lab.Image+"'}]}}")
+		awaitPod(t, "impostor", ".status.phase", "Running")
+		lab.Kubectl(t, "create", "role", "sees-pods", shippedNamespace, "--verb=list,watch", "--resource=pods")
+		lab.Kubectl(t, "create", "rolebinding", "sees-pods", shippedNamespace, "--role=sees-pods", "--serviceaccount=monitoring:prometheus-k8s")
+		testKubernetesLabels(t, lab.StartPrometheus(t, shippedPrometheusConfig(t, "kubernetes.yml")))
 	})
+}
+
+// actAsPrometheusPod gives this test's Prometheus what a pod of kube-prometheus has: the
+// environment and the token of an account that may scrape kubelets.
+func actAsPrometheusPod(t *testing.T) (token string) {
+	t.Helper()
+	// Debian's Prometheus cannot discover Kubernetes' targets.
+	discovering, err := exec.LookPath("prometheus-kubernetes")
+	noError(t, err)
+	bin := t.TempDir()
+	lab.Command(t, "ln", "--symbolic", discovering, bin+"/prometheus")
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "10.96.0.1")
+	t.Setenv("KUBERNETES_SERVICE_PORT", "443")
+
+	lab.Kubectl(t, "create", "namespace", "monitoring")
+	lab.Kubectl(t, "create", "serviceaccount", "prometheus-k8s", "--namespace=monitoring")
+	lab.Kubectl(t, "create", "clusterrole", "prometheus-k8s", "--verb=get", "--resource=nodes/metrics")
+	lab.Kubectl(t, "create", "clusterrolebinding", "prometheus-k8s", "--clusterrole=prometheus-k8s", "--serviceaccount=monitoring:prometheus-k8s")
+	token = lab.Kubectl(t, "create", "token", "prometheus-k8s", "--namespace=monitoring")
+	authority := lab.Kubectl(t, "get", "configmap", "kube-root-ca.crt", `--output=jsonpath={.data.ca\.crt}`)
+	for name, content := range map[string]string{"token": token, "ca.crt": authority} {
+		lab.Command(t, "install", "-D", lab.WriteFile(t, name, content), "/var/run/secrets/kubernetes.io/serviceaccount/"+name)
+	}
+	return token
 }
 
 // importShippedImage gives the kubelet's containerd the result of make image.
@@ -83,24 +99,14 @@ func importShippedImage(t *testing.T) {
 	docker := lab.StartDocker(t)
 	buildShippedImage(t)
 	archive := filepath.Join(t.TempDir(), "image.tar")
-	lab.Docker(t, "save", "--output", archive, "container_exporter:latest")
+	lab.Docker(t, "save", "--output", archive, "container_exporter:"+shippedVersion(t))
 	docker.Stop(t)
 	lab.Ctr{Namespace: "k8s.io"}.Command(t, "images", "import", archive)
 }
 
-// renderWithComponents builds an overlay, as a user would write it, with every component.
-func renderWithComponents(t *testing.T) string {
-	t.Helper()
-	overlay := filepath.Dir(lab.WriteFile(t, "kustomization.yaml",
-		"resources: [base]\ncomponents: [base/components/prometheus-operator, base/components/unscheduled-pods]\n"))
-	lab.Command(t, "cp", "--recursive", lab.Repo("deploy/kubernetes"), overlay+"/base")
-	return lab.Kubectl(t, "kustomize", overlay)
-}
-
 func testDaemonSetSeesAll(t *testing.T) {
 	awaitPrivateAppWritten(t)
-	ip := lab.Kubectl(t, "get", "pods", shippedNamespace, "--selector=app.kubernetes.io/component=node", "--output=jsonpath={.items[0].status.podIP}")
-	exporter := awaitListening(t, net.JoinHostPort(ip, "8080"))
+	exporter := awaitShippedPod(t, "node")
 	app := lab.Labels{"namespace": "default", "pod": "web-0", "container": "app"}
 	awaitPrivateApp(t, exporter, app)
 	exporter.Await(t, "container_volume_size_bytes", lab.Labels{"pod": "web-0", "mountpoint": "/scratch"}, lab.Is(4<<20))
@@ -122,9 +128,10 @@ func testShippedRBAC(t *testing.T) {
 		}
 		return rows
 	}
+	const reviews = "tokenreviews.authentication.k8s.io [] [] [create], subjectaccessreviews.authorization.k8s.io [] [] [create], "
 	for account, want := range map[string]string{
-		"container-exporter":                  "nodes [] [] [list watch], pods [] [] [list watch]",
-		"container-exporter-unscheduled-pods": "pods [] [] [list watch]",
+		"container-exporter":                  reviews + "nodes [] [] [list watch], pods [] [] [list watch]",
+		"container-exporter-unscheduled-pods": reviews + "pods [] [] [list watch]",
 	} {
 		if got := strings.Join(namesOnlyIn(granted(account), granted("default")), ", "); got != want {
 			t.Errorf("beyond what every account may, %s may %q, want %q", account, got, want)
@@ -140,6 +147,7 @@ func testKubernetesLabels(t *testing.T, prometheus *lab.Prometheus) {
 		`container_condition{condition="Unschedulable", namespace="default", pod="huge", node=""}`,
 		`ALERTS{alertname="PodUnschedulable", namespace="default", pod="huge"}`,
 		`machine_cpu_cores`,
+		`process_cpu_seconds_total{job="container-exporter", instance="node01"}`,
 	} {
 		if found := prometheus.Await(t, once); len(found) != 1 {
 			t.Errorf("want one series of %s, got:\n%v", once, found)
@@ -149,7 +157,7 @@ func testKubernetesLabels(t *testing.T, prometheus *lab.Prometheus) {
 	for _, label := range []string{"pod", "namespace", "container"} {
 		wrong = append(wrong, `{exported_`+label+`!=""}`, `{id="/", `+label+`!=""}`, `{__name__=~"machine_.+|up", `+label+`!=""}`)
 	}
-	for _, selector := range append(wrong, `up == 0`) {
+	for _, selector := range append(wrong, `up == 0`, `count(up) != 2`, `{__name__=~"process_.+|go_.+", job="kubelet"}`) {
 		if found := prometheus.Query(t, selector); len(found) > 0 {
 			t.Errorf("want no %s, got:\n%v", selector, found)
 		}

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -26,7 +25,12 @@ type operatorObject struct {
 type serviceMonitorSpec struct {
 	Selector  struct{ MatchLabels map[string]string }
 	Endpoints []struct {
-		Port, Path                     string
+		Port, Path, Scheme, BearerTokenFile string
+		TLSConfig                           struct {
+			InsecureSkipVerify bool
+			ServerName         string
+			CA                 struct{ Secret struct{ Name, Key string } }
+		}
 		Relabelings, MetricRelabelings json.RawMessage
 	}
 }
@@ -41,14 +45,14 @@ const operatorRelabelings = `
   - {source_labels: [__meta_kubernetes_endpoint_port_name], target_label: endpoint}`
 
 // configOfOperator writes Prometheus' configuration for the ServiceMonitors and the
-// PrometheusRule among the manifests, and returns its path.
+// PrometheusRule among the manifests, and returns its path. No alert waits for more than 2 s.
 func configOfOperator(t *testing.T, manifests string) string {
 	t.Helper()
 	var rules, jobs string
 	for document := range strings.SplitSeq(manifests, "\n---\n") {
 		switch object := decodeShipped[operatorObject](t, document); object.Kind {
 		case "PrometheusRule":
-			rules = lab.WriteFile(t, "rules.yml", string(object.Spec))
+			rules = lab.WriteFile(t, "rules.yml", regexp.MustCompile(`"for":"\w+"`).ReplaceAllString(string(object.Spec), `"for":"2s"`))
 		case "ServiceMonitor":
 			jobs += jobOfServiceMonitor(t, object)
 		}
@@ -64,13 +68,21 @@ func jobOfServiceMonitor(t *testing.T, monitor operatorObject) string {
 		t.Fatalf("the ServiceMonitor %s is more than this test can translate: %v", monitor.Metadata.Name, err)
 	}
 	endpoint := spec.Endpoints[0]
+	var authority string
+	if secret := endpoint.TLSConfig.CA.Secret; secret.Name != "" {
+		authority = lab.Kubectl(t, "get", "secret", secret.Name, "--namespace", monitor.Metadata.Namespace,
+			fmt.Sprintf("--output=go-template={{index .data %q | base64decode}}", secret.Key))
+	}
 	job := fmt.Sprintf(`
 - job_name: %s
   metrics_path: %s
-  kubernetes_sd_configs: [{role: endpoints, kubeconfig_file: %s, namespaces: {names: [%s]}}]
+  scheme: %s
+  bearer_token_file: %s
+  tls_config: {insecure_skip_verify: %t, server_name: %q, ca: %q}
+  kubernetes_sd_configs: [{role: endpoints, namespaces: {names: [%s]}}]
   metric_relabel_configs: [%s]
-  relabel_configs:`, monitor.Metadata.Name, cmp.Or(endpoint.Path, "/metrics"), os.Getenv("KUBECONFIG"), monitor.Metadata.Namespace,
-		relabelConfigsOf(endpoint.MetricRelabelings))
+  relabel_configs:`, monitor.Metadata.Name, cmp.Or(endpoint.Path, "/metrics"), endpoint.Scheme, endpoint.BearerTokenFile,
+		endpoint.TLSConfig.InsecureSkipVerify, endpoint.TLSConfig.ServerName, authority, monitor.Metadata.Namespace, relabelConfigsOf(endpoint.MetricRelabelings))
 	const keep = "\n  - {action: keep, source_labels: [__meta_kubernetes_%s], regex: %s}"
 	job += fmt.Sprintf(keep, "endpoint_port_name", endpoint.Port)
 	for label, value := range spec.Selector.MatchLabels {

@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"container_exporter/e2e/lab"
 )
@@ -27,7 +30,60 @@ func TestRelease(t *testing.T) {
 			}
 		})
 		t.Run("install", testInstallFromClone)
+		t.Run("OCI archive", testImageArchive)
 	})
+}
+
+type imageConfig struct {
+	Entrypoint, Env []string
+	Labels          map[string]string
+	ExposedPorts    map[string]struct{}
+	Healthcheck     struct {
+		Test                           []string
+		Interval, Timeout, StartPeriod time.Duration
+	}
+}
+
+// ociDocument is an index, a manifest or a configuration.
+type ociDocument struct {
+	Manifests, Layers []struct {
+		Digest   string
+		Platform struct{ Architecture string }
+	}
+	Config struct {
+		Digest string
+		imageConfig
+	}
+}
+
+func testImageArchive(t *testing.T) {
+	lab.StartDocker(t)
+	buildShippedImage(t)
+	want := decodeShipped[imageConfig](t, lab.Docker(t, "inspect", "--format={{json .Config}}", "container_exporter"))
+
+	dir := t.TempDir()
+	lab.Command(t, "tar", "--extract", "--directory", dir, "--file", releasedFile(t, "*.oci.tar"))
+	blob := func(digest string) string { return filepath.Join(dir, "blobs", strings.Replace(digest, ":", "/", 1)) }
+	read := func(path string) ociDocument { return decodeShipped[ociDocument](t, lab.Command(t, "cat", path)) }
+	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+	for _, image := range read(blob(read(dir + "/index.json").Manifests[0].Digest)).Manifests {
+		manifest, arch, root := read(blob(image.Digest)), image.Platform.Architecture, t.TempDir()
+		if got := read(blob(manifest.Config.Digest)).Config.imageConfig; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s has %+v, and the Dockerfile gives %+v", arch, got, want)
+		}
+		lab.Command(t, "tar", "--extract", "--directory", root, "--file", blob(manifest.Layers[0].Digest))
+		for _, program := range []string{"container_exporter", "wget"} {
+			file, err := elf.Open(filepath.Join(root, "bin", program))
+			if err != nil || file.Machine != machines[arch] || file.Section(".interp") != nil {
+				t.Fatalf("%s in the image for %s is no static program for it: %v", program, arch, err)
+			}
+			noError(t, file.Close())
+		}
+		delete(machines, arch)
+	}
+	if len(machines) > 0 {
+		t.Errorf("the archive lacks %v", machines)
+	}
 }
 
 func testInstallFromClone(t *testing.T) {
@@ -65,7 +121,7 @@ func servesAsReleased(t *testing.T, binary string) {
 	metrics := lab.StartExporterCmd(t, address, cmd).Scrape(t)
 	metrics.Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/"}, lab.AtLeast(1))
 	metrics.Expect(t, "container_exporter_build_info", lab.Labels{
-		"version":  strings.TrimSpace(shippedFile(t, "VERSION")),
+		"version":  shippedVersion(t),
 		"revision": lab.Command(t, "git", "-C", lab.Repo(), "rev-parse", "HEAD"),
 	}, lab.Is(1))
 }

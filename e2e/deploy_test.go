@@ -28,9 +28,16 @@ func releaseMake(targets ...string) error {
 	return err
 }
 
-var makeReleaseOnce = sync.OnceValue(func() error { return releaseMake("dist", "packages") })
+var makeReleaseOnce = sync.OnceValue(func() error {
+	if err := releaseMake("dist", "packages", "image-archive"); err != nil {
+		return err
+	}
+	// It is a copy, as make image writes the root anew while the guest may be reading.
+	_, err := lab.Try("cp", "--archive", releaseDir("image-"+runtime.GOARCH), releaseDir("guest-image"))
+	return err
+})
 
-// needRelease makes the tarball and the packages on the host, before a node needs them.
+// needRelease makes the tarball, the packages and the OCI archive on the host, before a node needs them.
 func needRelease(t *testing.T) {
 	t.Helper()
 	if lab.Inside() {
@@ -57,11 +64,11 @@ func unpackTarball(t *testing.T) string {
 	return dir
 }
 
-// buildShippedImage runs make image. The guest has no Go, and takes the tarball's binary.
+// buildShippedImage runs make image. The guest has no Go, and takes the root that the host made.
 func buildShippedImage(t *testing.T) {
 	t.Helper()
 	if lab.InGuest() {
-		lab.Docker(t, "build", "--tag=container_exporter", "--file", lab.Repo("deploy/docker/Dockerfile"), unpackTarball(t))
+		lab.Docker(t, "build", "--tag=container_exporter", "--file", lab.Repo("deploy/docker/Dockerfile"), releaseDir("guest-image"))
 	} else if err := releaseMake("image"); err != nil {
 		t.Fatal(err)
 	}
@@ -74,6 +81,11 @@ func shippedFile(t *testing.T, path string) string {
 		t.Fatal(err)
 	}
 	return string(text)
+}
+
+func shippedVersion(t *testing.T) string {
+	t.Helper()
+	return strings.TrimSpace(shippedFile(t, "VERSION"))
 }
 
 func decodeShipped[T any](t *testing.T, text string) T {

@@ -182,7 +182,9 @@ func TestFileSystems(t *testing.T) {
 			noError(t, metrics.CheckAbsent("", lab.Labels{"device": "/dev/dm-0"}))
 		})
 		t.Run("a stuck disk delays no other", func(t *testing.T) {
-			lab.Command(t, "sh", "-c", "sync; echo 3 >/proc/sys/vm/drop_caches; dmsetup suspend --nolockfs --noudevsync vg-lv")
+			// The journal keeps what it wrote in memory until a freeze empties it.
+			lab.Command(t, "sh", "-ec", `cd $0; mkdir $(seq -f sub/%g 50); fsfreeze -f .; fsfreeze -u .
+				echo 3 >/proc/sys/vm/drop_caches; dmsetup suspend --nolockfs --noudevsync vg-lv`, mapped)
 			exporter := lab.StartExporter(t, "--disk.measure-bind-mounts="+mapped)
 			defer lab.Try("dmsetup", "resume", "--noudevsync", "vg-lv") //nolint:errcheck // It is for a test that fails before it resumes.
 			onMapped := lab.Labels{"name": "neighbour", "mountpoint": "/mapped"}

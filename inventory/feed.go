@@ -105,6 +105,11 @@ func (f *feed) Remove(key Key) {
 			f.inv.deletedPods[status.Labels[LabelPodUID]] = time.Now()
 			f.inv.forgetRemoved(time.Now())
 		}
+		if status := f.statuses[key]; status != nil && status.Pod.Failure != nil && len(f.inv.failedPods) < MaxEnded {
+			kept := *status
+			kept.Pod, kept.RemovedAt = &PodStatus{Failure: status.Pod.Failure, Deleting: true}, time.Now()
+			f.inv.failedPods[key] = &kept
+		}
 		delete(f.statuses, key)
 	})
 }

@@ -31,13 +31,18 @@ type Inventory struct {
 	removed map[Key]*Container
 	// deletedPods has, by UID, when a pod was last seen being deleted. Its containers outlast its status.
 	deletedPods map[string]time.Time
-	watchers    []*func(Change) // Replaced and never changed, so it can be used without the lock.
-	view        *View           // nil once something has changed
+	// failedPods has the statuses of failed pods that were deleted. A controller deletes some at once.
+	failedPods map[Key]*Container
+	watchers   []*func(Change) // Replaced and never changed, so it can be used without the lock.
+	view       *View           // nil once something has changed
 }
 
 // New returns an inventory with no sources.
 func New(logger *slog.Logger) *Inventory {
-	return &Inventory{logger: logger, nameless: make(chan struct{}, 1), removed: map[Key]*Container{}, deletedPods: map[string]time.Time{}}
+	return &Inventory{
+		logger: logger, nameless: make(chan struct{}, 1), removed: map[Key]*Container{}, deletedPods: map[string]time.Time{},
+		failedPods: map[Key]*Container{},
+	}
 }
 
 // Change is a change to a runtime's record of a container.
@@ -116,7 +121,8 @@ func (inv *Inventory) keepRemoved(c *Container, now time.Time) {
 // forgetRemoved drops the removed containers that are too old or too many, and tells whether there were any.
 func (inv *Inventory) forgetRemoved(now time.Time) bool {
 	maps.DeleteFunc(inv.deletedPods, func(_ string, at time.Time) bool { return now.Sub(at) > attemptMemory })
-	before := len(inv.removed)
+	before := len(inv.removed) + len(inv.failedPods)
+	maps.DeleteFunc(inv.failedPods, func(_ Key, c *Container) bool { return now.Sub(c.Pod.Failure.At) > Afterlife })
 	maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool {
 		if _, inPod := c.KubernetesPod(); inPod {
 			return now.Sub(c.Exit.At) > attemptMemory
@@ -127,5 +133,5 @@ func (inv *Inventory) forgetRemoved(now time.Time) bool {
 		tooOld := pastMaxEnded(slices.Collect(maps.Values(inv.removed)))
 		maps.DeleteFunc(inv.removed, func(_ Key, c *Container) bool { return tooOld[c] })
 	}
-	return len(inv.removed) < before
+	return len(inv.removed)+len(inv.failedPods) < before
 }

@@ -1,6 +1,9 @@
 package inventory
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // The labels by which the kubelet ties a container to its pod.
 const (
@@ -42,6 +45,12 @@ type PodStatus struct {
 	NotReady bool
 	// Deleting is true if the pod's removal was asked for.
 	Deleting bool
+	// GraceEndsAt is then when the pod should be gone.
+	GraceEndsAt time.Time
+	// Gated is set if the container is ready, and its pod's readiness gates are not.
+	Gated *Reason
+	// Failure is set if the kubelet has evicted, timed out or refused the pod.
+	Failure *PodFailure
 	// Ephemeral is true of a container that was added to debug the pod.
 	Ephemeral bool
 	// WantedImage is the image in the pod's spec, if that is not the one that runs.
@@ -52,6 +61,12 @@ type PodStatus struct {
 	Volumes map[string]PodVolume
 	// StorageLimit is its limit of ephemeral storage in bytes, and PodStorageLimit its pod's. 0 is none.
 	StorageLimit, PodStorageLimit int64
+}
+
+// PodFailure is why and when a whole pod failed.
+type PodFailure struct {
+	Reason
+	At time.Time
 }
 
 // PodVolume is an emptyDir or a claim, as its pod's spec has it.

@@ -57,7 +57,8 @@ type Sink interface {
 	Put(c *Container)
 	// Remove reports that the runtime has forgotten a container.
 	Remove(key Key)
-	// SetResources replaces the counted resources that this source knows the node to have.
+	// SetResources replaces the counted resources that this source knows the node to have. nil
+	// means that it does not know them.
 	SetResources(all []Resource)
 	// SetHoldings replaces what this source knows to be held of them.
 	SetHoldings(all []Holding)

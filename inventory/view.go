@@ -14,29 +14,34 @@ type View struct {
 	containers []*Container
 	workloads  []Workload
 	resources  []Resource
+	// hasNode is true if a source knows the node's resources, even if it has none.
+	hasNode bool
 	// holdings is nil while no source knows them.
 	holdings []Holding
 
 	// byLeaf finds containers by the last element of their cgroup's path.
 	byLeaf map[string][]*Container
 	pods   map[string]Pod
+	// sandboxes has the newest of each pod, by its UID.
+	sandboxes map[string]*Container
 	// parents holds the cgroups that containerd makes for its namespaces.
 	parents map[string]bool
 }
 
 func (inv *Inventory) buildView() *View {
 	v := &View{
-		byLeaf:  map[string][]*Container{},
-		pods:    map[string]Pod{},
-		parents: map[string]bool{},
+		byLeaf:    map[string][]*Container{},
+		pods:      map[string]Pod{},
+		sandboxes: map[string]*Container{},
+		parents:   map[string]bool{},
 	}
 	byKey := maps.Clone(inv.removed)
-	var statuses []*Container
+	statuses := slices.Collect(maps.Values(inv.failedPods))
 	for _, f := range inv.feeds {
 		v.endpoints = append(v.endpoints, f.endpoint)
 		if f.endpoint.Up { // A container's name stays true while its source is down. These do not.
 			statuses = slices.AppendSeq(statuses, maps.Values(f.statuses))
-			v.resources = append(v.resources, f.resources...)
+			v.resources, v.hasNode = append(v.resources, f.resources...), v.hasNode || f.resources != nil
 			if f.holdings != nil {
 				v.holdings = f.holdings
 			}
@@ -52,6 +57,7 @@ func (inv *Inventory) buildView() *View {
 	for _, c := range records {
 		v.index(c)
 	}
+	v.addLostResources()
 	slices.SortFunc(statuses, newestFirst)
 	for _, c := range slices.Concat(records, statuses) {
 		if pod, ok := c.KubernetesPod(); ok {
@@ -66,6 +72,9 @@ func (v *View) index(c *Container) {
 	if c.RemovedAt.IsZero() {
 		v.containers = append(v.containers, c)
 	}
+	if uid := c.Labels[LabelPodUID]; c.IsSandbox() && v.sandboxes[uid] == nil {
+		v.sandboxes[uid] = c
+	}
 	if c.Runtime == Containerd {
 		v.parents["/"+c.Namespace] = true
 	}
@@ -73,6 +82,15 @@ func (v *View) index(c *Container) {
 		leaf := path.Base(pattern)
 		if !slices.Contains(v.byLeaf[leaf], c) {
 			v.byLeaf[leaf] = append(v.byLeaf[leaf], c)
+		}
+	}
+}
+
+// addLostResources adds, with no capacity, what pods hold and the node no longer has.
+func (v *View) addLostResources() {
+	for _, h := range v.holdings {
+		if v.hasNode && !slices.ContainsFunc(v.resources, func(r Resource) bool { return r.Name == h.Resource }) {
+			v.resources = append(v.resources, Resource{Name: h.Resource})
 		}
 	}
 }
@@ -123,6 +141,9 @@ func (c *Container) precedence() (rank int) {
 	}
 	return rank
 }
+
+// Sandbox returns the sandbox of the pod with that UID, or nil. It has the pod's own labels.
+func (v *View) Sandbox(uid string) *Container { return v.sandboxes[uid] }
 
 // PodByCgroup returns the pod whose own cgroup has that path.
 func (v *View) PodByCgroup(cgroup string) (Pod, bool) {

@@ -61,8 +61,12 @@ func workloadsOf(records, statuses []*Container, deletedPods map[string]time.Tim
 			w.IsDebug = debugName.MatchString(w.Container.Labels[LabelContainerName])
 		}
 	}
-	for _, c := range statuses {
-		workloads = addPodStatus(workloads, latest, c)
+	for _, failed := range []bool{false, true} { // A pod that has failed may have a successor of its name.
+		for _, c := range statuses {
+			if (c.Pod.Failure != nil) == failed {
+				workloads = addPodStatus(workloads, latest, c)
+			}
+		}
 	}
 	return withoutOldestEnded(workloads)
 }
@@ -114,7 +118,7 @@ func addPodStatus(workloads []Workload, latest map[lineage]int, record *Containe
 	case w.Container.Labels[LabelPodUID] == record.Labels[LabelPodUID]:
 		w.Status, w.IsDebug = record.Pod, record.Pod.Ephemeral
 		w.PodEnding = w.PodEnding || record.Pod.Deleting
-	case w.Container.State == Running: // An earlier pod of that name is not yet gone.
+	case w.Container.State == Running, record.Pod.Failure != nil: // Both pods of that name show.
 		return append(workloads, notCreated)
 	default:
 		*w = notCreated

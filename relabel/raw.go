@@ -10,12 +10,14 @@ import (
 const Raw = "raw"
 
 func rawLabels(s Subject) []Label {
-	labels := make([]Label, 0, 3+len(s.Labels)+len(s.Env))
-	labels = append(labels, Label{"id", s.Cgroup}, Label{"name", s.Name}, Label{"image", s.Image})
-	labels = appendPrefixed(labels, "container_label_", s.Labels)
-	labels = appendPrefixed(labels, "container_env_", s.Env)
+	labels := append([]Label{{"id", s.Cgroup}, {"name", s.Name}, {"image", s.Image}}, s.Prefixed()...)
 	// Prometheus treats an empty label as absent.
 	return slices.DeleteFunc(labels, func(l Label) bool { return l.Value == "" })
+}
+
+// Prefixed returns Labels and Env as container_label_KEY and container_env_NAME.
+func (s Subject) Prefixed() []Label {
+	return appendPrefixed(appendPrefixed(nil, "container_label_", s.Labels), "container_env_", s.Env)
 }
 
 // appendPrefixed sorts the keys, so that a collision such as "a.b" and "a_b" always has the same winner.

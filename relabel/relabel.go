@@ -41,6 +41,9 @@ type Mode struct {
 	Serves func(cgroup string) bool
 	// Groups turns groups of metrics on or off by default. The others keep their own default.
 	Groups map[Group]bool
+	// AddsAllowed has the exporter add container_label_* and container_env_* for only those that the
+	// user names. A container in a pod then has the pod's labels too.
+	AddsAllowed bool
 }
 
 // Group is the name of a group of metrics. Package collector has a constant for each.
@@ -53,7 +56,7 @@ type Registry struct{ modes map[string]Mode }
 func NewRegistry() *Registry {
 	return &Registry{modes: map[string]Mode{
 		Raw:     {Name: Raw, Labels: rawLabels},
-		Kubelet: {Name: Kubelet, Labels: kubeletLabels, Serves: kubeletServes, Groups: map[Group]bool{"percpu": false, "process": true}},
+		Kubelet: {Name: Kubelet, Labels: kubeletLabels, Serves: kubeletServes, Groups: map[Group]bool{"percpu": false, "process": true}, AddsAllowed: true},
 	}}
 }
 

@@ -1,4 +1,4 @@
-# Built by `make image`, whose context is a folder that holds the static binary alone.
+# Built by `make image`, whose context is the image's root: the static binary, and busybox.
 FROM scratch
 ARG VERSION
 LABEL org.opencontainers.image.title="container_exporter" \
@@ -6,7 +6,8 @@ LABEL org.opencontainers.image.title="container_exporter" \
       org.opencontainers.image.version="$VERSION"
 
 # It runs as root, who owns the runtimes' sockets.
-COPY container_exporter /bin/container_exporter
+COPY . /
+ENV PATH=/bin
 EXPOSE 8080
 
 # healthcheck takes the port and TLS from the running exporter's own flags.

@@ -21,7 +21,9 @@ services:
     cap_add:
       - DAC_READ_SEARCH # measure other users' writable layers
       - SYS_PTRACE # follow /proc/PID/root to a container's tmpfs
-    security_opt: ["no-new-privileges:true"]
+    security_opt:
+      - no-new-privileges:true
+      - label=type:spc_t # SELinux denies the usual type the runtime's socket
     # About 12 MiB of heap for 110 pods, and up to 36 MiB of kernel memory for 8,192 held files.
     mem_limit: 256m
 

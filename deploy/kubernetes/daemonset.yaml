@@ -17,6 +17,8 @@ spec:
       labels: *labels
     spec:
       serviceAccountName: container-exporter
+      # With a lower class, it is preempted or evicted when its node is in trouble.
+      priorityClassName: system-node-critical
       # Outside the host's PID namespace, cgroups list no processes.
       hostPID: true
       enableServiceLinks: false
@@ -32,6 +34,8 @@ spec:
             - --path.rootfs=/rootfs
             - --kube.in-cluster
             - --node-name=$(NODE_NAME)
+            - --web.tls
+            - --web.kube-auth
             - --label-mode=$(LABEL_MODE)
             - --log.level=$(LOG_LEVEL)
             - --disk.watermark-low=$(DISK_WATERMARK_LOW)
@@ -81,6 +85,9 @@ spec:
             # The runtime's profile closes /proc/PID of every process that is under another.
             appArmorProfile:
               type: Unconfined
+            # SELinux denies the runtime's socket to an ordinary container.
+            seLinuxOptions:
+              type: spc_t
           volumeMounts:
             - name: rootfs
               mountPath: /rootfs

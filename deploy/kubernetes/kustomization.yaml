@@ -11,12 +11,13 @@ resources:
 # components:
 #   - components/prometheus-operator # ServiceMonitors and alert rules
 #   - components/unscheduled-pods    # one replica that reports pods without a node
+#   - components/own-certificate     # your certificate, in place of a self-signed one
 
-# Set newName to where you pushed the result of `make image`.
+# Set newName to where you pushed the image.
 images:
   - name: container_exporter
     newName: container_exporter
-    newTag: latest
+    newTag: 0.1.0
 
 # The ConfigMap's name holds a hash of these, so a change rolls the DaemonSet.
 configMapGenerator:

@@ -1,5 +1,6 @@
 # For a Prometheus inside the cluster, without the Operator. It must be allowed to list
-# and watch pods. Stop scraping the kubelet's own /metrics/cadvisor, or sums double.
+# and watch pods, and to get nodes/metrics. Stop scraping the kubelet's own
+# /metrics/cadvisor, or sums double.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
@@ -11,8 +12,17 @@ rule_files:
 scrape_configs:
   - job_name: container-exporter
     metrics_path: /metrics/cadvisor
+    scheme: https
+    authorization: &token
+      credentials_file: /var/run/secrets/kubernetes.io/serviceaccount/token
+    # With a certificate of your own, give ca_file and server_name in place of this.
+    tls_config: &tls
+      insecure_skip_verify: true
     kubernetes_sd_configs: &pods
       - role: pod
+        # Anywhere else, whoever gave a pod this label would be sent the token.
+        namespaces:
+          names: [container-exporter]
         selectors:
           - role: pod
             label: app.kubernetes.io/name=container-exporter
@@ -31,9 +41,18 @@ scrape_configs:
       # Unlike the pod's address, this outlasts a rollout, and so do the series.
       - source_labels: [__meta_kubernetes_pod_node_name]
         target_label: instance
+    # Or the kubelet's dashboards would show the exporter's own CPU and memory.
+    metric_relabel_configs:
+      - source_labels: [__name__]
+        regex: (process|go)_.*
+        target_label: job
+        replacement: container-exporter
 
   # Finds nothing unless the component unscheduled-pods is deployed.
   - job_name: container-exporter-unscheduled-pods
+    scheme: https
+    authorization: *token
+    tls_config: *tls
     kubernetes_sd_configs: *pods
     relabel_configs:
       - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]

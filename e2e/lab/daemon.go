@@ -84,6 +84,14 @@ func APIServer(tb testing.TB) *Daemon {
 	return d
 }
 
+// Kubelet returns a node's kubelet.
+func Kubelet(tb testing.TB) *Daemon {
+	tb.Helper()
+	d := &Daemon{owner: tb, probe: []string{"curl", "--fail", "http://127.0.0.1:10255/healthz"}}
+	d.adopt(tb, "kubelet")
+	return d
+}
+
 func (d *Daemon) adopt(tb testing.TB, name string) {
 	tb.Helper()
 	pid := Command(tb, "pgrep", "--oldest", "--exact", name)

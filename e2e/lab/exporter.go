@@ -1,9 +1,11 @@
 package lab
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -49,10 +51,25 @@ func StartExporterCmd(tb testing.TB, address string, cmd *exec.Cmd) *Exporter {
 // URL returns the URL of one of the exporter's routes.
 func (e *Exporter) URL(route string) string { return "http://" + e.Address + route }
 
-// Get returns the body of a page. Any status but 200 is an error.
-func Get(url string) (string, error) {
-	client := http.Client{Timeout: Patience}
-	response, err := client.Get(url)
+// AdminToken returns the bearer token of a cluster's administrator.
+func AdminToken() string { return os.Getenv("LAB_TOKEN") }
+
+// Get returns the body of a page. Any status but 200 is an error. On a cluster it asks as the
+// administrator. It verifies no certificate.
+func Get(url string) (string, error) { return GetAs(url, AdminToken()) }
+
+var client = http.Client{Timeout: Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+
+// GetAs is [Get] with another bearer token, or with none.
+func GetAs(url, token string) (string, error) {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return "", err
 	}

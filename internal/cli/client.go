@@ -57,6 +57,13 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 		}
 		request.SetBasicAuth(options.Username, strings.TrimRight(password, "\r\n"))
 	}
+	if options.TokenFile != "" {
+		token, err := readText(options.TokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("--token-file: %w", err)
+		}
+		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
+	}
 	var certificateWanted atomic.Bool
 	secure, err := tlsConfig(options, &certificateWanted)
 	if err != nil {
@@ -64,7 +71,7 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 	}
 	transport := &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}
 	client := &http.Client{Transport: transport}
-	hasPassword := options.Username != "" || target.User != nil
+	hasPassword := options.Username != "" || options.TokenFile != "" || target.User != nil
 	if hasPassword { // A redirect could send the password to another port, or over plain HTTP.
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
@@ -78,7 +85,7 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 
 	response, err := client.Do(request)
 	if hasPassword && errors.Is(err, running.ErrUntrustedPeer) {
-		return nil, fmt.Errorf("the password was not sent, as no certificate was verified and %w; "+
+		return nil, fmt.Errorf("the password or token was not sent, as no certificate was verified and %w; "+
 			"give an https URL and --tls.ca-file, or run this as the exporter's user on its machine", errors.Unwrap(err))
 	}
 	if err != nil {
@@ -90,6 +97,9 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 	case http.StatusOK:
 		return body, err
 	case http.StatusUnauthorized:
+		if response.Header.Get("WWW-Authenticate") == "Bearer" {
+			return nil, errors.New("it wants a valid token; give --token-file, or run status in its pod with kubectl exec")
+		}
 		return nil, ErrPasswordWanted
 	case http.StatusTooManyRequests:
 		return nil, ErrRateLimited

@@ -88,7 +88,7 @@ func localURL(served web.Config) (*url.URL, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether the exporter uses TLS: %w; give its URL", err)
 	}
-	if secure {
+	if secure || served.TLS.Enabled {
 		base.Scheme = "https"
 	}
 	return base, nil

@@ -47,7 +47,7 @@ func run(args []string, modes *relabel.Registry, serve Server) (exitCode int, er
 	server := settings.Sources.APIServer
 	resources := resource.Options{
 		Kubeconfig: server.Kubeconfig, InCluster: server.InCluster, NodeName: server.NodeName,
-		DryRun: settings.DryRun, Stdout: os.Stdout, Stderr: os.Stderr,
+		Context: settings.KubeContext, Selector: settings.Selector, JSON: settings.JSON, DryRun: settings.DryRun, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
 	ok := true
 	switch settings.Command {

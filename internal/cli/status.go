@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"container_exporter/internal/cli/config"
@@ -24,7 +23,7 @@ func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (wel
 		return false, err
 	}
 	if settings.JSON {
-		err = writeJSON(out, node)
+		err = report.PrintJSON(out, node)
 	} else {
 		err = writeTable(out, node, settings.Order)
 	}
@@ -53,19 +52,4 @@ func fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
 		return node, errors.New("the answer is not a status; is that the address of a container_exporter?")
 	}
 	return node, nil
-}
-
-// writeJSON escapes the control characters that JSON lets through and a terminal would obey.
-func writeJSON(out io.Writer, node report.Node) error {
-	text, err := json.MarshalIndent(node, "", "  ")
-	if err != nil {
-		return err
-	}
-	for line := range strings.SplitSeq(string(text), "\n") {
-		// DEL is the only one of them that Safe spells in a way that JSON does not know.
-		if _, err := fmt.Fprintln(out, report.SafeText(strings.ReplaceAll(line, "\x7f", `\u007f`))); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,5 +1,6 @@
 // Package kube watches the API server for what the runtimes do not know: why a container is
-// waiting, which pods are unscheduled, and which pods hold the node's counted resources.
+// waiting, which pods are unscheduled, and which pods hold the node's counted resources. It also
+// asks who may scrape.
 package kube
 
 import (
@@ -24,27 +25,36 @@ type Config struct {
 	Resources bool
 }
 
+// HasServer tells whether an API server is to be asked.
+func (c Config) HasServer() bool { return c.Kubeconfig != "" || c.InCluster }
+
+// connect returns no node for a replica that watches only unscheduled pods.
+func (c Config) connect(logger *slog.Logger) (client *api.Client, node api.NodeName, err error) {
+	if c.NodeName != "" || !c.UnscheduledPods {
+		if node, err = api.ParseNodeName(c.NodeName); err != nil {
+			return nil, "", err
+		}
+	}
+	client, err = api.NewClient(api.Credentials{Kubeconfig: c.Kubeconfig, InCluster: c.InCluster}, logger)
+	return client, node, err
+}
+
 // Follow updates the inventory in the background until ctx is done. It fails only for an invalid
 // config; errors from the API server are retried. Without Kubeconfig or InCluster it does nothing.
 func Follow(ctx context.Context, inv *inventory.Inventory, config Config, logger *slog.Logger) error {
-	if config.Kubeconfig == "" && !config.InCluster {
+	if !config.HasServer() {
 		if config.UnscheduledPods {
 			return errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
 		}
+		if config.NodeName != "" {
+			logger.Warn("--node-name has no effect without the API server", "remedy", "add --kubeconfig or --kube.in-cluster")
+		}
 		return nil
 	}
-	var node api.NodeName
-	if config.NodeName != "" || !config.UnscheduledPods {
-		var err error
-		if node, err = api.ParseNodeName(config.NodeName); err != nil {
-			return err
-		}
-	}
-	client, err := api.NewClient(api.Credentials{Kubeconfig: config.Kubeconfig, InCluster: config.InCluster}, logger)
+	client, node, err := config.connect(logger)
 	if err != nil {
 		return err
 	}
-
 	follow := func(what string, source inventory.Source) {
 		inv.Follow(ctx, inventory.Kubernetes, fmt.Sprintf("%s (%s)", client.Server(), what), source)
 	}

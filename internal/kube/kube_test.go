@@ -54,9 +54,14 @@ func TestFollowRefusesAnIncompleteConfig(t *testing.T) {
 }
 
 func TestTheAPIServerIsOnlyFollowedOnRequest(t *testing.T) {
-	inv := inventory.New(slog.New(slog.DiscardHandler))
-	if err := Follow(t.Context(), inv, Config{NodeName: "a", Resources: true}, nil); err != nil || len(inv.View().Endpoints()) > 0 {
+	var log bytes.Buffer
+	logger := slog.New(slog.NewTextHandler(&log, nil))
+	inv := inventory.New(logger)
+	if err := Follow(t.Context(), inv, Config{NodeName: "a", Resources: true}, logger); err != nil || len(inv.View().Endpoints()) > 0 {
 		t.Errorf("got %v, and follows %v", err, inv.View().Endpoints())
+	}
+	if !strings.Contains(log.String(), "--node-name") {
+		t.Errorf("--node-name alone has no effect, and the log does not say so: %s", &log)
 	}
 }
 

@@ -25,7 +25,7 @@ func (n *nodeResources) replace(sink inventory.Sink, all []api.Node) {
 
 func (n *nodeResources) put(sink inventory.Sink, node api.Node) {
 	n.missing = false
-	sink.SetResources(node.Resources())
+	sink.SetResources(append([]inventory.Resource{}, node.Resources()...)) // nil would mean that they are not known.
 }
 
 func (n *nodeResources) remove(sink inventory.Sink, _ api.Node) {

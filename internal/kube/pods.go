@@ -54,6 +54,9 @@ func (n *nodePods) put(sink inventory.Sink, pod api.Pod) {
 }
 
 func (n *nodePods) remove(sink inventory.Sink, pod api.Pod) {
+	if failureOf(pod) != nil { // The last state can be the only one that has the failure.
+		n.put(sink, pod)
+	}
 	gone := n.byUID[pod.Metadata.UID]
 	delete(n.byUID, pod.Metadata.UID)
 	for _, record := range gone.records {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"container_exporter/internal/kube/api"
 	"container_exporter/inventory"
@@ -14,8 +15,8 @@ import (
 
 // sketch describes a pod with one container, by pieces of JSON.
 type sketch struct {
-	metadata, spec, status, image, phase string
-	init                                 bool
+	metadata, spec, status, image, phase, podStatus string
+	init                                            bool
 }
 
 const (
@@ -24,6 +25,8 @@ const (
 	sidecar  = `"restartPolicy": "Always",`
 	running  = `"state": {"running": {}},`
 	ready    = running + `"ready": true,`
+	evicted  = `"reason": "Evicted", "message": "low on disk", "startTime": "2026-01-02T03:04:05Z",`
+	gated    = `"conditions": [{"type": "Ready", "reason": "ReadinessGatesNotReady", "message": "no gate"}],`
 	backOff  = `"state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},`
 )
 
@@ -35,34 +38,39 @@ func (s sketch) pod(t *testing.T) api.Pod {
 	}
 	return parse[api.Pod](t, fmt.Sprintf(`{"metadata": {%s "namespace": "shop", "name": "web", "uid": "u"},
 		"spec": {"%[2]ss": [{%[3]s "name": "app", "image": %[4]q, "resources": {"requests": {"cpu": "1", "example.com/dongle": "2"}}}]},
-		"status": {"phase": %[5]q, "%[2]sStatuses": [{%[6]s "name": "app"}]}}`,
-		s.metadata, list, s.spec, cmp.Or(s.image, "app:1"), s.phase, s.status))
+		"status": {%[7]s "phase": %[5]q, "%[2]sStatuses": [{%[6]s "name": "app"}]}}`,
+		s.metadata, list, s.spec, cmp.Or(s.image, "app:1"), s.phase, s.status, s.podStatus))
 }
 
 func TestAContainersStatus(t *testing.T) {
 	requests := map[string]int64{"example.com/dongle": 2}
 	well := inventory.PodStatus{Requests: requests}
 	notReady := inventory.PodStatus{Requests: requests, NotReady: true}
-	ending := inventory.PodStatus{Requests: requests, Deleting: true}
+	ending := inventory.PodStatus{Requests: requests, Deleting: true, GraceEndsAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
 	waiting := inventory.PodStatus{Requests: requests, Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off 10s"}}
+	failed := inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "Evicted", Message: "low on disk"}, At: ending.GraceEndsAt}}
+	behindGate := inventory.PodStatus{Requests: requests, Gated: &inventory.Reason{Word: "ReadinessGatesNotReady", Message: "no gate"}}
 	for name, c := range map[string]struct {
 		sketch
 		want inventory.PodStatus
 	}{
-		"not yet reported":            {sketch{}, well},
-		"ready":                       {sketch{status: ready}, well},
-		"not ready":                   {sketch{status: running}, notReady},
-		"waiting":                     {sketch{status: backOff}, waiting},
-		"waiting for no reason":       {sketch{status: `"state": {"waiting": {}},`}, well},
-		"ended in a pod that runs on": {sketch{status: `"state": {"terminated": {"exitCode": 0}},`}, well},
-		"init running":                {sketch{init: true, status: running}, well},
-		"init failed":                 {sketch{init: true, status: `"state": {"terminated": {"exitCode": 1}},`}, well},
-		"init done":                   {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`}, inventory.PodStatus{}},
-		"sidecar not ready":           {sketch{init: true, spec: sidecar, status: running}, notReady},
-		"waiting in a failed pod":     {sketch{status: backOff, phase: "Failed"}, inventory.PodStatus{}},
-		"waiting in a deleted pod":    {sketch{status: backOff, metadata: deleting}, ending},
-		"not ready in a deleted pod":  {sketch{status: running, metadata: deleting}, ending},
-		"mirror deleted":              {sketch{status: running, metadata: deleting + mirror}, notReady},
+		"not yet reported":              {sketch{}, well},
+		"ready":                         {sketch{status: ready}, well},
+		"not ready":                     {sketch{status: running}, notReady},
+		"waiting":                       {sketch{status: backOff}, waiting},
+		"waiting for no reason":         {sketch{status: `"state": {"waiting": {}},`}, well},
+		"ended in a pod that runs on":   {sketch{status: `"state": {"terminated": {"exitCode": 0}},`}, well},
+		"init running":                  {sketch{init: true, status: running}, well},
+		"init failed":                   {sketch{init: true, status: `"state": {"terminated": {"exitCode": 1}},`}, well},
+		"init done":                     {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`}, inventory.PodStatus{}},
+		"sidecar not ready":             {sketch{init: true, spec: sidecar, status: running}, notReady},
+		"waiting in a failed pod":       {sketch{status: backOff, phase: "Failed"}, inventory.PodStatus{}},
+		"waiting in a deleted pod":      {sketch{status: backOff, metadata: deleting}, ending},
+		"not ready in a deleted pod":    {sketch{status: running, metadata: deleting}, ending},
+		"evicted":                       {sketch{phase: "Failed", podStatus: evicted}, failed},
+		"init done before the eviction": {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`, phase: "Failed", podStatus: evicted}, inventory.PodStatus{}},
+		"ready behind a gate":           {sketch{status: ready, podStatus: gated}, behindGate},
+		"mirror deleted":                {sketch{status: running, metadata: deleting + mirror}, notReady},
 	} {
 		sink := &recorder{}
 		newNodePods().put(sink, c.pod(t))

@@ -72,12 +72,19 @@ func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 	record := newRecord(pod, m.spec)
 	record.Pod.Ephemeral, record.Pod.Volumes = m.ephemeral, m.volumes(pod)
 	record.Pod.StorageLimit, record.Pod.PodStorageLimit = m.spec.Resources.Limits.Storage.Value(), pod.StorageLimit()
+	state := m.status.State
+	done := m.runsOnce && state.Terminated != nil && state.Terminated.ExitCode == 0
+	if !done && !m.ephemeral {
+		record.Pod.Failure = failureOf(pod)
+		if record.Pod.Deleting {
+			record.Pod.GraceEndsAt = pod.Metadata.DeletedAt
+		}
+	}
 	// A finished pod's containers keep the state they last had, and will never leave it.
 	if pod.Finished() {
 		return record
 	}
-	state := m.status.State
-	if done := m.runsOnce && state.Terminated != nil && state.Terminated.ExitCode == 0; !done {
+	if !done {
 		record.Pod.Requests = m.spec.Resources.Requests.Whole()
 	}
 	if record.Pod.Deleting {
@@ -87,11 +94,33 @@ func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 	if state.Running != nil {
 		// An init container is "ready" only when it has ended.
 		record.Pod.NotReady = !m.status.Ready && !m.runsOnce
+		if !m.runsOnce {
+			record.Pod.Gated = closedGates(pod)
+		}
 		if !sameImage(m.spec.Image, startedFrom) && !sameImage(m.spec.Image, m.status.Image) {
 			record.Pod.WantedImage = m.spec.Image
 		}
 	}
 	return record
+}
+
+// failureOf returns nil unless the kubelet has ended or refused the pod as a whole.
+func failureOf(pod api.Pod) *inventory.PodFailure {
+	why := reasonOf(&pod.Status.Explanation)
+	if why == nil || pod.Status.Phase != "Failed" {
+		return nil
+	}
+	return &inventory.PodFailure{Reason: *why, At: pod.ChangedAt()}
+}
+
+// closedGates returns nil unless only the pod's readiness gates keep it from being ready.
+func closedGates(pod api.Pod) *inventory.Reason {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == "Ready" && c.Reason == "ReadinessGatesNotReady" {
+			return reasonOf(&c.Explanation)
+		}
+	}
+	return nil
 }
 
 // volumes returns the member's emptyDirs and claims, or nil.

@@ -37,6 +37,7 @@ const (
 	CrashLoop        Reason = "CrashLoop"
 	HealthCheck      Reason = "HealthCheck"
 	NotReady         Reason = "NotReady"
+	StuckTerminating Reason = "StuckTerminating"
 	WritableLayer    Reason = "WritableLayer"
 	Volume           Reason = "Volume"
 	Logs             Reason = "Logs"
@@ -59,7 +60,7 @@ type Condition struct {
 // Unwell tells whether the condition is a fault.
 func (c Condition) Unwell() bool {
 	if c.Type == Terminated {
-		return (c.Reason == Error || c.Reason == OOMKilled) && c.Exempt == ""
+		return c.Reason != Completed && c.Reason != Stopped && c.Reason != Unknown && c.Exempt == ""
 	}
 	return c.Type != UpgradePending
 }
@@ -77,7 +78,7 @@ func Conditions(f Facts, marks Watermarks, now time.Time) []Condition {
 	var all []Condition
 	for _, c := range [...]Condition{
 		unschedulable(f), waiting(f), terminated(f, now), crashLoop(f, now),
-		failingCheck(f), notReady(f), imageChanged(f), specChanged(f),
+		failingCheck(f), notReady(f), gated(f), stuckTerminating(f, now), imageChanged(f), specChanged(f),
 	} {
 		if c.Type != "" {
 			all = append(all, c)
@@ -133,6 +134,28 @@ func notReady(f Facts) Condition {
 		return Condition{}
 	}
 	return Condition{Type: Unhealthy, Reason: NotReady, Message: "Kubernetes holds it not ready"}
+}
+
+func gated(f Facts) Condition {
+	if f.Status == nil || f.Status.Gated == nil || !mayRun(f.Container) {
+		return Condition{}
+	}
+	return fromKubernetes(Unhealthy, f.Status.Gated)
+}
+
+// removalDelay is how long after its grace period the kubelet may take to clean up after a pod.
+const removalDelay = 15 * time.Second
+
+func stuckTerminating(f Facts, now time.Time) Condition {
+	if f.Status == nil || f.Status.GraceEndsAt.IsZero() || now.Sub(f.Status.GraceEndsAt) < removalDelay {
+		return Condition{}
+	}
+	state := "the pod is still there"
+	if f.Container.State == inventory.Running {
+		state = "it still runs"
+	}
+	return Condition{Type: Unhealthy, Reason: StuckTerminating, Message: fmt.Sprintf(
+		"its pod was deleted, and its grace period ended %s ago; %s", now.Sub(f.Status.GraceEndsAt).Round(time.Second), state)}
 }
 
 func imageChanged(f Facts) Condition {

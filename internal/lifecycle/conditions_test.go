@@ -36,6 +36,10 @@ func TestConditions(t *testing.T) {
 	}
 	with := func(f Facts, change func(*Facts)) Facts { change(&f); return f }
 	backOff := &inventory.PodStatus{Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off"}}
+	evicted := func(ago time.Duration) *inventory.PodStatus {
+		return &inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "Evicted", Message: "low on disk"}, At: now.Add(-ago)}}
+	}
+	gate := &inventory.PodStatus{Gated: &inventory.Reason{Word: "ReadinessGatesNotReady", Message: "no gate"}}
 	standIn := inventory.Container{Runtime: inventory.Kubernetes}
 
 	// An exclamation mark follows each condition that is a fault.
@@ -72,6 +76,12 @@ func TestConditions(t *testing.T) {
 		"check fails":                  {of(inventory.Container{State: inventory.Running, Health: inventory.Unhealthy}, nil), "Unhealthy/HealthCheck!"},
 		"check is starting":            {of(inventory.Container{State: inventory.Running, Health: inventory.Starting}, nil), ""},
 		"not ready":                    {of(inventory.Container{State: inventory.Running}, &inventory.PodStatus{NotReady: true}), "Unhealthy/NotReady!"},
+		"evicted":                      {ended(0, 0, func(f *Facts) { f.Status, f.PodEnding = evicted(0), true }), "Terminated/Evicted!"},
+		"refused":                      {of(standIn, evicted(time.Hour)), "Terminated/Evicted!"},
+		"evicted days ago":             {of(standIn, evicted(25*time.Hour)), ""},
+		"behind a gate":                {of(inventory.Container{State: inventory.Running}, gate), "Unhealthy/ReadinessGatesNotReady!"},
+		"within its grace period":      {of(inventory.Container{State: inventory.Running}, &inventory.PodStatus{GraceEndsAt: now}), ""},
+		"past its grace period":        {of(inventory.Container{State: inventory.Running}, &inventory.PodStatus{GraceEndsAt: now.Add(-time.Minute)}), "Unhealthy/StuckTerminating!"},
 		"tag moved":                    {of(inventory.Container{State: inventory.Running, ImageChanged: true}, nil), "UpgradePending/ImageChanged"},
 		"spec changed":                 {of(standIn, &inventory.PodStatus{WantedImage: "b"}), "UpgradePending/SpecChanged"},
 		"no node":                      {of(standIn, &inventory.PodStatus{Unschedulable: &inventory.Reason{Word: "Unschedulable", Message: "0/1"}}), "Unschedulable/Unschedulable!"},

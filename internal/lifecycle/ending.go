@@ -26,6 +26,12 @@ const (
 
 func terminated(f Facts, now time.Time) Condition {
 	c, exit := f.Container, f.Container.Exit
+	if f.Status != nil && f.Status.Failure != nil && c.State != inventory.Running {
+		if now.Sub(f.Status.Failure.At) > FailureLife {
+			return Condition{}
+		}
+		return fromKubernetes(Terminated, &f.Status.Failure.Reason)
+	}
 	if exit == nil || c.State != inventory.Exited && c.State != inventory.Restarting {
 		return Condition{}
 	}

@@ -41,3 +41,17 @@ func TestCheckNamesTheFlag(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestConfiningSELinuxType(t *testing.T) {
+	for context, want := range map[string]string{
+		"system_u:system_r:container_t:s0:c1,c2\x00": "container_t", "system_u:system_r:spc_t:s0\x00": "", "docker-default (enforce)\n": "",
+	} {
+		root := t.TempDir()
+		if err := os.CopyFS(root, fstest.MapFS{"proc/self/attr/current": {Data: []byte(context)}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := ConfiningSELinuxType(root); got != want {
+			t.Errorf("%q: got %q", context, got)
+		}
+	}
+}

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 )
 
 // WriteJSON encodes one container at a time, where encoding/json would hold the whole text.
@@ -30,4 +32,19 @@ func WriteJSON(w io.Writer, node Node) error {
 	}
 	_, _ = out.WriteString("]}\n")
 	return out.Flush()
+}
+
+// PrintJSON is for a terminal. It escapes the control characters that JSON lets through and a terminal would obey.
+func PrintJSON[T any](out io.Writer, value T) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	for line := range strings.SplitSeq(string(text), "\n") {
+		// DEL is the only one of them that SafeText spells in a way that JSON does not know.
+		if _, err := fmt.Fprintln(out, SafeText(strings.ReplaceAll(line, "\x7f", `\u007f`))); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -110,7 +110,7 @@ func (s *Accountant) sum(byLabel []inventory.Holding) {
 	for _, node := range s.view.Resources() {
 		all[node.Name] = heldBy(node, byPod, hasPods)
 	}
-	hasContainers := slices.ContainsFunc(s.view.Endpoints(), func(e inventory.Endpoint) bool { return e.Up }) ||
+	hasContainers := slices.ContainsFunc(s.view.Endpoints(), func(e inventory.Endpoint) bool { return e.Up && e.IsRuntime() }) ||
 		len(s.view.Containers()) > 0
 	for name, capacity := range s.declared {
 		all[name] = heldBy(inventory.Resource{Name: name, Capacity: capacity, Allocatable: capacity}, byLabel, hasContainers)

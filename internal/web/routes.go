@@ -40,6 +40,7 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	status := readers.admit(reports.handler(http.Header{"Content-Type": {"application/json"}}, report.WriteJSON))
 	metrics := newLimiter(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 
+	showPage, status, metrics = requireToken(config.Authorizer, showPage), requireToken(config.Authorizer, status), requireToken(config.Authorizer, metrics)
 	// The metrics path is added last, so that it can replace the page.
 	r.routes = map[string]http.Handler{
 		"/":                r.atPagePath(showPage),

@@ -35,6 +35,9 @@ type Config struct {
 	SystemdSocket bool
 	// File is exporter-toolkit's web configuration, for TLS and basic auth.
 	File string
+	TLS  TLS
+	// Authorizer, if set, must allow each request but those for [HealthPath] and those over loopback.
+	Authorizer Authorizer
 	// TelemetryPath begins with a slash. So does RoutePrefix, unless it is empty.
 	TelemetryPath, RoutePrefix string
 	// MaxRequests limits concurrent scrapes and, separately, requests for the report. 0 means no limit.
@@ -73,6 +76,10 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 	}
 	failed := make(chan error, 1)
 	go func() {
+		if config.TLS.Enabled {
+			failed <- serveTLS(server, config, logger)
+			return
+		}
 		failed <- toolkit.ListenAndServe(server, &toolkit.FlagConfig{
 			WebListenAddresses: &config.Addresses,
 			WebSystemdSocket:   &config.SystemdSocket,

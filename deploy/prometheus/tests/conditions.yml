@@ -129,3 +129,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: n1, name: db, reason: Volume}
             exp_annotations: {summary: "A container is near a quota or a limit of its own on disk: Volume.", subject: db on n1}
+
+  - name: a pod of two containers is evicted, and other pods end by themselves
+    interval: 1m
+    input_series:
+      - {series: 'container_condition{instance="n1", namespace="shop", pod="web", container="a", name="1", condition="Terminated", reason="Evicted"}', values: _ 1 stale}
+      - {series: 'container_condition{instance="n1", namespace="shop", pod="web", container="b", name="2", condition="Terminated", reason="Evicted"}', values: _ 1 stale}
+      - {series: 'container_condition{instance="n1", namespace="shop", pod="job", container="a", name="3", condition="Terminated", reason="Completed"}', values: 1x2}
+      - {series: 'container_condition{instance="n1", namespace="shop", pod="bad", container="a", name="4", condition="Terminated", reason="Error"}', values: 1x2}
+    alert_rule_test:
+      - {alertname: PodTerminated, eval_time: 0m}
+      - alertname: PodTerminated
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: shop, pod: web, reason: Evicted}
+            exp_annotations: {summary: "The kubelet ended or refused a pod: Evicted.", subject: shop/web}

@@ -27,6 +27,38 @@ tests:
           - exp_labels: {severity: critical, job: kubelet, instance: n1}
             exp_annotations: {summary: "An exporter cannot be scraped, so its node's other alerts are silent.", subject: n1}
 
+  - name: an exporter's target vanishes; another's is down, one is well, and one went with its node
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_build_info{job="kubelet", instance="gone", node="gone"}', values: 1x4 stale}
+      - {series: 'up{job="kubelet", instance="gone", node="gone", metrics_path="/metrics/cadvisor"}', values: 1x4 stale}
+      - {series: 'up{job="kubelet", instance="gone:10250", node="gone", metrics_path="/metrics"}', values: 1x130}
+      - {series: 'container_exporter_build_info{job="kubelet", instance="down", node="down"}', values: 1x4 stale}
+      - {series: 'up{job="kubelet", instance="down", node="down"}', values: 1x4 0x125}
+      - {series: 'kube_node_info{node="down"}', values: 1x130}
+      - {series: 'container_exporter_build_info{job="kubelet", instance="well", node="well"}', values: 1x130}
+      - {series: 'up{job="kubelet", instance="well", node="well"}', values: 1x130}
+      - {series: 'kube_node_info{node="well"}', values: 1x130}
+      - {series: 'container_exporter_build_info{job="kubelet", instance="removed", node="removed"}', values: 1x4 stale}
+      - {series: 'kube_node_info{node="removed"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: ContainerExporterGone, eval_time: 14m}
+      - alertname: ContainerExporterGone
+        eval_time: 15m
+        exp_alerts: &gone
+          - exp_labels: {severity: critical, node: gone}
+            exp_annotations: {summary: "A node's exporter is no longer a target, so the node's other alerts are silent.", subject: gone}
+      - {alertname: ContainerExporterGone, eval_time: 2h, exp_alerts: *gone}
+
+  - name: an exporter's target vanishes, and nothing tells which nodes there are
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_build_info{job="kubelet", instance="gone", node="gone"}', values: 1x4 stale}
+      - {series: 'up{job="kubelet", instance="gone", node="gone"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: ContainerExporterGone, eval_time: 15m, exp_alerts: *gone}
+      - {alertname: ContainerExporterGone, eval_time: 70m}
+
   - name: scrapes stay incomplete
     interval: 1m
     input_series:

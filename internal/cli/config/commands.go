@@ -10,7 +10,7 @@ import (
 // The prefixes of the exporter's flags that apply to each kind of subcommand.
 var (
 	// AddressFlags determine the exporter's URL.
-	AddressFlags   = []string{"web.listen-address", "web.config.file", "web.route-prefix"}
+	AddressFlags   = []string{"web.listen-address", "web.config.file", "web.tls", "web.route-prefix"}
 	apiServerFlags = []string{"kubeconfig", "kube.in-cluster", "node-name"}
 )
 
@@ -42,20 +42,28 @@ func (p *parser) defineCommands() {
 	status.Flag("sort", "The order of the table: status, name, cpu, memory or disk.").Default(string(report.ByStatus)).EnumVar(&p.order, report.Orders()...)
 	status.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
 	status.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)
+	status.Flag("token-file", "The file that holds a bearer token, for an exporter with --web.kube-auth.").PlaceHolder("FILE").StringVar(&client.TokenFile)
 	status.Flag("tls.ca-file", "The authority that signed the exporter's certificate, in place of the system's.").PlaceHolder("FILE").StringVar(&client.CAFile)
 	status.Flag("tls.cert-file", "A client certificate to present.").PlaceHolder("FILE").StringVar(&client.CertFile)
 	status.Flag("tls.key-file", "The client certificate's key.").PlaceHolder("FILE").StringVar(&client.KeyFile)
 	status.Flag("tls.insecure-skip-verify", "Accept any certificate from the exporter.").BoolVar(&client.InsecureSkipVerify)
 
-	resource := p.app.Command("resource", "Advertise counted resources on a Kubernetes node.").PreAction(p.showOnly(apiServerFlags))
-	change := func(name, help, argument, argumentHelp string) {
-		command := resource.Command(name, help)
-		command.Flag("dry-run", "Print the request and send nothing.").BoolVar(&p.config.DryRun)
-		command.Arg(argument, argumentHelp).Required().StringsVar(&p.config.ResourceArgs)
+	resource := p.app.Command("resource", "Advertise counted resources on Kubernetes nodes.").PreAction(p.showOnly(apiServerFlags))
+	command := func(name, help string) *kingpin.CmdClause {
+		c := resource.Command(name, help)
+		c.Flag("selector", "The nodes that match this label selector, in place of --node-name.").Short('l').PlaceHolder("SELECTOR").StringVar(&p.config.Selector)
+		c.Flag("context", "The kubeconfig's context, in place of its current one.").PlaceHolder("NAME").StringVar(&p.config.KubeContext)
+		c.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
+		return c
 	}
-	change("set", "Set the node's capacity of counted resources.", "name=quantity", "Each resource and a whole number.")
-	change("remove", "Take counted resources off the node.", "name", "The resources.")
-	resource.Command("list", "Print the node's counted resources and their holders.").
+	change := func(name, help, argument, argumentHelp string) {
+		c := command(name, help)
+		c.Flag("dry-run", "Print the requests and change nothing.").BoolVar(&p.config.DryRun)
+		c.Arg(argument, argumentHelp).Required().StringsVar(&p.config.ResourceArgs)
+	}
+	change("set", "Set nodes' capacity of counted resources.", "name=quantity", "Each resource and a whole number.")
+	change("remove", "Take counted resources off nodes.", "name", "The resources.")
+	command("list", "Print the counted resources and their holders, of all nodes unless some are chosen.").
 		Arg("name", "The resources; all if none is given.").StringsVar(&p.config.ResourceArgs)
 }
 

@@ -43,6 +43,8 @@ type Config struct {
 	Log      promslog.Config
 	MaxProcs int
 	Web      web.Config
+	// KubeAuth asks for Web to be given an authorizer.
+	KubeAuth bool
 	// Paths holds those that were given; [linux.FindPaths] finds the rest.
 	Paths linux.Paths
 	// Collector lacks what is found at run time: the cgroups, the inventory, the paths and the logger.
@@ -53,13 +55,14 @@ type Config struct {
 	Sources source.Config
 
 	Client Client
-	// JSON asks the status command for JSON in place of a table.
+	// JSON asks a command for JSON in place of a table.
 	JSON bool
 	// Order is that of the table's rows.
 	Order report.Order
-	// ResourceArgs and DryRun are for the resource commands.
-	ResourceArgs []string
-	DryRun       bool
+	// These are for the resource commands.
+	Selector, KubeContext string
+	ResourceArgs          []string
+	DryRun                bool
 
 	given                             []string // the names of our flags that were set
 	unneeded, ineffective, notOffered []string
@@ -68,10 +71,10 @@ type Config struct {
 // Client says how to reach a running exporter.
 type Client struct {
 	// URL is empty for the exporter on this machine.
-	URL                       string
-	Username, PasswordFile    string
-	CAFile, CertFile, KeyFile string
-	InsecureSkipVerify        bool
+	URL                               string
+	Username, PasswordFile, TokenFile string
+	CAFile, CertFile, KeyFile         string
+	InsecureSkipVerify                bool
 }
 
 // Parse reads a command line without the program's name. Help and the version go to out.

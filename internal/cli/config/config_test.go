@@ -161,7 +161,7 @@ func TestHelpAndVersion(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		"--context":                       `unknown flag "--context"; see container_exporter --help`,
+		"--colour":                        `unknown flag "--colour"; see container_exporter --help`,
 		"--no-collector.diskio":           "--help",
 		"--disable_metrics=percpu,netwrk": "the groups are cpu, percpu, memory",
 		"--label-mode=kublet":             "kubelet, raw",

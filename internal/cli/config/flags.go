@@ -25,6 +25,14 @@ func (p *parser) defineWebFlags() {
 		Default(":8080").SetValue((*list)(&web.Addresses))
 	p.app.Flag("web.config.file", "exporter-toolkit's web configuration, which puts TLS and basic auth on every route.").
 		PlaceHolder("FILE").StringVar(&web.File)
+	p.app.Flag("web.tls", "Serve TLS without a web configuration: with --web.tls.cert-file, or else with a certificate that is self-signed at the start.").
+		BoolVar(&web.TLS.Enabled)
+	p.app.Flag("web.tls.cert-file", "The certificate for --web.tls, which it implies. It is read again for each connection.").
+		PlaceHolder("FILE").StringVar(&web.TLS.CertFile)
+	p.app.Flag("web.tls.key-file", "That certificate's key.").
+		PlaceHolder("FILE").StringVar(&web.TLS.KeyFile)
+	p.app.Flag("web.kube-auth", "As the kubelet does, ask for a bearer token that may get nodes/metrics. Requests over loopback, and for /healthz, need none.").
+		BoolVar(&p.config.KubeAuth)
 	p.app.Flag("web.systemd-socket", "Listen on the sockets that systemd passes, in place of --web.listen-address.").
 		BoolVar(&web.SystemdSocket)
 	p.app.Flag("web.telemetry-path", "Path of the metrics.").
@@ -61,8 +69,8 @@ func (p *parser) definePathFlags() {
 func (p *parser) defineLabelFlags() {
 	p.app.Flag("label-mode", "How series are labelled: "+strings.Join(p.config.Modes.Names(), " or ")+".").
 		Default(relabel.Raw).StringVar(&p.labelMode)
-	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none. A secret's value is served only if its whole key is listed.").
-		Default("*").SetValue((*list)(&p.labelKeys))
+	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none. The default is all, and in kubelet mode none. A secret's value is served only if its whole key is listed.").
+		PlaceHolder("KEYS").SetValue((*list)(&p.labelKeys))
 	p.app.Flag("env.allow", "Prefixes of the environment variables to export; * for all. No others are kept in memory. A secret's value is served only if its whole name is listed.").
 		PlaceHolder("PREFIXES").SetValue((*list)(&p.env))
 }

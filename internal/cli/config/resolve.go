@@ -21,7 +21,7 @@ func (p *parser) resolve() error {
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}
-	for _, check := range []func() error{p.resolveCollector, p.resolveWeb, p.checkClient} {
+	for _, check := range []func() error{p.resolveCollector, p.resolveWeb, p.resolveSecurity, p.checkClient} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -36,7 +36,12 @@ func (p *parser) resolveCollector() error {
 		return fmt.Errorf("--label-mode: %w", err)
 	}
 	c.OmitRoot = !p.root
-	c.KeepLabel, c.RevealLabels = keepLabel(p.labelKeys), slices.Sorted(slices.Values(p.labelKeys))
+	if p.config.Gave("labels.allow") {
+		c.KeepLabel, c.RevealLabels = keepLabel(p.labelKeys), slices.Sorted(slices.Values(p.labelKeys))
+	}
+	if p.config.Command == Serve && len(c.Resources) > 0 && p.config.Sources.APIServer.HasServer() {
+		return fmt.Errorf("--resource is for a node without Kubernetes, whose scheduler would not know of it; leave it out, and run %s resource set", Program)
+	}
 	for i, prefix := range c.Prefixes {
 		c.Prefixes[i] = "/" + strings.TrimLeft(prefix, "/")
 	}
@@ -62,11 +67,7 @@ func (p *parser) resolveCollector() error {
 	return nil
 }
 
-// keepLabel returns nil, which keeps every label, if keys contains "*".
 func keepLabel(keys []string) func(string) bool {
-	if slices.Contains(keys, "*") {
-		return nil
-	}
 	return func(key string) bool {
 		return slices.ContainsFunc(keys, func(allowed string) bool {
 			prefix, isPrefix := strings.CutSuffix(allowed, "*")
@@ -112,11 +113,29 @@ func isListenAddress(address string) bool {
 	return err == nil
 }
 
+func (p *parser) resolveSecurity() error {
+	c := &p.config.Web
+	c.TLS.Enabled = c.TLS.Enabled || c.TLS.CertFile != ""
+	switch {
+	case (c.TLS.CertFile == "") != (c.TLS.KeyFile == ""):
+		return errors.New("--web.tls.cert-file and --web.tls.key-file go together; give both")
+	case c.TLS.Enabled && (c.File != "" || c.SystemdSocket || slices.ContainsFunc(c.Addresses, func(a string) bool { return strings.HasPrefix(a, "vsock:") })):
+		return errors.New("--web.tls excludes --web.config.file, --web.systemd-socket and vsock; leave it out, and set up TLS in the web configuration")
+	case p.config.KubeAuth && !p.config.Sources.APIServer.HasServer():
+		return errors.New("--web.kube-auth needs the API server; give --kubeconfig or --kube.in-cluster")
+	case p.config.KubeAuth && !c.TLS.Enabled && c.File == "":
+		return errors.New("--web.kube-auth would have tokens sent in the clear; add --web.tls")
+	}
+	return nil
+}
+
 func (p *parser) checkClient() error {
 	client := p.config.Client
 	switch {
 	case (client.CertFile == "") != (client.KeyFile == ""):
 		return errors.New("--tls.cert-file and --tls.key-file go together; give both")
+	case client.TokenFile != "" && client.Username != "":
+		return errors.New("--token-file and --username exclude each other; give one")
 	case (client.Username == "") != (client.PasswordFile == ""):
 		return errors.New("--username and --password-file go together; give both")
 	}

@@ -97,6 +97,9 @@ func (f *findings) listCgroups(cgroups *cgroupfs.FS) []string {
 }
 
 func (f *findings) checkProcesses(paths linux.Paths) {
+	if confined := linux.ConfiningSELinuxType("/"); confined != "" {
+		f.note("SELinux confines this container as "+confined+"; where it enforces, that denies the runtimes' sockets and the host's files", linux.SELinuxRemedy)
+	}
 	if !paths.SeesHostProcesses() {
 		f.problem(paths.Procfs+" is not the host's /proc, so there are no series of containers' networks, layers or volumes", mountHostProc)
 		return

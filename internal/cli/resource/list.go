@@ -4,56 +4,96 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"text/tabwriter"
 
+	"container_exporter/internal/kube/api"
 	"container_exporter/internal/report"
 	"container_exporter/inventory"
 )
 
+// row is one resource of one node.
+type row struct {
+	Node api.NodeName `json:"node"`
+	report.Resource
+	Free    int64 `json:"free"`
+	holders holders
+}
+
 // List prints the counted resources that args name, and their holders. With no args, it prints all
-// that the node has or that a pod still holds.
+// that a node has or that a pod there still holds.
 func List(ctx context.Context, options Options, args []string) error {
 	named, err := parseNames(args)
 	if err != nil {
 		return err
 	}
-	n, err := options.connect()
+	c, err := options.target(true)
+	if err == nil {
+		err = options.connect(&c)
+	}
 	if err != nil {
 		return err
 	}
-	resources, err := n.resources(ctx)
+	nodes, err := c.nodes(ctx)
 	if err != nil {
 		return err
 	}
-	held, err := n.holders(ctx)
+	held, err := c.holders(ctx)
 	if err != nil {
 		return err
 	}
-
-	rows := map[string]inventory.Resource{}
-	for name := range held {
-		rows[name] = inventory.Resource{}
+	rows := []row{}
+	for _, n := range nodes {
+		rows = append(rows, rowsOf(n, held[n.name], named.names())...)
 	}
-	for _, r := range resources {
-		rows[r.Name] = r
-	}
-	names := named.names()
-	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(rows))
-	}
-	if len(names) == 0 {
-		fmt.Fprintf(options.Stderr, "%s has no counted resources: add one with resource set NAME=QUANTITY\n", n.name)
+	switch {
+	case options.JSON:
+		return report.PrintJSON(options.Stdout, rows)
+	case len(rows) == 0:
+		subject := "the nodes have"
+		if c.name != "" {
+			subject = string(c.name) + " has"
+		}
+		fmt.Fprintf(options.Stderr, "%s no counted resources: add one with resource set NAME=QUANTITY\n", subject)
 		return nil
 	}
+	return printTable(options.Stdout, rows, c.name == "")
+}
 
-	table := tabwriter.NewWriter(options.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "RESOURCE\tCAPACITY\tALLOCATABLE\tREQUESTED\tFREE\tHOLDERS")
+func rowsOf(n node, held map[string]holders, names []string) (rows []row) {
+	all := map[string]inventory.Resource{}
+	for name := range held {
+		all[name] = inventory.Resource{}
+	}
+	for _, r := range n.resources {
+		all[r.Name] = r
+	}
+	if len(names) == 0 {
+		names = slices.Sorted(maps.Keys(all))
+	}
 	for _, name := range names {
-		r, requested := rows[name], held[name].total()
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%s\n", report.SafeText(name),
-			r.Capacity, r.Allocatable, requested, max(r.Allocatable-requested, 0), cmp.Or(held[name].String(), "-"))
+		r := report.Resource{Name: name, Capacity: all[name].Capacity, Allocatable: all[name].Allocatable, Requested: held[name].total(), Holders: []report.Holder{}}
+		for _, h := range held[name] {
+			r.Holders = append(r.Holders, report.Holder{Name: h.Holder, Quantity: h.Quantity})
+		}
+		rows = append(rows, row{n.name, r, max(r.Allocatable-r.Requested, 0), held[name]})
+	}
+	return rows
+}
+
+func printTable(out io.Writer, rows []row, withNodes bool) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if withNodes {
+		fmt.Fprint(table, "NODE\t")
+	}
+	fmt.Fprintln(table, "RESOURCE\tCAPACITY\tALLOCATABLE\tREQUESTED\tFREE\tHOLDERS")
+	for _, r := range rows {
+		if withNodes {
+			fmt.Fprint(table, report.SafeText(string(r.Node)), "\t")
+		}
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%s\n", report.SafeText(r.Name), r.Capacity, r.Allocatable, r.Requested, r.Free, cmp.Or(r.holders.String(), "-"))
 	}
 	return table.Flush()
 }

@@ -1,5 +1,5 @@
 // Package resource holds the subcommands that set, remove and list the counted
-// resources of a Kubernetes node. Nothing else in the exporter writes to a cluster.
+// resources of Kubernetes nodes. Nothing else in the exporter writes to a cluster.
 package resource
 
 import (
@@ -18,14 +18,16 @@ import (
 // Options are the flags that the subcommands share. With neither Kubeconfig nor
 // InCluster, the cluster is found as kubectl finds it.
 type Options struct {
-	Kubeconfig, NodeName string
-	InCluster            bool
-	// DryRun prints the request that would change the node, and sends nothing.
-	DryRun         bool
+	Kubeconfig, Context string
+	InCluster           bool
+	// NodeName chooses one node, and Selector those with some labels.
+	NodeName, Selector string
+	// DryRun prints the requests that would change the nodes, and sends none.
+	DryRun, JSON   bool
 	Stdout, Stderr io.Writer
 }
 
-// Set atomically sets the node's capacities from NAME=QUANTITY arguments.
+// Set sets the nodes' capacities from NAME=QUANTITY arguments, atomically for each node.
 func Set(ctx context.Context, options Options, args []string) error {
 	wanted, err := parseAssignments(args)
 	switch {
@@ -33,24 +35,11 @@ func Set(ctx context.Context, options Options, args []string) error {
 		return err
 	case len(wanted) == 0:
 		return errors.New("nothing to set: give NAME=QUANTITY, such as example.com/dongle=3")
-	case options.DryRun:
-		return options.printRequest(setOperations(wanted))
 	}
-	n, err := options.connect()
-	if err != nil {
-		return err
-	}
-	if err := n.patch(ctx, setOperations(wanted)); err != nil {
-		return err
-	}
-	for _, name := range wanted.names() {
-		fmt.Fprintf(options.Stdout, "%s: %s set to %d\n", n.name, name, wanted[name])
-	}
-	options.warnOfHolders(ctx, n, wanted)
-	return nil
+	return options.apply(ctx, change{capacities: wanted, operations: setOperations(wanted)})
 }
 
-// Remove atomically removes the named resources from the node.
+// Remove removes the named resources from the nodes, atomically for each node.
 func Remove(ctx context.Context, options Options, args []string) error {
 	unwanted, err := parseNames(args)
 	switch {
@@ -58,53 +47,128 @@ func Remove(ctx context.Context, options Options, args []string) error {
 		return err
 	case len(unwanted) == 0:
 		return errors.New("nothing to remove: give a name that resource list shows")
-	case options.DryRun:
-		return options.printRequest(removeOperations(unwanted.names()))
 	}
-	n, err := options.connect()
+	return options.apply(ctx, change{capacities: unwanted, operations: removeOperations(unwanted.names()), removes: true})
+}
+
+// change is what is done to each node.
+type change struct {
+	capacities
+	operations []operation
+	removes    bool
+}
+
+// result is what became of one resource of one node.
+type result struct {
+	Node     api.NodeName `json:"node"`
+	Name     string       `json:"name"`
+	Outcome  string       `json:"outcome"`
+	Capacity int64        `json:"capacity"`
+}
+
+// apply goes on after a node that fails, so that one cannot keep the change from the others.
+func (o Options) apply(ctx context.Context, ch change) error {
+	c, nodes, err := o.nodesToChange(ctx, ch)
 	if err != nil {
 		return err
 	}
-	// This list only detects a mistyped name, so a role that may not list nodes can still remove.
-	had, listErr := n.resources(ctx)
-	if listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
-		return listErr
+	if o.DryRun {
+		return o.printRequests(nodes, ch)
 	}
-	if err := n.patch(ctx, removeOperations(unwanted.names())); err != nil {
-		return err
-	}
-	for _, name := range unwanted.names() {
-		outcome := "removed"
-		if listErr == nil && !slices.ContainsFunc(had, func(r inventory.Resource) bool { return r.Name == name }) {
-			outcome = "was not set"
+	results, failed := []result{}, 0
+	for _, n := range nodes {
+		switch err := c.patch(ctx, n.name, ch.operations); {
+		case err == nil:
+			results = append(results, ch.resultsOn(n)...)
+		case c.name != "", errors.Is(err, fs.ErrPermission) && len(results) == 0, ctx.Err() != nil && len(results) == 0:
+			return err
+		default:
+			failed++
+			fmt.Fprintf(o.Stderr, "%s: not changed: %s\n", n.name, report.SafeText(err.Error()))
 		}
-		fmt.Fprintf(options.Stdout, "%s: %s %s\n", n.name, name, outcome)
 	}
-	options.warnOfHolders(ctx, n, unwanted)
+	err = o.printResults(results)
+	o.warnOfHolders(ctx, c, results)
+	if failed > 0 {
+		return fmt.Errorf("%d of %d nodes were not changed; running this again is safe", failed, len(nodes))
+	}
+	return err
+}
+
+// nodesToChange lists a named node only to detect a mistyped resource, so a role that may not
+// list nodes can still change one. A dry run for a named node needs no cluster.
+func (o Options) nodesToChange(ctx context.Context, ch change) (cluster, []node, error) {
+	c, err := o.target(false)
+	named := []node{{name: c.name}}
+	if err != nil || o.DryRun && c.name != "" {
+		return c, named, err
+	}
+	if err := o.connect(&c); err != nil || c.name != "" && !ch.removes {
+		return c, named, err
+	}
+	nodes, err := c.nodes(ctx)
+	if c.name != "" && errors.Is(err, fs.ErrPermission) {
+		return c, named, nil
+	}
+	return c, nodes, err
+}
+
+func (ch change) resultsOn(n node) (results []result) {
+	for _, name := range ch.names() {
+		outcome := "set"
+		if ch.removes {
+			outcome = "removed"
+			if n.isListed && !slices.ContainsFunc(n.resources, func(r inventory.Resource) bool { return r.Name == name }) {
+				outcome = "was not set"
+			}
+		}
+		results = append(results, result{n.name, name, outcome, ch.capacities[name]})
+	}
+	return results
+}
+
+func (o Options) printResults(results []result) error {
+	if o.JSON {
+		return report.PrintJSON(o.Stdout, results)
+	}
+	for _, r := range results {
+		if r.Outcome == "set" {
+			r.Outcome = fmt.Sprint("set to ", r.Capacity)
+		}
+		fmt.Fprintf(o.Stdout, "%s: %s %s\n", r.Node, r.Name, r.Outcome)
+	}
 	return nil
 }
 
-func (o Options) printRequest(operations []operation) error {
-	name, err := api.ParseNodeName(o.NodeName)
-	if err != nil {
-		return err
+func (o Options) printRequests(nodes []node, ch change) error {
+	type request struct {
+		Path  string      `json:"path"`
+		Patch []operation `json:"patch"`
 	}
-	_, err = fmt.Fprintf(o.Stdout, "PATCH %s\nContent-Type: %s\n\n%s\n", name.StatusPath(), api.JSONPatch, encode(operations))
-	return err
+	var requests []request
+	for _, n := range nodes {
+		requests = append(requests, request{n.name.StatusPath(), ch.operations})
+	}
+	if o.JSON {
+		return report.PrintJSON(o.Stdout, requests)
+	}
+	for _, r := range requests {
+		fmt.Fprintf(o.Stdout, "PATCH %s\nContent-Type: %s\n\n%s\n", r.Path, api.JSONPatch, encode(r.Patch))
+	}
+	return nil
 }
 
 // warnOfHolders warns if pods hold more than the new capacity. The change is already applied, so
 // errors are only warnings.
-func (o Options) warnOfHolders(ctx context.Context, n node, now capacities) {
-	held, err := n.holders(ctx)
+func (o Options) warnOfHolders(ctx context.Context, c cluster, results []result) {
+	held, err := c.holders(ctx)
 	if err != nil {
-		fmt.Fprintf(o.Stderr, "warning: pods may hold more than the node now has: %s\n", report.SafeText(err.Error()))
+		fmt.Fprintf(o.Stderr, "warning: pods may hold more than a node now has: %s\n", report.SafeText(err.Error()))
 		return
 	}
-	for _, name := range now.names() {
-		if total := held[name].total(); total > now[name] {
-			fmt.Fprintf(o.Stderr, "warning: %s now has %d of %s, but pods hold %d and are not evicted: %s\n",
-				n.name, now[name], name, total, held[name])
+	for _, r := range results {
+		if holders := held[r.Node][r.Name]; holders.total() > r.Capacity {
+			fmt.Fprintf(o.Stderr, "warning: %s now has %d of %s, but pods hold %d and are not evicted: %s\n", r.Node, r.Capacity, r.Name, holders.total(), holders)
 		}
 	}
 }

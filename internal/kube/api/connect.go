@@ -1,5 +1,5 @@
-// Package api is a minimal Kubernetes API client: it lists and watches pods and nodes, and patches
-// a node's status.
+// Package api is a minimal Kubernetes API client: it lists and watches pods and nodes, reviews
+// tokens, and patches a node's status.
 //
 // It decodes into its own types. They omit a pod's environment and command, which may contain
 // secrets, and keep Kubernetes' full schema out of the binary.
@@ -28,6 +28,8 @@ import (
 type Credentials struct {
 	Kubeconfig string
 	InCluster  bool
+	// Context replaces the kubeconfig's current one.
+	Context string
 }
 
 // Client talks to one API server. It is safe for concurrent use.
@@ -68,10 +70,12 @@ func (c Credentials) load() (*rest.Config, error) {
 	switch {
 	case c.InCluster && c.Kubeconfig != "":
 		return nil, errors.New("--kubeconfig and --kube.in-cluster exclude each other: give one")
+	case c.InCluster && c.Context != "":
+		return nil, errors.New("--context needs a kubeconfig: leave out --kube.in-cluster")
 	case c.InCluster:
 		return fromServiceAccount()
 	case c.Kubeconfig != "":
-		config, err := fromFiles(&clientcmd.ClientConfigLoadingRules{ExplicitPath: expandHome(c.Kubeconfig)})
+		config, err := c.fromFiles(&clientcmd.ClientConfigLoadingRules{ExplicitPath: expandHome(c.Kubeconfig)})
 		if clientcmd.IsEmptyConfig(err) {
 			err = errors.New("it has no current-context that names a cluster: choose one with kubectl config use-context")
 		}
@@ -80,14 +84,14 @@ func (c Credentials) load() (*rest.Config, error) {
 		}
 		return config, nil
 	default:
-		return fromDefaults()
+		return c.fromDefaults()
 	}
 }
 
-func fromDefaults() (*rest.Config, error) {
+func (c Credentials) fromDefaults() (*rest.Config, error) {
 	files := clientcmd.NewDefaultClientConfigLoadingRules().Precedence
 	looked := strings.Join(files, ", ")
-	config, err := fromFiles(&clientcmd.ClientConfigLoadingRules{Precedence: files})
+	config, err := c.fromFiles(&clientcmd.ClientConfigLoadingRules{Precedence: files})
 	switch {
 	case err == nil:
 		return config, nil
@@ -101,12 +105,15 @@ func fromDefaults() (*rest.Config, error) {
 	return config, err
 }
 
-func fromFiles(rules *clientcmd.ClientConfigLoadingRules) (*rest.Config, error) {
+func (c Credentials) fromFiles(rules *clientcmd.ClientConfigLoadingRules) (*rest.Config, error) {
 	merged, err := rules.Load()
 	if err != nil {
 		return nil, err
 	}
-	return clientcmd.NewDefaultClientConfig(*merged, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if c.Context != "" && merged.Contexts[c.Context] == nil {
+		return nil, fmt.Errorf("it has no context %q: kubectl config get-contexts lists them", c.Context)
+	}
+	return clientcmd.NewDefaultClientConfig(*merged, &clientcmd.ConfigOverrides{CurrentContext: c.Context}).ClientConfig()
 }
 
 func fromServiceAccount() (*rest.Config, error) {

@@ -26,7 +26,9 @@ type Metadata struct {
 	UID             string            `json:"uid"`
 	ResourceVersion string            `json:"resourceVersion"`
 	Labels          map[string]string `json:"labels"`
-	DeletedAt       time.Time         `json:"deletionTimestamp"`
+	CreatedAt       time.Time         `json:"creationTimestamp"`
+	// DeletedAt is the end of a deleted pod's grace period.
+	DeletedAt time.Time `json:"deletionTimestamp"`
 	// Annotations omits the other annotations, one of which may contain the whole spec.
 	Annotations struct {
 		StaticPodUID string `json:"kubernetes.io/config.mirror"`
@@ -35,7 +37,7 @@ type Metadata struct {
 
 // Selection is a set of objects, across all namespaces.
 type Selection[T Object] struct {
-	resource, fields string
+	resource, fields, labels string
 }
 
 // Freshness is how recent a listing must be.
@@ -81,10 +83,14 @@ func (s Selection[T]) List(ctx context.Context, client *Client, freshness Freshn
 }
 
 func (s Selection[T]) request(verb string, timeout time.Duration) request {
-	return request{
+	r := request{
 		verb: verb, resource: s.resource, timeout: timeout,
 		method: http.MethodGet, path: "/api/v1/" + s.resource, query: url.Values{"fieldSelector": {s.fields}},
 	}
+	if s.labels != "" {
+		r.query.Set("labelSelector", s.labels)
+	}
+	return r
 }
 
 // decodePage buffers one item at a time, since a cached listing ignores the page size.

@@ -46,7 +46,12 @@ type Node struct {
 
 // NodeNamed selects one node, or none.
 func NodeNamed(name NodeName) Selection[Node] {
-	return Selection[Node]{"nodes", "metadata.name=" + string(name)}
+	return Selection[Node]{resource: "nodes", fields: "metadata.name=" + string(name)}
+}
+
+// NodesLabelled selects the nodes that match a label selector, or all if it is empty.
+func NodesLabelled(selector string) Selection[Node] {
+	return Selection[Node]{resource: "nodes", labels: selector}
 }
 
 // Meta returns the node's metadata.
@@ -65,11 +70,11 @@ func (n Node) Resources() []inventory.Resource {
 	return resources
 }
 
-// PatchNodeStatus applies a JSON patch atomically. It is the only call that writes.
+// PatchNodeStatus applies a JSON patch atomically. It is the only call that changes a cluster.
 func (c *Client) PatchNodeStatus(ctx context.Context, name NodeName, patch []byte) error {
 	r := request{
 		verb: "patch", resource: "nodes/status", timeout: bodyTimeout,
-		method: http.MethodPatch, path: name.StatusPath(), patch: patch,
+		method: http.MethodPatch, path: name.StatusPath(), body: patch, bodyType: JSONPatch,
 	}
 	body, err := c.send(ctx, r)
 	if err != nil {

@@ -3,6 +3,7 @@ package api
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -13,6 +14,7 @@ import (
 type Pod struct {
 	Metadata Metadata `json:"metadata"`
 	Spec     struct {
+		NodeName       NodeName    `json:"nodeName"`
 		InitContainers []Container `json:"initContainers"`
 		Containers     []Container `json:"containers"`
 		Ephemeral      []Container `json:"ephemeralContainers"`
@@ -20,6 +22,9 @@ type Pod struct {
 		Volumes        []Volume    `json:"volumes"`
 	} `json:"spec"`
 	Status struct {
+		// The explanation is set if the kubelet ended or refused the whole pod.
+		Explanation
+		StartedAt      time.Time         `json:"startTime"`
 		Phase          string            `json:"phase"`
 		Conditions     []PodCondition    `json:"conditions"`
 		InitContainers []ContainerStatus `json:"initContainerStatuses"`
@@ -68,7 +73,8 @@ type ContainerStatus struct {
 		Waiting    *Explanation `json:"waiting"`
 		Running    *struct{}    `json:"running"`
 		Terminated *struct {
-			ExitCode int `json:"exitCode"`
+			ExitCode   int       `json:"exitCode"`
+			FinishedAt time.Time `json:"finishedAt"`
 		} `json:"terminated"`
 	} `json:"state"`
 }
@@ -77,8 +83,9 @@ type ContainerStatus struct {
 type PodCondition struct {
 	Explanation
 
-	Type   string `json:"type"`
-	Status string `json:"status"`
+	Type      string    `json:"type"`
+	Status    string    `json:"status"`
+	ChangedAt time.Time `json:"lastTransitionTime"`
 }
 
 // Explanation is why something is as it is.
@@ -89,12 +96,17 @@ type Explanation struct {
 
 // PodsOn selects the pods that are bound to a node.
 func PodsOn(node NodeName) Selection[Pod] {
-	return Selection[Pod]{"pods", "spec.nodeName=" + string(node)}
+	return Selection[Pod]{resource: "pods", fields: "spec.nodeName=" + string(node)}
+}
+
+// UnfinishedPods selects the whole cluster's pods that may hold something.
+func UnfinishedPods() Selection[Pod] {
+	return Selection[Pod]{resource: "pods", fields: "status.phase!=Succeeded,status.phase!=Failed"}
 }
 
 // UnscheduledPods selects the pods that wait for a node.
 func UnscheduledPods() Selection[Pod] {
-	return Selection[Pod]{"pods", "spec.nodeName=,status.phase=Pending"}
+	return Selection[Pod]{resource: "pods", fields: "spec.nodeName=,status.phase=Pending"}
 }
 
 // Meta returns the pod's metadata.
@@ -105,6 +117,21 @@ func (p Pod) FullName() string { return p.Metadata.Namespace + "/" + p.Metadata.
 
 // Finished is true if none of the pod's containers will run again.
 func (p Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+// ChangedAt returns the last time that the pod's status has, or else that of its creation. Kubernetes
+// records no time for a pod's failure, which is its last change.
+func (p Pod) ChangedAt() time.Time {
+	times := []time.Time{p.Metadata.CreatedAt, p.Status.StartedAt}
+	for _, c := range p.Status.Conditions {
+		times = append(times, c.ChangedAt)
+	}
+	for _, c := range slices.Concat(p.Status.InitContainers, p.Status.Containers) {
+		if c.State.Terminated != nil {
+			times = append(times, c.State.Terminated.FinishedAt)
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
 
 // IsSidecar tells whether an init container runs for as long as its pod.
 func (c Container) IsSidecar() bool { return c.RestartPolicy == "Always" }

@@ -28,7 +28,8 @@ type request struct {
 	verb, resource string
 	method, path   string
 	query          url.Values
-	patch          []byte
+	body           []byte
+	bodyType       string
 	timeout        time.Duration
 }
 
@@ -84,7 +85,7 @@ func (c *Client) send(ctx context.Context, r request) (*responseBody, error) {
 		return nil, fmt.Errorf("cannot reach the API server at %s: %w", c.Server(), cmp.Or(context.Cause(ctx), err))
 	}
 	body := &responseBody{json.NewDecoder(response.Body), func() { _ = response.Body.Close(); end() }}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
 		defer body.close()
 		status, _ := io.ReadAll(io.LimitReader(response.Body, maxStatusBytes))
 		statusErr := r.statusError(status)
@@ -97,13 +98,13 @@ func (c *Client) send(ctx context.Context, r request) (*responseBody, error) {
 func (c *Client) roundTrip(ctx context.Context, r request) (*http.Response, error) {
 	address := c.server.JoinPath(r.path)
 	address.RawQuery = r.query.Encode()
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, address.String(), bytes.NewReader(r.patch))
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, address.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
 	outgoing.Header.Set("Accept", "application/json")
-	if r.patch != nil {
-		outgoing.Header.Set("Content-Type", JSONPatch)
+	if r.body != nil {
+		outgoing.Header.Set("Content-Type", r.bodyType)
 	}
 	response, err := c.http.Do(outgoing)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {

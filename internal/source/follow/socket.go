@@ -47,7 +47,7 @@ func (s Socket) Dial(ctx context.Context) (net.Conn, error) {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, fs.ErrPermission) && denied == nil:
-			denied = fmt.Errorf("%s may not open %s: %w; %s", currentUser(), path, fs.ErrPermission, permissionRemedy(path))
+			denied = fmt.Errorf("%s may not open %s: %w; %s", currentUser(), path, fs.ErrPermission, permissionRemedy(path, linux.ConfiningSELinuxType("/")))
 		case !errors.Is(err, fs.ErrNotExist) && failed == nil:
 			failed = fmt.Errorf("%w; check that %s is running", err, s.Runtime)
 		}
@@ -85,7 +85,11 @@ func (s Socket) dialPath(ctx context.Context, path string) (net.Conn, error) {
 // UserSocketRemedy names the opt-in that users' sockets need.
 const UserSocketRemedy = "grant the exporter CAP_DAC_OVERRIDE: under systemd with the drop-in user-sockets.conf, under Compose with compose.user-sockets.yml"
 
-func permissionRemedy(path string) string {
+// permissionRemedy takes the SELinux type that confines us, if one does.
+func permissionRemedy(path, selinuxType string) string {
+	if selinuxType != "" {
+		return "SELinux confines the exporter as " + selinuxType + "; " + linux.SELinuxRemedy
+	}
 	if os.Geteuid() != 0 {
 		return "run the exporter as root, or give its user a group that may write to the socket"
 	}

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -52,5 +53,14 @@ func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestRootIsNeverToldToRunAsRoot(t *testing.T) {
+	if remedy := permissionRemedy("/", "container_t"); !strings.Contains(remedy, "spc_t") {
+		t.Errorf("under SELinux: %s", remedy)
+	}
+	if remedy := permissionRemedy("/", ""); strings.Contains(remedy, "as root") != (os.Geteuid() != 0) {
+		t.Errorf("for uid %d: %s", os.Geteuid(), remedy)
 	}
 }

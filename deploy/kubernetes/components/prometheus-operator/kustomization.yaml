@@ -2,5 +2,6 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
+  - rbac.yaml
   - servicemonitor.yaml
   - prometheusrule.yaml

@@ -57,13 +57,14 @@ spec:
             subject: *container
 
         # container_last_seen stands still for 5 minutes after any end; no clocks are compared.
-        # Left out, in order: one whose name runs again; one that finished, was asked to stop, is
-        # exempt or waits to restart; and sandboxes, and attempts and Swarm tasks before the latest.
+        # Left out, in order: one whose name runs again; one that finished, was asked to stop, ended
+        # with its pod, is exempt or waits to restart; and sandboxes, and attempts and Swarm tasks
+        # before the latest.
         - alert: ContainerVanished
           expr: |
             container_last_seen{name!=""} == container_last_seen offset 2m
             unless on (job, instance, name) changes(container_last_seen{name!=""}[2m]) > 0
-            unless on (job, instance, name) last_over_time(container_condition{reason=~"Completed|Stopped"}[2m])
+            unless on (job, instance, name) last_over_time(container_condition{condition="Terminated", reason!~"Error|OOMKilled|Unknown"}[2m])
             unless on (job, instance, name) last_over_time(container_condition{exempt!=""}[2m])
             unless on (job, instance, name) last_over_time(container_condition{condition="Waiting"}[2m])
             unless (
@@ -168,9 +169,21 @@ spec:
             severity: warning
           annotations:
             summary: "The scheduler finds no node for a pod: {{ $labels.reason }}."
-            subject: >-
+            subject: &pod >-
               {{ or $labels.namespace $labels.container_label_io_kubernetes_pod_namespace }}/
               {{- or $labels.pod $labels.container_label_io_kubernetes_pod_name }}
+
+        # The reason is the kubelet's, such as Evicted or OutOfcpu. It does not wait: the pod may soon be deleted.
+        - alert: PodTerminated
+          expr: |
+            group by (job, instance, node, reason, namespace, pod, container_label_io_kubernetes_pod_namespace, container_label_io_kubernetes_pod_name) (
+              container_condition{condition="Terminated", reason!~"Completed|Stopped|Error|OOMKilled|Unknown", exempt=""}
+            )
+          labels:
+            severity: warning
+          annotations:
+            summary: "The kubelet ended or refused a pod: {{ $labels.reason }}."
+            subject: *pod
 
     - name: container-exporter.resources
       rules:
@@ -225,6 +238,25 @@ spec:
           annotations:
             summary: An exporter cannot be scraped, so its node's other alerts are silent.
             subject: "{{ $labels.instance }}"
+
+        # A deleted pod leaves no target to be down. kube-state-metrics or the kubelet shows that the
+        # node is still there. If neither is scraped, a removed node looks the same, so that fires briefly.
+        - alert: ContainerExporterGone
+          expr: |
+            (
+              group by (node) (last_over_time(container_exporter_build_info{node!=""}[1d]))
+              and on (node) (kube_node_info or up{job="kubelet", metrics_path="/metrics"})
+              or
+              group by (node) (last_over_time(container_exporter_build_info{node!=""}[1h]))
+              unless on () (kube_node_info or up{job="kubelet", metrics_path="/metrics"})
+            )
+            unless on (node) (up and on (job, instance) last_over_time(container_exporter_build_info[1d]))
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: A node's exporter is no longer a target, so the node's other alerts are silent.
+            subject: "{{ $labels.node }}"
 
         - alert: ContainerScrapeIncomplete
           expr: container_scrape_error == 1

@@ -14,6 +14,10 @@ spec:
   endpoints:
     - port: metrics
       path: /metrics/cadvisor
+      scheme: https
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      tlsConfig:
+        insecureSkipVerify: true
       relabelings:
         # The Operator labels a target with its own pod. Kept, those labels would rename
         # a container's to exported_pod; honoured, they would be stamped on id="/".
@@ -33,6 +37,13 @@ spec:
         - sourceLabels: [__meta_kubernetes_pod_node_name]
           targetLabel: instance
           action: replace
+      # Or the kubelet's dashboards would show the exporter's own CPU and memory.
+      metricRelabelings:
+        - sourceLabels: [__name__]
+          regex: (process|go)_.*
+          targetLabel: job
+          replacement: container-exporter
+          action: replace
 ---
 # Finds nothing unless the component unscheduled-pods is deployed.
 apiVersion: monitoring.coreos.com/v1
@@ -48,6 +59,10 @@ spec:
     matchLabels: *labels
   endpoints:
     - port: metrics
+      scheme: https
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      tlsConfig:
+        insecureSkipVerify: true
       relabelings:
         - regex: pod|namespace|container|service|endpoint
           action: labeldrop

@@ -29,6 +29,8 @@ spec:
             - --label-mode=kubelet
             - --kube.in-cluster
             - --kube.unscheduled-pods
+            - --web.tls
+            - --web.kube-auth
             - --no-containerd.enabled
             - --no-crio.enabled
             - --no-docker.enabled
