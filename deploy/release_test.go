@@ -70,6 +70,12 @@ func TestManifestsNameTheVersion(t *testing.T) {
 	if chart.Version != want || chart.AppVersion != want || kustomization.Images[0].NewTag != want {
 		t.Errorf("VERSION is %s; the chart has %+v, and the kustomization %+v", want, chart, kustomization)
 	}
+	// An overlay that lists a component does not get the kustomization's tag for it.
+	for _, file := range []string{"kubernetes/daemonset.yaml", "kubernetes/components/unscheduled-pods/deployment.yaml"} {
+		if !strings.Contains(read(t, file), "image: container_exporter:"+want+"\n") {
+			t.Errorf("%s does not name the version %s", file, want)
+		}
+	}
 }
 
 func sameWords(t *testing.T, what, byMake, byPromu string) {

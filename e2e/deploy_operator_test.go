@@ -70,15 +70,15 @@ func jobOfServiceMonitor(t *testing.T, monitor operatorObject) string {
 	endpoint := spec.Endpoints[0]
 	var authority string
 	if secret := endpoint.TLSConfig.CA.Secret; secret.Name != "" {
-		authority = lab.Kubectl(t, "get", "secret", secret.Name, "--namespace", monitor.Metadata.Namespace,
-			fmt.Sprintf("--output=go-template={{index .data %q | base64decode}}", secret.Key))
+		authority = lab.WriteFile(t, "ca.crt", lab.Kubectl(t, "get", "secret", secret.Name, "--namespace", monitor.Metadata.Namespace,
+			fmt.Sprintf("--output=go-template={{index .data %q | base64decode}}", secret.Key)))
 	}
 	job := fmt.Sprintf(`
 - job_name: %s
   metrics_path: %s
   scheme: %s
   bearer_token_file: %s
-  tls_config: {insecure_skip_verify: %t, server_name: %q, ca: %q}
+  tls_config: {insecure_skip_verify: %t, server_name: %q, ca_file: %q}
   kubernetes_sd_configs: [{role: endpoints, namespaces: {names: [%s]}}]
   metric_relabel_configs: [%s]
   relabel_configs:`, monitor.Metadata.Name, cmp.Or(endpoint.Path, "/metrics"), endpoint.Scheme, endpoint.BearerTokenFile,
