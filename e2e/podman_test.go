@@ -210,7 +210,8 @@ func testPodmanWithSocket(t *testing.T) {
 	lab.Command(t, "systemctl", "restart", "shop")
 	unitExporter.Await(t, "container_restarts_total", lab.Labels{"name": "systemd-shop"}, lab.Is(1))
 	lab.Command(t, "systemctl", "stop", "shop")
-	unitExporter.Await(t, "container_condition", lab.Labels{"name": "systemd-shop", "reason": "Stopped"}, lab.Is(1))
+	// Podman does not log a stop that its own removal of the container overtakes.
+	awaitEndings(t, &lab.Exporter{Target: unitExporter}, []lab.Labels{{"name": "systemd-shop"}}, "Stopped", "Unknown")
 
 	lab.Eventually(t, func() error {
 		unitExporter.Scrape(t)

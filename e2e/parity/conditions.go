@@ -24,6 +24,17 @@ func inPod(d Difference, _ Scrapes) bool         { return d.Labels["pod"] != "" 
 func onCRIOSandbox(d Difference, _ Scrapes) bool { return d.Labels["container"] == "POD" }
 func ofHierarchy(d Difference, _ Scrapes) bool   { return d.Labels["scope"] == "hierarchy" }
 
+// crun runs a container in the cgroup "container" below its scope. cAdvisor serves that one with the
+// container's labels, and the scope's path and a slash as its id.
+func onSecondName(d Difference, _ Scrapes) bool { return strings.HasSuffix(d.Labels["id"], ".scope/") }
+func onCrunsCgroup(d Difference, _ Scrapes) bool {
+	return strings.HasSuffix(d.Labels["id"], ".scope/container")
+}
+
+func hasCrunsCgroup(d Difference, s Scrapes) bool {
+	return len(s.After.Select("", lab.Labels{"id": d.Labels["id"] + "/container"})) > 0
+}
+
 // HostNetworkName is the name that a comparison gives its container on the host's network.
 const HostNetworkName = "hostnet"
 

@@ -82,7 +82,8 @@ func (l *runLog) add(e event) {
 }
 
 // applyLogged adds the log's evidence to an exit, or gives a container that we missed its only record.
-func (e *entry) applyLogged(logged *loggedExit) {
+// Only Podman's own record shows that there was no stop: one that overlaps a removal is not logged.
+func (e *entry) applyLogged(logged *loggedExit, hasRecord bool) {
 	exit := logged.Exit
 	if e.Exit != nil {
 		exit = *e.Exit
@@ -91,7 +92,7 @@ func (e *entry) applyLogged(logged *loggedExit) {
 			exit.Code = logged.Code
 		}
 	}
-	exit.Watched, e.Exit = true, &exit
+	exit.Watched, e.Exit = hasRecord, &exit
 	if e.run == nil {
 		e.State = inventory.Exited
 	}

@@ -154,7 +154,7 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 		e.describe(&c, podName)
 	}
 	if logged != nil {
-		e.applyLogged(logged)
+		e.applyLogged(logged, c.State != nil)
 	}
 	e.unasked = false
 	s.publish(e)

@@ -83,7 +83,7 @@ func TestSocketIsAskedOnlyAfterAChange(t *testing.T) {
 	f.change(web, "stop", func(*fakeContainer) {})
 	f.exit(web, 143)
 	f.remove(web)
-	run.AwaitExits(t, web, inventory.Exit{Code: 143, At: time.Now(), Requested: true, Watched: true})
+	run.AwaitExits(t, web, inventory.Exit{Code: 143, At: time.Now(), Requested: true})
 	run.AwaitGone(t, web)
 }
 
