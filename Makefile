@@ -12,7 +12,7 @@ SCRIPTS := .ci/run fixtures/capture deploy/image/busybox $(wildcard lab/* deploy
 SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
 FUZZ_TIME ?= 1m
-BENCH ?= Cost|Scale|OpenFiles|LargeVolume
+BENCH ?= Cost|Scale|OpenFiles|LargeVolume|ManySockets
 
 # One setting for every task, so that they share Go's build cache.
 export CGO_ENABLED := 0

@@ -1,10 +1,8 @@
 package cgroupfs
 
 import (
-	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"container_exporter/internal/linux/kernelfile"
@@ -13,7 +11,7 @@ import (
 // file describes one cgroup interface file.
 type file struct {
 	controller Controller
-	// name may contain a "*", which matches each variant that the kernel has, as in hugetlb.*.current.
+	// name may contain a "*", which stands for each size of huge page, as in hugetlb.*.current.
 	name   string
 	parts  Parts
 	format format
@@ -23,8 +21,8 @@ type file struct {
 
 func always(*Stats) bool { return true }
 
-// format returns the parser of a file. variant is the text that the "*" in its name matched.
-type format interface{ parserFor(variant string) parser }
+// format returns the parser of a file. size is what the "*" in its name stands for.
+type format interface{ parserFor(size string) parser }
 
 func (p parser) parserFor(string) parser { return p }
 
@@ -51,31 +49,25 @@ func (fs *FS) bindFiles(v1, v2 []file) []boundFile {
 			if index, ok := fs.hierarchyOf[f.controller]; !ok || index != h {
 				continue
 			}
-			before, after, _ := strings.Cut(f.name, "*")
-			for _, f.name = range hierarchy.namesFor(f.name) {
-				variant := strings.TrimSuffix(strings.TrimPrefix(f.name, before), after)
-				bound = append(bound, boundFile{f, h, kernelfile.NameOf(f.name), f.format.parserFor(variant)})
+			name, sizes := hierarchy.nameFor(f.name), []string{""}
+			if strings.Contains(name, "*") {
+				sizes = fs.hugePageSizes
+			}
+			for _, size := range sizes {
+				f.name = strings.Replace(name, "*", size, 1)
+				bound = append(bound, boundFile{f, h, kernelfile.NameOf(f.name), f.format.parserFor(size)})
 			}
 		}
 	}
 	return bound
 }
 
-// namesFor returns the names that a file has on this machine.
-func (h hierarchy) namesFor(name string) []string {
-	dir := os.DirFS(h.dir)
-	if strings.Contains(name, "*") {
-		names, _ := fs.Glob(dir, "*/"+name) // The root of v2 lacks most files.
-		inRoot, _ := fs.Glob(dir, name)
-		for i := range names {
-			names[i] = path.Base(names[i])
-		}
-		return slices.Compact(slices.Sorted(slices.Values(append(names, inRoot...))))
-	}
+// nameFor returns the name that a file has on this machine.
+func (h hierarchy) nameFor(name string) string {
 	for _, candidate := range append([]string{name}, fallbacks[name]...) {
-		if _, err := fs.Stat(dir, candidate); err == nil {
-			return []string{candidate}
+		if _, err := os.Stat(path.Join(h.dir, candidate)); err == nil {
+			return candidate
 		}
 	}
-	return []string{name}
+	return name
 }

@@ -35,9 +35,11 @@ const (
 	IO       Controller = "io"
 	PIDs     Controller = "pids"
 	Pressure Controller = "pressure"
+	HugeTLB  Controller = "hugetlb"
+	CPUSet   Controller = "cpuset"
 )
 
-var controllers = [...]Controller{CPU, CPUAcct, Memory, IO, PIDs, Pressure}
+var controllers = [...]Controller{CPU, CPUAcct, Memory, IO, PIDs, Pressure, HugeTLB, CPUSet}
 
 // maxHierarchies is reached when each controller is mounted apart.
 const maxHierarchies = len(controllers)
@@ -55,6 +57,8 @@ type FS struct {
 	// hierarchyOf gives the index of each controller's hierarchy.
 	hierarchyOf map[Controller]int
 	missing     []Controller
+
+	hugePageSizes []string
 }
 
 // Open finds the hierarchies at dir, which is normally /sys/fs/cgroup.
@@ -71,6 +75,8 @@ func Open(dir string) (*FS, error) {
 			fs.missing = append(fs.missing, controller)
 		}
 	}
+	// Many nodes lack these two, and no default group needs them.
+	fs.missing = slices.DeleteFunc(fs.missing, func(c Controller) bool { return c == HugeTLB || c == CPUSet })
 	return fs, nil
 }
 
@@ -83,6 +89,14 @@ func (fs *FS) Dir() string { return fs.hierarchies[fs.hierarchyOf[CPUAcct]].dir 
 // MissingControllers lists the controllers that were off when the tree was opened.
 func (fs *FS) MissingControllers() []Controller { return slices.Clone(fs.missing) }
 
+// WithHugePages returns a copy that reads these sizes of huge pages, such as "2MB". The tree cannot
+// tell them: on v2, no cgroup has their files until the controller is turned on.
+func (fs *FS) WithHugePages(sizes []string) *FS {
+	with := *fs
+	with.hugePageSizes = sizes
+	return &with
+}
+
 // Only returns the hierarchies that have a file of the given parts, so that a [Tree] of them
 // walks no others.
 func (fs *FS) Only(parts Parts) *FS {
@@ -90,7 +104,7 @@ func (fs *FS) Only(parts Parts) *FS {
 	for _, f := range fs.bindFiles(v1Files, v2Files) {
 		needed[f.hierarchy] = needed[f.hierarchy] || f.parts&parts != 0
 	}
-	only := &FS{root: fs.root, layout: fs.layout, hierarchyOf: map[Controller]int{}, missing: fs.missing}
+	only := &FS{root: fs.root, layout: fs.layout, hierarchyOf: map[Controller]int{}, missing: fs.missing, hugePageSizes: fs.hugePageSizes}
 	for h, hierarchy := range fs.hierarchies {
 		if needed[h] {
 			only.add(hierarchy, slices.DeleteFunc(slices.Collect(maps.Keys(fs.hierarchyOf)), func(c Controller) bool { return fs.hierarchyOf[c] != h }))

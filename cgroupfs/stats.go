@@ -42,6 +42,9 @@ const (
 	DiskIO
 	Threads
 	Processes
+	HugePageUsage // It needs [FS.WithHugePages].
+	NUMAUsage
+	MemoryMigration
 )
 
 // Stats holds one cgroup's values, alike for v1 and v2. Times are in nanoseconds and
@@ -60,6 +63,11 @@ type Stats struct {
 	// host's PID namespace: outside it, v1 leaves processes out and v2 gives their ids as 0.
 	Processes Value
 	PIDs      []int
+
+	HugePages []HugePages
+	NUMA      []NodePages
+	// MigratesMemory is 1 or 0. Only v1 has it.
+	MigratesMemory Value
 }
 
 // CPUStats holds a cgroup's use of CPU, and its limits.
@@ -117,11 +125,15 @@ type Device struct{ Major, Minor uint32 }
 type DeviceIO struct {
 	Device          Device
 	Bytes, Requests [len(operationNames)]Value
+	Cost            IOCost
 }
+
+// IOCost holds the times of v2's controller io.cost, where it is on for a device.
+type IOCost struct{ Usage, Wait, InDebt, InDelay Value }
 
 // Reset makes every value unknown, and keeps the slices' buffers.
 func (s *Stats) Reset() {
-	*s = Stats{CPU: CPUStats{PerCPU: s.CPU.PerCPU[:0]}, IO: s.IO[:0], PIDs: s.PIDs[:0]}
+	*s = Stats{CPU: CPUStats{PerCPU: s.CPU.PerCPU[:0]}, IO: s.IO[:0], PIDs: s.PIDs[:0], HugePages: s.HugePages[:0], NUMA: s.NUMA[:0]}
 }
 
 // WorkingSet is the usage less the file pages that the kernel would reclaim first.

@@ -37,6 +37,16 @@ var v1Files = []file{
 	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
 
 	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
+
+	// Those with reservations, from Linux 5.7, come last and so win.
+	{HugeTLB, "hugetlb.*.usage_in_bytes", HugePageUsage, hugeUsage, always},
+	{HugeTLB, "hugetlb.*.max_usage_in_bytes", HugePageUsage, hugePeak, always},
+	{HugeTLB, "hugetlb.*.failcnt", HugePageUsage, hugeLimitHits, always},
+	{HugeTLB, "hugetlb.*.rsvd.usage_in_bytes", HugePageUsage, hugeUsage, always},
+	{HugeTLB, "hugetlb.*.rsvd.max_usage_in_bytes", HugePageUsage, hugePeak, always},
+	{HugeTLB, "hugetlb.*.rsvd.failcnt", HugePageUsage, hugeLimitHits, always},
+	{Memory, numaFile, NUMAUsage, parser(parseV1NUMA), always},
+	{CPUSet, "cpuset.memory_migrate", MemoryMigration, number(func(s *Stats) *Value { return &s.MigratesMemory }), always},
 }
 
 const v1OOMFile = "memory.oom_control"

@@ -34,6 +34,11 @@ var v2Files = []file{
 	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
 
 	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
+
+	{HugeTLB, "hugetlb.*.current", HugePageUsage, hugeUsage, always},
+	{HugeTLB, "hugetlb.*.rsvd.current", HugePageUsage, hugeUsage, always}, // From Linux 5.7. It comes later, and so wins.
+	{HugeTLB, "hugetlb.*.events", HugePageUsage, hugeEvents, always},
+	{Memory, numaFile, NUMAUsage, parser(parseV2NUMA), always},
 }
 
 const (
@@ -194,10 +199,21 @@ func parseIOStat(content []byte, s *Stats) bool {
 			place = &s.ioOn(device).Requests[Read]
 		case "wios":
 			place = &s.ioOn(device).Requests[Write]
+		case "cost.usage":
+			place = &s.ioOn(device).Cost.Usage
+		case "cost.wait":
+			place = &s.ioOn(device).Cost.Wait
+		case "cost.indebt":
+			place = &s.ioOn(device).Cost.InDebt
+		case "cost.indelay":
+			place = &s.ioOn(device).Cost.InDelay
 		default:
 			continue
 		}
 		wellFormed = store(place, digits) && wellFormed
+		if bytes.HasPrefix(key, []byte("cost.")) {
+			*place = place.times(microsecond)
+		}
 	}
 	return wellFormed
 }

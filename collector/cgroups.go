@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/linux"
 	"container_exporter/inventory"
@@ -46,6 +48,7 @@ type cgroupState struct {
 
 	process   *linux.Process
 	openFiles linux.Measurement[linux.OpenFiles]
+	scheduled procfs.ProcSchedstat
 }
 
 func (s *scanner) readCgroups(r *reading) {

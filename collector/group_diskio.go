@@ -25,6 +25,14 @@ var diskIOGroup = group{name: DiskIO, onByDefault: true, newReader: newDiskIORea
 		cgroupfs.DiskIO, requests(cgroupfs.Write, func(d *blockdevice.IOStats) uint64 { return d.WriteIOs }), "device"),
 	counter("container_blkio_device_usage_total", "Bytes transferred, by device and operation.",
 		cgroupfs.DiskIO, blkioUsage, "device", "major", "minor", "operation"),
+	counter("container_fs_io_cost_usage_seconds_total", "Device time that io.cost has charged, where that is on.",
+		cgroupfs.DiskIO, ioCost(func(c *cgroupfs.IOCost) value { return c.Usage }), "device"),
+	counter("container_fs_io_cost_wait_seconds_total", "Time waited for io.cost's budget. It needs blk_cgroup.blkcg_debug_stats.",
+		cgroupfs.DiskIO, ioCost(func(c *cgroupfs.IOCost) value { return c.Wait }), "device"),
+	counter("container_fs_io_cost_indebt_seconds_total", "Time spent over io.cost's budget. It needs blk_cgroup.blkcg_debug_stats.",
+		cgroupfs.DiskIO, ioCost(func(c *cgroupfs.IOCost) value { return c.InDebt }), "device"),
+	counter("container_fs_io_cost_indelay_seconds_total", "Time in which io.cost delayed its threads. It needs blk_cgroup.blkcg_debug_stats.",
+		cgroupfs.DiskIO, ioCost(func(c *cgroupfs.IOCost) value { return c.InDelay }), "device"),
 
 	counter("container_fs_sector_reads_total", "Sectors read from the device. Only on the root.",
 		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.ReadSectors }), "device"),
@@ -90,6 +98,16 @@ var blkioUsage = eachCgroup(func(s *sample, out *emitter) {
 		}
 	}
 })
+
+func ioCost(get func(*cgroupfs.IOCost) value) seriesFunc {
+	return eachCgroup(func(s *sample, out *emitter) {
+		for i, device := range s.devices {
+			if n, ok := get(&s.IO[i].Cost).Get(); ok {
+				out.add(s.labels, seconds(n), device.name)
+			}
+		}
+	})
+}
 
 func eachDisk(perUnit float64, get func(*blockdevice.IOStats) uint64) seriesFunc {
 	return func(r *reading, out *emitter) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/prometheus/procfs/blockdevice"
 
 	"container_exporter/cgroupfs"
@@ -36,6 +37,7 @@ type reading struct {
 	disks       []diskStats
 
 	machine                      linux.Machine
+	topology                     topology
 	machineLabels, versionLabels *exposition.Labels
 
 	incomplete, machineIncomplete bool
@@ -61,6 +63,11 @@ type sample struct {
 	files, sockets value
 	fileLimit      int64
 	hasFileLimit   bool
+
+	hasScheduled bool
+	scheduled    procfs.ProcSchedstat
+	tasks        *taskStates
+	protocols    protocols
 }
 
 // device has the label values of a block device.

@@ -32,6 +32,7 @@ type scanner struct {
 	// initProcess is nil where the host's processes are not visible.
 	initProcess *linux.Process
 	filesystems filesystems
+	networks    networks
 
 	taken  map[claim]bool // Reused for each reading.
 	doubts doubts
@@ -46,6 +47,9 @@ func newScanner(config Config) *scanner {
 	groups := enabledGroups(config.Groups)
 	if s.families, s.parts = familiesOf(groups); !s.paths.SharesHostPIDs() {
 		s.parts &^= cgroupfs.Processes
+	}
+	if config.has(HugeTLB) {
+		config.Cgroups = config.Cgroups.WithHugePages(s.paths.HugePageSizes())
 	}
 	s.tree = config.Cgroups.Only(s.parts).NewTree(config.MaxOpenFiles)
 	s.labeler = newLabeler(config, s.families, s.faults)
@@ -98,6 +102,7 @@ func (s *scanner) take(r *reading, closed bool) {
 
 func (s *scanner) readNode(r *reading) {
 	clear(s.taken)
+	defer s.networks.reset()
 	s.labeler.view = r.view
 	s.filesystems.refresh(r.view)
 	s.readCgroups(r)

@@ -12,6 +12,7 @@ import (
 var table = []*group{
 	&alwaysGroup, &cpuGroup, &perCPUGroup, &memoryGroup, &oomGroup, &pressureGroup, &networkGroup,
 	&diskIOGroup, &diskGroup, &processGroup, &healthGroup, &resourceGroup,
+	&tcpGroup, &udpGroup, &advancedTCPGroup, &schedGroup, &cpuLoadGroup, &hugeTLBGroup, &memoryNUMAGroup, &cpuSetGroup, &topologyGroup,
 }
 
 // Group is a set of metric families that is turned on and off as one. Those that cAdvisor

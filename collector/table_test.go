@@ -67,13 +67,17 @@ var groupNotes = map[Group]string{
 	OOMEvent: "[Reliability](reliability.md#oom-kills) says how kills are counted.",
 	Pressure: "It needs cgroup v2 or a hybrid tree, and a kernel with pressure stall information.",
 	Network: "A network namespace is counted once: the host's on `id=\"/\"`, a pod's on its sandbox, any other on its oldest\n" +
-		"container. `lo`, `veth*`, `docker*` and `nerdctl*` are left out.",
+		"container. `lo` is left out, and so are the host's `veth*`, `docker*` and `nerdctl*`.",
 	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. The root is `id=\"/\"`. A disk is listed once the kernel has\n" +
 		"counted I/O on it. On cgroup v1, recent kernels count only where a limit such as `--device-write-bps` is set.",
-	Disk: "The root lists each file system on a block device, ZFS or NFS once. Only layers on overlayfs are measured: one at a\n" +
-		"time, starting at the first scrape that sees the container, and less often the longer it takes.",
+	Disk:      "The root lists each file system on a block device, ZFS or NFS once. See [Disks](disks.md).",
 	Health:    "See [Health](health.md).",
 	Resources: "See [Counted resources](resources.md).",
+	TCP: "This and the next two groups are served once for each network namespace, as `network` is. The kernel lists every\n" +
+		"socket at each scrape.",
+	Sched: "It needs the host's PID namespace, and reads a file for each thread. A cgroup includes those below it. What a thread\n" +
+		"has used stays counted when it ends, but for its time after the last scrape.",
+	CPULoad: "It needs the host's PID namespace, and reads a file for each thread. A thread that waits for I/O is `uninterruptible`.",
 }
 
 func defaultOf(group Group) string {

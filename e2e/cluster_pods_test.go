@@ -86,7 +86,7 @@ func allowedLabels(t *testing.T) {
 	pod := clusterPod{name: "labelled", container: "env: [{name: REGION, value: north}]"}
 	pod.create(t)
 	const family = "container_memory_working_set_bytes"
-	named := lab.Labels{"container_label_team": "blue", "container_env_region": "north", "container_label_io_kubernetes_pod_name": ""}
+	named := lab.Labels{"container_label_team": "blue", "container_env_REGION": "north", "container_label_io_kubernetes_pod_name": ""}
 	lab.StartExporter(t, "--label-mode=kubelet", "--labels.allow=team", "--env.allow=REGION").Await(t, family, inKubeletMode(pod.name, named), lab.Present())
-	lab.StartExporter(t, "--label-mode=kubelet").Await(t, family, inKubeletMode(pod.name, lab.Labels{"container_label_team": "", "container_env_region": ""}), lab.Present())
+	lab.StartExporter(t, "--label-mode=kubelet").Await(t, family, inKubeletMode(pod.name, lab.Labels{"container_label_team": "", "container_env_REGION": ""}), lab.Present())
 }

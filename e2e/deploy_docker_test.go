@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
+	"net/http"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -42,6 +45,8 @@ func TestImage(t *testing.T) {
 			runShippedImage(t, []string{"--volume", dir + ":/tls:ro"}, "-port", "9338", "--web.config.file=/tls/web.yml")
 		})
 		t.Run("compose", testCompose)
+		t.Run("health checks for cAdvisor", testCadvisorsHealthChecks)
+		t.Run("behind a socket proxy", testSocketProxy)
 	})
 }
 
@@ -94,4 +99,53 @@ func testCompose(t *testing.T) {
 	exporter.Await(t, "container_volume_size_bytes", lab.Labels{"name": "private", "mountpoint": "/scratch"}, lab.Is(4<<20))
 	exporter.Await(t, "container_fs_usage_bytes", lab.Labels{"name": "private"}, lab.AtLeast(2<<20))
 	compose("down")
+}
+
+// Each service comes up only if its health check, as published for cAdvisor's image, passes.
+func testCadvisorsHealthChecks(t *testing.T) {
+	services, dependencies := "", ""
+	for i, check := range []string{
+		`["CMD", "wget", "--quiet", "--tries=1", "--spider", "http://localhost:8080/healthz"]`,
+		`["CMD-SHELL", "wget --no-verbose --tries=1 --spider http://localhost:8080/healthz || exit 1"]`,
+		`wget -q -O - http://localhost:8080/metrics | grep -q cadvisor_version_info`,
+		`["CMD", "wget", "-q", "--spider", "http://127.0.0.1:8080/containers/"]`,
+	} {
+		services += fmt.Sprintf("  s%d:\n    image: container_exporter\n    network_mode: none\n    healthcheck:\n      interval: 1s\n      retries: 30\n      test: %s\n", i, check)
+		dependencies += fmt.Sprintf("s%d: {condition: service_healthy}, ", i)
+	}
+	file := lab.WriteFile(t, "compose.yml", fmt.Sprintf("services:\n%s  prometheus: {image: %q, network_mode: none, stop_signal: SIGKILL, depends_on: {%s}}", services, lab.Image, dependencies))
+	defer lab.Command(t, "docker-compose", "--file", file, "down")
+	lab.Command(t, "docker-compose", "--file", file, "up", "--detach")
+	if _, err := lab.Try("docker-compose", "--file", file, "exec", "-T", "s0", "wget", "--quiet", "--tries=1", "--spider", "http://localhost:8080/absent"); err == nil {
+		t.Error("the check passes for a 404 too")
+	}
+}
+
+// allowedByProxy matches the requests that the manual says a proxy must let through.
+var allowedByProxy = regexp.MustCompile(`^GET (/v[0-9.]+)?/(_ping|info|events|containers/json|containers/\w+/json|images/.+/json)$`)
+
+func testSocketProxy(t *testing.T) {
+	proxy := proxyToDocker(t, func(r *http.Request) bool {
+		allowed := allowedByProxy.MatchString(r.Method + " " + r.URL.Path)
+		if !allowed {
+			t.Errorf("the proxy refuses %s %s", r.Method, r.URL)
+		}
+		return allowed
+	})
+	// The lab's proxy listens on loopback, so the container has the node's network.
+	address := lab.FreeAddress(t)
+	id := lab.Docker(t, "run", "--detach", "--network=host", "--user=64123", "--cap-drop=ALL", "--volume=/sys:/sys:ro", "--volume=/proc:/rootfs/proc:ro",
+		"container_exporter", "-docker="+proxy, "--web.listen-address="+address)
+	defer lab.Docker(t, "rm", "--force", id)
+	exporter := awaitListening(t, address)
+	lab.DockerRun(t, "proxied", nil)
+	proxied := lab.Labels{"name": "proxied"}
+	exporter.Await(t, "container_memory_working_set_bytes", proxied, lab.Present())
+	exporter.Await(t, "container_network_receive_bytes_total", proxied, lab.Present())
+	lab.Docker(t, "kill", "proxied")
+	m := exporter.Await(t, "container_condition", lab.Labels{"name": "proxied", "reason": "Stopped"}, lab.Is(1))
+	m.Expect(t, "container_scrape_error", nil, lab.Is(0))
+	if reached := lab.Docker(t, "exec", id, "sh", "-c", "ls /run/docker.sock /rootfs/run/docker.sock /rootfs/proc/*/root/run/docker.sock 2>/dev/null; true"); reached != "" {
+		t.Errorf("a socket is within reach: %s", reached)
+	}
 }

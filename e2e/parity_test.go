@@ -47,7 +47,8 @@ func TestParity(t *testing.T) {
 		lab.StartDocker(t)
 		ids := startVariedContainers(t)
 		for name, flags := range map[string][]string{
-			"defaults": nil,
+			"defaults":    nil,
+			"every group": {"-disable_metrics=resctrl,referenced_memory"},
 			"tuned": {
 				"-docker_only", "-store_container_labels=false", "-whitelisted_container_labels=com.example.team",
 				"-env_metadata_whitelist=REGION", "-enable_metrics=cpu,memory,network,disk,diskIO,process,oom_event,pressure",

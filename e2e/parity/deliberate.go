@@ -27,7 +27,8 @@ var notOnRoot = []string{
 
 // table is every deliberate difference. docs/migrating.md tells users of them.
 var table = []deliberate{
-	{"the group is not offered", Missing, families("cpu_load_.*", "tasks_state", "machine_nvm_.*", "machine_cpu_(books|drawers)"), nil},
+	{"the family is not offered", Missing, families("cpu_load_.*", "machine_nvm_.*", "machine_cpu_(books|drawers)"), nil},
+	{"without its load reader, cAdvisor has only zeros", Missing, families("tasks_state"), []condition{theirsZero}},
 	{"the version is our own", Missing, families("cadvisor_version_info"), []condition{sameButVersion}},
 	{"the version is our own", Extra, families("cadvisor_version_info"), []condition{sameButVersion}},
 

@@ -2,8 +2,10 @@ package linux
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -57,29 +59,36 @@ func (m *Machine) readMemory(dir string) error {
 	return err
 }
 
-// countCPUs goes through the online CPUs, a list such as "0-3,8".
+// HasCPUsOf tells whether the same CPUs are online.
+func (m Machine) HasCPUsOf(other Machine) bool { return m.online == other.online }
+
 func (m *Machine) countCPUs(dir string) {
-	const mostCPUs = 1 << 16
 	cores, sockets := map[[2]string]bool{}, map[string]bool{}
 	m.CPUs = 0
-	for span := range strings.SplitSeq(m.online, ",") {
-		from, to, isRange := strings.Cut(span, "-")
-		if !isRange {
-			to = from
-		}
-		first, errFirst := strconv.Atoi(from)
-		last, errLast := strconv.Atoi(to)
-		if errFirst != nil || errLast != nil {
-			continue
-		}
-		for cpu := first; cpu <= min(last, mostCPUs); cpu++ {
-			m.CPUs++
-			topology := filepath.Join(dir, "cpu"+strconv.Itoa(cpu), "topology")
-			socket := firstLine(filepath.Join(topology, "physical_package_id"))
-			if core := firstLine(filepath.Join(topology, "core_id")); core != "" {
-				cores[[2]string{socket, core}], sockets[socket] = true, true
-			}
+	for cpu := range cpuList(m.online) {
+		m.CPUs++
+		topology := filepath.Join(dir, "cpu"+strconv.Itoa(cpu), "topology")
+		socket := firstLine(filepath.Join(topology, "physical_package_id"))
+		if core := firstLine(filepath.Join(topology, "core_id")); core != "" {
+			cores[[2]string{socket, core}], sockets[socket] = true, true
 		}
 	}
 	m.Cores, m.Sockets = len(cores), len(sockets)
+}
+
+// cpuList goes through a list of CPUs or NUMA nodes, such as "0-3,8".
+func cpuList(list string) iter.Seq[int] {
+	const mostCPUs = 1 << 16
+	return func(yield func(int) bool) {
+		for span := range strings.SplitSeq(list, ",") {
+			from, to, _ := strings.Cut(span, "-")
+			first, errFirst := strconv.Atoi(from)
+			last, errLast := strconv.Atoi(cmp.Or(to, from))
+			for n := first; errFirst == nil && errLast == nil && n <= min(last, mostCPUs); n++ {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -58,6 +59,8 @@ func (r *router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	handler, ok := r.routes[path.Clean(req.URL.Path)]
 	switch {
+	case !ok && r.isUnder(req.URL.Path, "containers", "docker", "podman"): // cAdvisor's pages
+		http.Redirect(w, req, r.pagePath, http.StatusFound)
 	case !ok:
 		http.Error(w, r.notFound(req.URL.Path), http.StatusNotFound)
 	case req.Method != http.MethodGet && req.Method != http.MethodHead:
@@ -70,10 +73,14 @@ func (r *router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func (r *router) notFound(requested string) string {
 	message := fmt.Sprintf("Not found. The metrics are at %s, and the page is at %s.", r.metricsPath, r.pagePath)
-	if strings.HasPrefix(requested, r.pagePath+"api/") {
-		message += " cAdvisor's API is not offered."
+	if r.isUnder(requested, "api") {
+		message += fmt.Sprintf(" cAdvisor's API is not offered: for each container's state and use as JSON, ask %s.", path.Join(r.pagePath, StatusPath))
 	}
 	return message
+}
+
+func (r *router) isUnder(requested string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(requested+"/", r.pagePath+folder+"/") })
 }
 
 // atPagePath redirects to the page's canonical path, which its relative links depend on.

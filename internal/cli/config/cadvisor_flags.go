@@ -58,8 +58,9 @@ func cadvisorFlags() []cadvisorFlag {
 			renamed("env_metadata_whitelist", "env.allow"),
 			renamed("docker_env_metadata_whitelist", "docker.env.allow"),
 			renamed("containerd_env_metadata_whitelist", "containerd.env.allow"),
-			{"enable_metrics", valued, flagHonoured, "`--collector.disable-defaults` and `--collector.GROUP` for each; unless empty, it wins over `-disable_metrics`", enabledGroups},
-			{"disable_metrics", valued, flagHonoured, "`--no-collector.GROUP` for each, and `--collector.GROUP` for every other offered group, `process` too", disabledGroups},
+			{"enable_metrics", valued, flagHonoured, "`--collector.GROUP` for each, and `--no-collector.GROUP` for cAdvisor's other groups; unless empty, it wins over `-disable_metrics`", enabledGroups},
+			{"disable_metrics", valued, flagHonoured, "`--no-collector.GROUP` for each, and `--collector.GROUP` for cAdvisor's other groups, `process` and `tcp` too", disabledGroups},
+			{"enable_load_reader", boolean, flagHonoured, "`--collector.cpuLoad`, unless those two lists turn that off. Without this flag, they do not turn it on", loadReader},
 			renamed("machine_id_file", "path.machine-id"),
 			renamed("boot_id_file", "path.boot-id"),
 			{"v", valued, flagHonoured, "`--log.level=debug` from 4 up", verbosity},
@@ -78,7 +79,7 @@ func cadvisorFlags() []cadvisorFlag {
 			"application_metrics_count_limit", "docker_root",
 			"log_dir", "log_file", "log_file_max_size", "log_backtrace_at", "stderrthreshold", "vmodule"),
 		flagsWith(flagUnneeded, boolean,
-			"allow_dynamic_housekeeping", "enable_load_reader", "log_cadvisor_usage",
+			"allow_dynamic_housekeeping", "log_cadvisor_usage",
 			"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers"),
 		flagsWith(flagIneffective, valued,
 			"bq_account", "bq_credentials_file", "bq_id", "bq_project_id", "bq_secret",
@@ -96,12 +97,22 @@ func cadvisorFlags() []cadvisorFlag {
 	)
 }
 
-// groupsNotOffered returns cAdvisor's groups of metrics that the exporter lacks.
+// cadvisorGroups returns cAdvisor's groups of metrics, and the one that its older versions had too.
+func cadvisorGroups() []string {
+	return []string{
+		"accelerator", "advtcp", "app", "cpu", "cpuLoad", "cpu_topology", "cpuset", "disk", "diskIO", "hugetlb", "memory", "memory_numa",
+		"network", "oom_event", "percpu", "perf_event", "pressure", "process", "referenced_memory", "resctrl", "sched", "tcp", "udp",
+	}
+}
+
+// groupsNotOffered returns those that the exporter lacks.
 func groupsNotOffered() []string {
-	return slices.DeleteFunc([]string{
-		"accelerator", "advtcp", "app", "cpuLoad", "cpu_topology", "cpuset", "hugetlb",
-		"memory_numa", "perf_event", "referenced_memory", "resctrl", "sched", "tcp", "udp",
-	}, func(group string) bool { return slices.Contains(collector.Groups(), collector.Group(group)) })
+	return slices.DeleteFunc(cadvisorGroups(), func(group string) bool { return slices.Contains(collector.Groups(), collector.Group(group)) })
+}
+
+// isInertByDefault is true of the groups that cAdvisor has on unasked, and that give nothing without further set-up.
+func isInertByDefault(group string) bool {
+	return group == "accelerator" || group == "app" || group == "perf_event"
 }
 
 // renamed returns a flag whose value is passed unchanged to one of ours.

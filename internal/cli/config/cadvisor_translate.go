@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"container_exporter/collector"
 )
 
 // cadvisorArgs holds the flags of a command line by name, each with its last value.
@@ -120,10 +122,7 @@ func enabledGroups(t *translator, list string) error {
 	if err != nil || len(enabled) == 0 {
 		return err
 	}
-	t.emit("--collector.disable-defaults")
-	for _, group := range enabled {
-		t.emit("--collector." + group)
-	}
+	t.chooseGroups(enabled, true)
 	return nil
 }
 
@@ -136,12 +135,34 @@ func disabledGroups(t *translator, list string) error {
 		t.ineffective = append(t.ineffective, "disable_metrics")
 		return nil
 	}
-	for _, group := range t.offered {
-		if slices.Contains(disabled, group) {
-			t.emit("--no-collector." + group)
-		} else {
+	t.chooseGroups(disabled, false)
+	return nil
+}
+
+// chooseGroups turns the named groups on or off, and cAdvisor's others the opposite way.
+func (t *translator) chooseGroups(named []string, on bool) {
+	for _, group := range slices.Concat(t.offered, groupsNotOffered()) {
+		isNamed := slices.Contains(named, group)
+		switch {
+		case !isNamed && (!slices.Contains(cadvisorGroups(), group) || isInertByDefault(group)):
+		case isNamed != on:
+			if slices.Contains(t.offered, group) {
+				t.emit("--no-collector." + group)
+			}
+		case group != loadGroup:
 			t.emit("--collector." + group)
+		case isNamed && t.given["enable_load_reader"] != "true":
+			t.ineffective = append(t.ineffective, "enable_metrics=cpuLoad without enable_load_reader")
 		}
+	}
+}
+
+const loadGroup = string(collector.CPULoad)
+
+// loadReader comes after the two lists in the table of flags.
+func loadReader(t *translator, value string) error {
+	if value == "true" && !slices.Contains(t.args, "--no-collector."+loadGroup) {
+		t.emit("--collector." + loadGroup)
 	}
 	return nil
 }

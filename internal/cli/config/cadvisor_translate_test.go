@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-var offered = []string{"cpu", "disk", "process"}
+var offered = []string{"cpu", "disk", "cpuLoad", "health"}
 
 // testdata/flags.txt has the name and type of each flag in the help of cAdvisor v0.60.
 func TestTableHasEveryFlagOnce(t *testing.T) {
@@ -58,11 +58,14 @@ func TestHonouredFlags(t *testing.T) {
 		{cadvisorArgs{"store_container_labels": "true", "whitelisted_container_labels": "a"}, ""},
 		{cadvisorArgs{"env_metadata_whitelist": "A", "docker_env_metadata_whitelist": "D", "containerd_env_metadata_whitelist": "C"},
 			"--env.allow=A --docker.env.allow=D --containerd.env.allow=C"},
-		{cadvisorArgs{"enable_metrics": "cpu, tcp,"}, "--collector.disable-defaults --collector.cpu --collector.tcp"},
-		{cadvisorArgs{"enable_metrics": "cpu", "disable_metrics": "cpu"}, "--collector.disable-defaults --collector.cpu"},
+		{cadvisorArgs{"enable_metrics": "cpu, app,"}, "--collector.cpu --no-collector.disk --no-collector.cpuLoad --collector.app"},
+		{cadvisorArgs{"enable_metrics": "cpu,cpuLoad,health", "disable_metrics": "cpu"}, "--collector.cpu --no-collector.disk --collector.health"},
 		{cadvisorArgs{"enable_metrics": ""}, ""},
-		{cadvisorArgs{"enable_metrics": "", "disable_metrics": "disk,tcp"}, "--collector.cpu --no-collector.disk --collector.process"},
-		{cadvisorArgs{"disable_metrics": ""}, "--collector.cpu --collector.disk --collector.process"},
+		{cadvisorArgs{"enable_metrics": "", "disable_metrics": "disk,resctrl,health"}, "--collector.cpu --no-collector.disk --no-collector.health --collector.referenced_memory"},
+		{cadvisorArgs{"disable_metrics": ""}, "--collector.cpu --collector.disk --collector.referenced_memory --collector.resctrl"},
+		{cadvisorArgs{"enable_load_reader": "true"}, "--collector.cpuLoad"},
+		{cadvisorArgs{"enable_load_reader": "true", "enable_metrics": "cpuLoad"}, "--no-collector.cpu --no-collector.disk --collector.cpuLoad"},
+		{cadvisorArgs{"enable_load_reader": "true", "enable_metrics": "cpu"}, "--collector.cpu --no-collector.disk --no-collector.cpuLoad"},
 		{cadvisorArgs{"machine_id_file": "/a,/b", "boot_id_file": "/c"}, "--path.machine-id=/a,/b --path.boot-id=/c"},
 		{cadvisorArgs{"v": "2", "max_procs": "-1"}, ""},
 		{cadvisorArgs{"v": "4", "max_procs": "3"}, "--log.level=debug --runtime.gomaxprocs=3"},
@@ -117,11 +120,11 @@ func TestOverriddenFlagsAreReported(t *testing.T) {
 
 func TestBadValues(t *testing.T) {
 	for want, given := range map[string]cadvisorArgs{
-		`-port: "http" is not a port`:                                              {"port": "http"},
-		`-port: "65536" is not a port`:                                             {"port": "65536"},
-		`-v: "high" is not a whole number`:                                         {"v": "high"},
-		`-enable_metrics: unknown group "cup"; the groups are cpu, disk, process`:  {"enable_metrics": "cup"},
-		`-disable_metrics: unknown group "upd"; the groups are cpu, disk, process`: {"disable_metrics": "tcp,upd"},
+		`-port: "http" is not a port`:      {"port": "http"},
+		`-port: "65536" is not a port`:     {"port": "65536"},
+		`-v: "high" is not a whole number`: {"v": "high"},
+		`-enable_metrics: unknown group "cup"; the groups are cpu, disk, cpuLoad, health`:  {"enable_metrics": "cup"},
+		`-disable_metrics: unknown group "upd"; the groups are cpu, disk, cpuLoad, health`: {"disable_metrics": "cpu,upd"},
 	} {
 		if _, err := translateCadvisor(given, offered); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%v: got %v, want %s", given, err, want)

@@ -77,7 +77,7 @@ func TestSpellingsThatMeanTheSame(t *testing.T) {
 		"--disk.watermark-low=70%":       {"--disk.watermark-low=70", "--disk.watermark-low=0.7", "--disk.watermark-low=70·%"},
 		"--resource=a=1,b=2Ki":           {"--resource a=1000m --resource b=2048"},
 		"--cgroups.prefix=/system.slice": {"--cgroups.prefix=system.slice"},
-		"--collector.process":            {"-disable_metrics=", "-disable_metrics tcp,udp", "-disable_metrics=process --collector.process", "--collector.process=true --no-collector.tcp"},
+		"--collector.process":            {"--collector.process=true", "-enable_metrics=cpu,percpu,memory,oom_event,pressure,network,disk,diskIO --collector.process", "-disable_metrics tcp,udp,advtcp,sched,hugetlb,memory_numa,cpuset,cpu_topology,resctrl,referenced_memory"},
 		"status --output=json":           {"status -o json", "--output json status"},
 	} {
 		if reflect.DeepEqual(all(plain), all("")) {
@@ -96,9 +96,9 @@ func TestGroups(t *testing.T) {
 		"":                     "cpu disk diskIO health memory network oom_event percpu pressure resources",
 		"--label-mode=kubelet": "cpu disk diskIO health memory network oom_event pressure process resources",
 		"--collector.disable-defaults --collector.memory": "memory",
-		"-enable_metrics=cpu,tcp -disable_metrics=cpu":    "cpu",
-		"-enable_metrics=cpu,disk --no-collector.disk":    "cpu",
-		"-docker_only=true --housekeeping_interval=30s --disable_metrics=percpu,sched,tcp,udp,disk,diskIO,accelerator,hugetlb,referenced_memory,cpu_topology,resctrl": "cpu health memory network oom_event pressure process resources",
+		"-enable_metrics=cpu,tcp -disable_metrics=cpu":    "cpu health resources tcp",
+		"-enable_metrics=cpu,disk --no-collector.disk":    "cpu health resources",
+		"-docker_only=true --housekeeping_interval=30s --disable_metrics=percpu,sched,tcp,udp,disk,diskIO,accelerator,hugetlb,referenced_memory,cpu_topology,resctrl": "advtcp cpu cpuset health memory memory_numa network oom_event pressure process resources",
 	} {
 		var got []string
 		for _, group := range mustParse(t, line).Collector.Groups {
@@ -142,9 +142,9 @@ func TestCommands(t *testing.T) {
 
 func TestHelpAndVersion(t *testing.T) {
 	for _, c := range []struct{ line, has, lacks string }{
-		{"--help", "--label-mode", "collector.tcp"},
-		{"-h", "resource set", "collector.tcp"},
-		{"-help", "--label-mode", "collector.tcp"},
+		{"--help", "--label-mode", "collector.resctrl"},
+		{"-h", "resource set", "collector.resctrl"},
+		{"-help", "--label-mode", "collector.resctrl"},
 		{"status --help", "--output", "--label-mode"},
 		{"resource set --help", "--node-name", "--label-mode"},
 		{"help doctor", "doctor", "--output"},
@@ -220,10 +220,10 @@ func TestEveryFlagOfCadvisorInEverySpelling(t *testing.T) {
 
 func TestIgnoredFlagsAreLoggedOnceAndWithoutValues(t *testing.T) {
 	var log strings.Builder
-	mustParse(t, "-logtostderr -housekeeping_interval=5s -storage_driver_password=sesame -profiling -enable_metrics=cpu,tcp,sched").
+	mustParse(t, "-logtostderr -housekeeping_interval=5s -storage_driver_password=sesame -profiling -enable_metrics=cpu,resctrl,app").
 		LogIgnored(slog.New(slog.NewTextHandler(&log, nil)))
 	lines := slices.Collect(strings.Lines(log.String()))
-	want := []string{"flags=housekeeping_interval,logtostderr\n", "flags=storage_driver_password,profiling\n", "groups=sched,tcp\n"}
+	want := []string{"flags=housekeeping_interval,logtostderr\n", "flags=storage_driver_password,profiling\n", "groups=app,resctrl\n"}
 	if !slices.EqualFunc(lines, want, strings.HasSuffix) || strings.Contains(log.String(), "sesame") {
 		t.Errorf("got\n%s", log.String())
 	}

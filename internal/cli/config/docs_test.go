@@ -98,5 +98,11 @@ func TestMigratingPageIsCurrent(t *testing.T) {
 	checkGenerated(t, "migrating.md", "refused", "| flag | use instead |\n|---|---|\n"+rows[flagRefused])
 	checkGenerated(t, "migrating.md", "unneeded", list(names[flagUnneeded]))
 	checkGenerated(t, "migrating.md", "ineffective", list(names[flagIneffective]))
-	checkGenerated(t, "migrating.md", "groups", list(groupsNotOffered()))
+
+	page, err := os.ReadFile("../../../docs/migrating.md")
+	for _, group := range groupsNotOffered() {
+		if !strings.Contains(string(page), "\n| `"+group+"` |") {
+			t.Errorf("docs/migrating.md has no row for the families of %s (%v)", group, err)
+		}
+	}
 }

@@ -1,0 +1,124 @@
+package collector
+
+import (
+	"strings"
+
+	"github.com/prometheus/procfs"
+
+	"container_exporter/internal/linux"
+)
+
+// The groups of a network namespace's sockets.
+const (
+	TCP         Group = "tcp"
+	UDP         Group = "udp"
+	AdvancedTCP Group = "advtcp"
+)
+
+var tcpGroup = group{name: TCP, newReader: perNamespace(readTCP), families: []family{
+	gauge("container_network_tcp_usage_total", "IPv4 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv4), "tcp_state"),
+	gauge("container_network_tcp6_usage_total", "IPv6 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv6), "tcp_state"),
+}}
+
+const udpHelp = " UDP sockets (listen), the bytes in their queues (rxqueued, txqueued), and the packets that they dropped."
+
+var udpGroup = group{name: UDP, newReader: perNamespace(readUDP), families: []family{
+	gauge("container_network_udp_usage_total", "IPv4"+udpHelp, noFiles, udpSockets(linux.IPv4), "udp_state"),
+	gauge("container_network_udp6_usage_total", "IPv6"+udpHelp, noFiles, udpSockets(linux.IPv6), "udp_state"),
+}}
+
+var advancedTCPGroup = group{name: AdvancedTCP, newReader: perNamespace(readTCPCounters), families: []family{
+	gauge("container_network_advance_tcp_stats_total", "The kernel's statistics of TCP, by their names in lower case. Most are counters.",
+		noFiles, eachCgroup(tcpCounters), "tcp_state"),
+}}
+
+// protocols holds what the groups read of a network namespace. What is nil is unknown.
+type protocols struct {
+	tcp      [2]*linux.TCPSockets
+	udp      [2]*procfs.NetUDPSummary
+	counters map[string]float64
+}
+
+type namespaceReader struct {
+	*scanner
+	readOne func(*linux.ProcReader, *linux.Process, *protocols) error
+}
+
+func perNamespace(readOne func(*linux.ProcReader, *linux.Process, *protocols) error) func(*scanner) reader {
+	return func(s *scanner) reader { return namespaceReader{s, readOne} }
+}
+
+func (n namespaceReader) read(r *reading) {
+	for _, network := range n.networksOf(r) {
+		n.recordError(r, n.readOne(n.proc, network.process, &network.owner.protocols))
+	}
+}
+
+func readTCP(proc *linux.ProcReader, process *linux.Process, p *protocols) (err error) {
+	if p.tcp[linux.IPv4], err = proc.TCPSockets(process, linux.IPv4); err == nil {
+		p.tcp[linux.IPv6], err = proc.TCPSockets(process, linux.IPv6)
+	}
+	return err
+}
+
+func readUDP(proc *linux.ProcReader, process *linux.Process, p *protocols) (err error) {
+	if p.udp[linux.IPv4], err = proc.UDPSockets(process, linux.IPv4); err == nil {
+		p.udp[linux.IPv6], err = proc.UDPSockets(process, linux.IPv6)
+	}
+	return err
+}
+
+func readTCPCounters(proc *linux.ProcReader, process *linux.Process, p *protocols) (err error) {
+	p.counters, err = proc.TCPCounters(process)
+	return err
+}
+
+func tcpSockets(version linux.IPVersion) seriesFunc {
+	return eachCgroup(func(s *sample, out *emitter) {
+		if counts := s.protocols.tcp[version]; counts != nil {
+			for state, count := range counts {
+				out.add(s.labels, float64(count), linux.TCPStates[state])
+			}
+		}
+	})
+}
+
+func udpSockets(version linux.IPVersion) seriesFunc {
+	return eachCgroup(func(s *sample, out *emitter) {
+		udp := s.protocols.udp[version]
+		if udp == nil {
+			return
+		}
+		dropped, _ := known(udp.Drops).Get() // It is nil where there are no sockets.
+		out.add(s.labels, float64(udp.UsedSockets), "listen")
+		out.add(s.labels, float64(dropped), "dropped")
+		out.add(s.labels, float64(udp.RxQueueLength), "rxqueued")
+		out.add(s.labels, float64(udp.TxQueueLength), "txqueued")
+	})
+}
+
+func tcpCounters(s *sample, out *emitter) {
+	if s.protocols.counters == nil {
+		return
+	}
+	for name := range strings.FieldsSeq(tcpCounterNames) {
+		if n, ok := s.protocols.counters[name]; ok {
+			out.add(s.labels, n, name)
+		}
+	}
+}
+
+// tcpCounterNames are those that cAdvisor serves.
+const tcpCounterNames = `
+activeopens attemptfails currestab delayedacklocked delayedacklost delayedacks embryonicrsts estabresets incsumerrors inerrs
+insegs ipreversepathfilter listendrops listenoverflows lockdroppedicmps maxconn ofopruned outofwindowicmps outrsts outsegs
+passiveopens pawsactive pawsestab pfmemallocdrop prunecalled rcvpruned retranssegs rtoalgorithm rtomax rtomin syncookiesfailed
+syncookiesrecv syncookiessent tcpabortfailed tcpabortonclose tcpabortondata tcpabortonlinger tcpabortonmemory tcpabortontimeout
+tcpbacklogdrop tcpdeferacceptdrop tcpdsackignorednoundo tcpdsackignoredold tcpdsackoforecv tcpdsackofosent tcpdsackoldsent
+tcpdsackrecv tcpdsackundo tcpfackreorder tcpfastopenactive tcpfastopenactivefail tcpfastopencookiereqd tcpfastopenlistenoverflow
+tcpfastopenpassive tcpfastopenpassivefail tcpfastretrans tcpfullundo tcphpacks tcphphits tcplossfailures tcplossproberecovery
+tcplossprobes tcplossundo tcplostretransmit tcpmd5failure tcpmd5notfound tcpmd5unexpected tcpmemorypressures
+tcpmemorypressureschrono tcpminttldrop tcporigdatasent tcppartialundo tcppureacks tcprcvcollapsed tcprenofailures tcprenorecovery
+tcprenorecoveryfail tcprenoreorder tcpreqqfulldocookies tcpreqqfulldrop tcpretransfail tcpsackdiscard tcpsackfailures
+tcpsackmerged tcpsackrecovery tcpsackrecoveryfail tcpsackreneging tcpsackreorder tcpsackshifted tcpsackshiftfallback
+tcpslowstartretrans tcpspuriousrtos tcpsynretrans tcptimeouts tcptimewaitoverflow tcptsreorder tw twkilled twrecycled`
