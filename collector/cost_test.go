@@ -28,7 +28,7 @@ func busyNode(tb testing.TB, size int, config Config) *fakeNode {
 		n.process(c.PID, c.Cgroups[0], "eth0: 100 2 0 0 0 0 0 0 200 3 0 0 0 0 0 0\n")
 		containers = append(containers, c)
 	}
-	config.Groups = Groups()
+	config.Groups = append(DefaultGroups(relabel.Raw), Process)
 	n.start(relabel.Raw, config, containers...)
 	return n
 }
