@@ -19,14 +19,13 @@ func (c cluster) expectUnwell(t *testing.T, message string) {
 	}
 }
 
-// The pod ends with 0 when it is asked to, so its exit alone tells of no fault.
 func (c cluster) evicted(t *testing.T) {
 	pod := clusterPod{
-		name: "evicted", script: "trap 'exit 0' TERM; dd if=/dev/zero of=/data/file bs=1M count=2; sleep 600 & wait",
+		name: "evicted", script: "trap 'exit 143' TERM; dd if=/dev/zero of=/data/file bs=1M count=2; sleep 600 & wait",
 		spec: "volumes: [{name: small, emptyDir: {sizeLimit: 1Mi}}]", container: "volumeMounts: [{name: small, mountPath: /data}]",
 	}
 	pod.create(t)
-	lab.Kubectl(t, "wait", "pod/"+pod.name, "--for=jsonpath={.status.reason}=Evicted", "--timeout=3m")
+	awaitPod(t, pod.name, ".status.reason", "Evicted")
 	c.awaitCondition(t, pod.name, "Terminated", "Evicted")
 	c.expectUnwell(t, `"small" exceeds the limit`)
 
@@ -34,6 +33,18 @@ func (c cluster) evicted(t *testing.T) {
 	clusterPod{name: pod.name}.create(t)
 	c.await(t, pod.name, "container_state", lab.Labels{"state": "running"}, lab.Is(1))
 	c.awaitCondition(t, pod.name, "Terminated", "Evicted")
+}
+
+// The pod ends with 0 when it is asked to, so Kubernetes says that it has succeeded.
+func (c cluster) preempted(t *testing.T) {
+	const turn = "example.com/turn"
+	expectResourceCommand(t, []string{"set", turn + "=1"}, "set to 1", "")
+	pod := clusterPod{name: "preempted", script: "trap 'exit 0' TERM; sleep 600 & wait", container: wanting(turn, 1)}
+	pod.create(t)
+	c.awaitWell(t, pod.name)
+	clusterPod{name: "critical", container: wanting(turn, 1), spec: "priorityClassName: system-node-critical, nodeName: " + clusterNode}.create(t)
+	c.awaitCondition(t, pod.name, "Terminated", "TerminationByKubelet")
+	c.expectUnwell(t, "preempted by Kubelet")
 }
 
 func (c cluster) pastDeadline(t *testing.T) {

@@ -28,7 +28,7 @@ type cluster struct {
 
 // The scenarios mostly wait for the kubelet, so they share one cluster and run at once.
 func TestCluster(t *testing.T) {
-	lab.Run(t, lab.Node{Cluster: true, Needs: []string{"prometheus", "etcdctl"}}, func(t *testing.T) {
+	lab.Run(t, lab.Node{Cluster: true, KubeletFlags: "--volume-stats-agg-period=5s", Needs: []string{"prometheus", "etcdctl"}}, func(t *testing.T) {
 		importProgram(t, otherImage, "busybox", "bin/sh")
 		c := cluster{local: lab.StartExporter(t, append(clusterFlags(), "--kube.unscheduled-pods")...)}
 		c.daemonSet, c.replica = applyShippedManifests(t)
@@ -43,6 +43,7 @@ func TestCluster(t *testing.T) {
 			"loop of exit 0":    c.loopOfExit0,
 			"init run again":    c.initContainerRerun,
 			"evicted":           c.evicted,
+			"preempted":         c.preempted,
 			"deadline":          c.pastDeadline,
 			"refused":           c.refused,
 			"stuck terminating": c.stuckTerminating,

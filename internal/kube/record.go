@@ -106,8 +106,17 @@ func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 
 // failureOf returns nil unless the kubelet has ended or refused the pod as a whole.
 func failureOf(pod api.Pod) *inventory.PodFailure {
-	why := reasonOf(&pod.Status.Explanation)
-	if why == nil || pod.Status.Phase != "Failed" {
+	var why *inventory.Reason
+	if pod.Status.Phase == "Failed" {
+		why = reasonOf(&pod.Status.Explanation)
+	}
+	// A pod whose containers then exit with 0 has "Succeeded", and keeps only this condition.
+	for _, c := range pod.Status.Conditions {
+		if why == nil && pod.Finished() && c.Type == "DisruptionTarget" && c.Reason == "TerminationByKubelet" {
+			why = reasonOf(&c.Explanation)
+		}
+	}
+	if why == nil {
 		return nil
 	}
 	return &inventory.PodFailure{Reason: *why, At: pod.ChangedAt()}
