@@ -66,9 +66,9 @@ func testStatusCommand(t *testing.T) {
 	table := expectExit(t, 1, []string{"status"}, "2 unwell")
 	t.Log("\n" + table)
 	for _, line := range []string{
-		`shop-import +exited +0 +- +- +Terminated +Error +\S`,
+		`shop-import +exited +0 +- +- +\S+ KiB +Terminated +Error +\S`,
 		`shop-search +running .* Unhealthy +HealthCheck +\S`,
-		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +- +- +-$`,
+		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +\S+ KiB +- +- +-$`,
 		`team-\d/app-\d\S*/\S+ +running `,
 	} {
 		if !regexp.MustCompile(`(?m)^` + line).MatchString(table) {
