@@ -19,6 +19,15 @@ func (fs *FS) Processes(cgroup string) []int {
 	return s.PIDs
 }
 
+// Threads reads how many a cgroup and those below it have.
+func (fs *FS) Threads(cgroup string) (threads Value) {
+	if h, ok := fs.hierarchyOf[PIDs]; ok {
+		content, _ := os.ReadFile(path.Join(fs.hierarchies[h].dir, cgroup, "pids.current"))
+		store(&threads, bytes.TrimSpace(content))
+	}
+	return threads
+}
+
 // IsPopulated tells whether anything runs in a cgroup or below it, in any PID namespace.
 func (fs *FS) IsPopulated(cgroup string) bool {
 	if fs.layout == V2 {

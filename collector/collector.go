@@ -26,6 +26,8 @@ type Collector struct {
 	// unused is a reading whose buffers the next one reuses. A sync.Pool would keep one for each CPU.
 	unused *reading
 	closed bool
+	// lastReport is replaced, and never changed.
+	lastReport baseline
 }
 
 var _ prometheus.Collector = (*Collector)(nil)

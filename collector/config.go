@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"container_exporter/cgroupfs"
 	"container_exporter/inventory"
@@ -50,6 +51,9 @@ type Config struct {
 	LowWatermark, HighWatermark float64
 	// MeasuredBindMounts lists the host's directories in which bind mounts are measured like volumes.
 	MeasuredBindMounts []string
+	// PeakInterval is how often the group [Peaks] samples, and PeakWindow how long a peak shows. Left at
+	// 0, they are a second and a minute.
+	PeakInterval, PeakWindow time.Duration
 	// Resources declares counted resources and their capacity. A running container holds
 	// as much of one as its label of the same name says.
 	Resources map[string]int64
@@ -70,6 +74,10 @@ func (c Config) completed() (Config, error) {
 		}
 	}
 	c.LowWatermark, c.HighWatermark = cmp.Or(c.LowWatermark, 0.85), cmp.Or(c.HighWatermark, 0.9)
+	c.PeakInterval, c.PeakWindow = cmp.Or(c.PeakInterval, time.Second), cmp.Or(c.PeakWindow, time.Minute)
+	if c.PeakInterval < 100*time.Millisecond || c.PeakWindow < c.PeakInterval {
+		return c, fmt.Errorf("peaks cannot be sampled every %v for a window of %v; give an interval of 100ms or more, and a window no shorter", c.PeakInterval, c.PeakWindow)
+	}
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}

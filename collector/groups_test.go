@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"container_exporter/cgroupfs"
 	"container_exporter/relabel"
 )
 
@@ -67,4 +68,21 @@ func TestTopology(t *testing.T) {
 		`machine_node_distance{node_id="0",target_node_id="2"}`:                           21,
 	})
 	got.expectNone(t, "machine_node_memory_capacity_bytes", `node_id="2"`)
+}
+
+func TestPeaksExpireASliceAtATime(t *testing.T) {
+	var w peakWindow
+	w.in(0).raise(peak{workingSet: cgroupfs.Known(9)})
+	w.in(0).raise(peak{workingSet: cgroupfs.Known(2), cpu: cgroupfs.Known(0)})
+	w.in(5).raise(peak{workingSet: cgroupfs.Known(4)})
+	for slice, want := range map[int64]peak{
+		windowSlices: {cgroupfs.Known(9), cgroupfs.Known(0)}, windowSlices + 1: {workingSet: cgroupfs.Known(4)}, windowSlices + 6: {},
+	} {
+		if got := w.highest(slice); got != want {
+			t.Errorf("in slice %d: got %v, want %v", slice, got, want)
+		}
+	}
+	if reused := w.in(windowSlices + 1); *reused != (peak{}) {
+		t.Errorf("a slice begins with %v", reused)
+	}
 }

@@ -153,6 +153,7 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: l.withPodLabels(c), Env: maps.Clone(c.Env),
 		Pod: c.Labels[inventory.LabelPodmanPod],
 	}
+	described.Project, described.Service = c.Project()
 	if c.User == "" { // A user could name anybody's pod.
 		described.Namespace, described.Container = c.Labels[inventory.LabelPodNamespace], c.Labels[inventory.LabelContainerName]
 		described.Pod = cmp.Or(c.Labels[inventory.LabelPodName], described.Pod)

@@ -64,6 +64,7 @@ type sample struct {
 	fileLimit      int64
 	hasFileLimit   bool
 
+	peak         peak
 	hasScheduled bool
 	scheduled    procfs.ProcSchedstat
 	tasks        *taskStates

@@ -12,18 +12,28 @@ import (
 	"container_exporter/inventory"
 )
 
-// cpuWindow is the time over which a report measures the use of CPU. It is a whole number
-// of the quota's usual periods, so that a throttled container shows its quota.
-const cpuWindow = 500 * time.Millisecond
+// A report measures rates over a time between these. The shorter is a whole number of the quota's
+// usual periods, so that a throttled container shows its quota.
+const (
+	shortestWindow = 500 * time.Millisecond
+	longestWindow  = 5 * time.Second
+)
 
-// Report describes the node for the exporter's own page and subcommands; its result is no
-// stable API. It takes two readings, between which it waits unless ctx ends.
+// Report describes the node for the exporter's own page and subcommands; its result is no stable
+// API. Its rates are since the last report. If that is too old, it takes a first reading, and waits
+// unless ctx ends.
 func (c *Collector) Report(ctx context.Context) report.Node {
-	before := c.acquire()
-	defer c.release(before)
+	c.mu.Lock()
+	before := c.lastReport
+	c.mu.Unlock()
+	if time.Since(before.time) > longestWindow {
+		first := c.acquire()
+		before = first.baseline()
+		c.release(first)
+	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(cpuWindow - time.Since(before.time)):
+	case <-time.After(shortestWindow - time.Since(before.time)):
 	}
 	now := c.acquire()
 	defer c.release(now)
@@ -33,31 +43,21 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 	for _, e := range now.view.Endpoints() {
 		node.Runtimes = append(node.Runtimes, reportRuntime(e))
 	}
-	earlier, later := before.samplesByPath(), now.samplesByPath()
-	for i := range now.workloads {
-		w := &now.workloads[i]
-		container := reportContainer(w)
-		if s := later[w.cgroup]; s != nil && s.container.Key() == w.Container.Key() {
-			container.MemoryBytes, container.MemoryLimitBytes = optional(s.Memory.WorkingSet().Get()), memoryLimit(s)
-			container.CPUCores = cores(earlier[w.cgroup], s, now.time.Sub(before.time))
-		}
+	use := newUsage(c.scanner.config.Cgroups, before, now)
+	c.mu.Lock()
+	c.lastReport = use.now
+	c.mu.Unlock()
+	workloads := slices.Clone(now.workloads)
+	slices.SortStableFunc(workloads, func(a, b workload) int { return strings.Compare(a.Container.LastingName(), b.Container.LastingName()) })
+	for i := range workloads {
+		container := reportContainer(&workloads[i])
+		use.addTo(&container, &workloads[i])
 		node.Containers = append(node.Containers, container)
 	}
-	slices.SortStableFunc(node.Containers, func(a, b report.Container) int { return strings.Compare(a.Name, b.Name) })
 	for i := range now.resources {
 		node.Resources = append(node.Resources, reportResource(&now.resources[i]))
 	}
 	return node
-}
-
-func (r *reading) samplesByPath() map[string]*sample {
-	samples := map[string]*sample{}
-	for i := range r.samples {
-		if s := &r.samples[i]; s.container != nil {
-			samples[s.cgroup.path] = s
-		}
-	}
-	return samples
 }
 
 func reportRuntime(e inventory.Endpoint) report.Runtime {
@@ -76,6 +76,8 @@ func reportContainer(w *workload) report.Container {
 		Runtime: string(c.Runtime), State: stateOf(c), Restarts: c.Restarts,
 		Labels: map[string]string{}, Conditions: []report.Condition{},
 	}
+	container.Project, container.Service = c.Project()
+	container.Group = cmp.Or(pod.Namespace, container.Project)
 	if !c.RemovedAt.IsZero() {
 		container.State = "removed"
 	}
@@ -122,25 +124,6 @@ func reportResource(r *resources.Resource) report.Resource {
 		counted.Holders = append(counted.Holders, report.Holder{Name: h.Holder, Quantity: h.Quantity})
 	}
 	return counted
-}
-
-func cores(before, after *sample, between time.Duration) *float64 {
-	if before == nil || before.cgroup != after.cgroup || between <= 0 {
-		return nil
-	}
-	first, hasFirst := before.CPU.Usage.Get()
-	second, hasSecond := after.CPU.Usage.Get()
-	if !hasFirst || !hasSecond || second < first {
-		return nil
-	}
-	return new(seconds(second-first) / between.Seconds())
-}
-
-func memoryLimit(s *sample) *uint64 {
-	if limit, _ := s.Memory.Limit.Get(); limit > 0 {
-		return &limit
-	}
-	return nil
 }
 
 func optional[T any](v T, known bool) *T {

@@ -75,7 +75,7 @@ func newScanner(config Config) *scanner {
 // trackRuns has the tracker read cgroups only if a group needs its evidence.
 func (s *scanner) trackRuns() {
 	var kernel lifecycle.Kernel
-	if s.config.has(OOMEvent) || s.config.has(Health) {
+	if s.config.has(OOMEvent) || s.config.has(Health) || s.config.has(Peaks) {
 		machine := lifecycle.NewMachine(s.config.Cgroups, s.paths)
 		kernel, s.onClose = machine, append(s.onClose, machine.Close)
 	}

@@ -11,7 +11,7 @@ import (
 // table lists every group of metrics, in the order of the output and of docs/metrics.md.
 var table = []*group{
 	&alwaysGroup, &cpuGroup, &perCPUGroup, &memoryGroup, &oomGroup, &pressureGroup, &networkGroup,
-	&diskIOGroup, &diskGroup, &processGroup, &healthGroup, &resourceGroup,
+	&diskIOGroup, &diskGroup, &processGroup, &healthGroup, &resourceGroup, &peaksGroup,
 	&tcpGroup, &udpGroup, &advancedTCPGroup, &schedGroup, &cpuLoadGroup, &hugeTLBGroup, &memoryNUMAGroup, &cpuSetGroup, &topologyGroup,
 }
 

@@ -73,6 +73,9 @@ var groupNotes = map[Group]string{
 	Disk:      "The root lists each file system on a block device, ZFS or NFS once. See [Disks](disks.md).",
 	Health:    "See [Health](health.md).",
 	Resources: "See [Counted resources](resources.md).",
+	Peaks: "The exporter samples each running container every `--peaks.interval` (1 s), also while nobody scrapes. A peak shows for\n" +
+		"`--peaks.window` (1 min), and up to a twelfth longer. A scrape resets nothing, and neither does a restart in place. Query it with\n" +
+		"`max_over_time`. It holds three more files open for each container.",
 	TCP: "This and the next two groups are served once for each network namespace, as `network` is. The kernel lists every\n" +
 		"socket at each scrape.",
 	Sched: "It needs the host's PID namespace, and reads a file for each thread. A cgroup includes those below it. What a thread\n" +

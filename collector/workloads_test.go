@@ -105,9 +105,9 @@ func TestReportHasTheRateOfCPU(t *testing.T) {
 		n := newNode(t)
 		n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1000000\n"})
 		n.start(relabel.Raw, Config{Groups: []Group{CPU}}, running("web", 10))
-		time.AfterFunc(cpuWindow/2, func() { n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1750000\n"}) })
+		time.AfterFunc(shortestWindow/2, func() { n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1750000\n"}) })
 		if got := *n.collector.Report(t.Context()).Containers[0].CPUCores; got != 1.5 {
-			t.Errorf("0.75 s of CPU in %s is %v cores", cpuWindow, got)
+			t.Errorf("0.75 s of CPU in %s is %v cores", shortestWindow, got)
 		}
 	})
 }

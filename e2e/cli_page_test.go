@@ -1,21 +1,25 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
+	"math"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
+	"github.com/dustin/go-humanize"
 
 	"container_exporter/e2e/lab"
 	"container_exporter/internal/report"
 )
+
+// hostileName is a project's, as Docker allows none such for a container.
+const hostileName = "<b>\x1b[31m\u202e"
 
 const labelOfHTML = `</dd><img src=x onerror="document.title='run'"><script>document.title='run'</script>`
 
@@ -25,7 +29,7 @@ func startShop(t *testing.T) {
 	run := func(name, script string, flags ...string) {
 		image := "example.test/shop/" + name + ":2.4"
 		lab.Docker(t, "tag", lab.Image, image)
-		lab.Docker(t, slices.Concat([]string{"run", "--detach", "--name=shop-" + name}, flags, []string{image, "sh", "-c", script})...)
+		lab.Docker(t, slices.Concat([]string{"run", "--detach", "--name=shop-" + name, "--label=com.docker.compose.project=shop", "--label=com.docker.compose.service=" + name}, flags, []string{image, "sh", "-c", script})...)
 	}
 	hold := func(mebibytes int) string { return fmt.Sprintf("head -c %dm /dev/zero >/dev/shm/held; ", mebibytes) }
 	run("web", hold(21)+"while :; do :; done", "--memory=128m", "--cpus=0.3",
@@ -33,6 +37,7 @@ func startShop(t *testing.T) {
 	run("db", hold(51)+"sleep 600", "--memory=64m", "--label=licences=2")
 	run("search", hold(38)+"sleep 600", "--memory=96m", "--label=licences=1", "--health-cmd=false", "--health-interval=1s", "--health-retries=1")
 	run("import", "test -e /tmp/tried || { touch /tmp/tried; exit 3; }")
+	lab.DockerRun(t, "uptime", []string{"--label=com.docker.compose.project=" + hostileName}, "ping", "-q", "-i", "0.1", "-s", "1000", dockerAddressOf(t, "shop-db"))
 }
 
 func awaitShop(t *testing.T, exporter *lab.Exporter) {
@@ -43,9 +48,9 @@ func awaitShop(t *testing.T, exporter *lab.Exporter) {
 	}
 }
 
-// With LAB_SCREENSHOT=$PWD/../docs/page.png, this test also renews the manual's picture.
+// With LAB_SCREENSHOTS=DIR, this test also saves pictures of the page. The manual's is wide-light.png.
 func TestPageAndStatus(t *testing.T) {
-	lab.Run(t, lab.Node{Pods: 2, Needs: []string{"chromium"}}, func(t *testing.T) {
+	lab.Run(t, lab.Node{Pods: 2, Needs: []string{"chromium", "tmux"}}, func(t *testing.T) {
 		startShop(t)
 		exporter := lab.StartExporter(t, "--resource=licences=5", "--labels.allow=note,title,io.kubernetes.*")
 		awaitShop(t, exporter)
@@ -57,7 +62,10 @@ func TestPageAndStatus(t *testing.T) {
 				}
 			}
 		})
-		t.Run("page", func(t *testing.T) { testPageInChromium(t, exporter.URL("/")) })
+		t.Run("page", func(t *testing.T) { testPageInChromium(t, exporter) })
+		t.Run("500 containers", testLargePage)
+		t.Run("as docker stats", testAgreesWithDockerStats)
+		t.Run("status --watch", func(t *testing.T) { testWatch(t, exporter) })
 		t.Run("status", testStatusCommand)
 	})
 }
@@ -66,9 +74,10 @@ func testStatusCommand(t *testing.T) {
 	table := expectExit(t, 1, []string{"status"}, "2 unwell")
 	t.Log("\n" + table)
 	for _, line := range []string{
-		`shop-import +exited +0 +- +- +\S+ KiB +Terminated +Error +\S`,
+		`shop-import +exited +0 +- +- +- +- +\S+ KiB +- +Terminated +Error +\S`,
 		`shop-search +running .* Unhealthy +HealthCheck +\S`,
-		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +\S+ KiB +- +- +-$`,
+		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +\S+ KiB/s \S+ KiB/s .* \S+ KiB +1 +- +- +-$`,
+		`\[shop\] +total +0 +0\.\d\d +1\d\d MiB .*\nshop-import`,
 		`team-\d/app-\d\S*/\S+ +running `,
 	} {
 		if !regexp.MustCompile(`(?m)^` + line).MatchString(table) {
@@ -81,9 +90,8 @@ func testStatusCommand(t *testing.T) {
 	if err := json.Unmarshal([]byte(text), &node); err != nil || strings.ContainsAny(text, "\x1b\a\u009b") {
 		t.Fatalf("the JSON is malformed or holds control characters: %v", err)
 	}
-	containers, unwell := report.UnwellFirst(node.Containers)
-	if unwell != 2 || containers[0].Name != "shop-import" || *containers[0].ExitCode != 3 {
-		t.Errorf("got %d unwell, the first of them %+v", unwell, containers[0])
+	if first := report.ByStatus.Arrange(node.Containers, false)[0].Members[0]; first.Name != "shop-import" || *first.ExitCode != 3 || first.Service != "import" {
+		t.Errorf("the first is %+v", first)
 	}
 
 	lab.Docker(t, "start", "shop-import") // This time it completes.
@@ -94,110 +102,62 @@ func testStatusCommand(t *testing.T) {
 	})
 }
 
-// tab is a page in headless Chromium.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func openTab(t *testing.T) tab {
-	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:],
-		[]chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WSURLReadTimeout(lab.Patience)})
-	ctx, cancel := context.WithTimeout(context.Background(), 2*lab.Patience)
-	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() {
-		closeTab()
-		closeBrowser()
-		cancel()
+func testAgreesWithDockerStats(t *testing.T) {
+	lab.Eventually(t, func() error {
+		rows := lab.Docker(t, "stats", "--no-stream", "--format={{.Name}} {{.CPUPerc}} {{.MemPerc}} {{.PIDs}} {{.NetIO}}", "shop-web", "shop-db")
+		node := decodeShipped[report.Node](t, expectExit(t, 1, []string{"status", "--output=json"}))
+		for row := range strings.Lines(rows) {
+			var name string
+			var cpu, memory float64
+			var pids uint64
+			_, err := fmt.Sscanf(row, "%s %f%% %f%% %d", &name, &cpu, &memory, &pids)
+			noError(t, err)
+			received, err := humanize.ParseBytes(strings.Fields(row)[4])
+			noError(t, err)
+			c := node.Containers[slices.IndexFunc(node.Containers, func(c report.Container) bool { return c.Name == name })]
+			ours := fmt.Sprintf("%.2f%% %.2f%% %d %d", 100**c.CPUCores, 100*float64(*c.MemoryBytes)/float64(*c.MemoryLimitBytes), *c.PIDs, c.Network.InBytes)
+			t.Logf("docker stats has %s; we have %s", strings.TrimSpace(row), ours)
+			if math.Abs(100**c.CPUCores-cpu) > 3 || math.Abs(100*float64(*c.MemoryBytes)/float64(*c.MemoryLimitBytes)-memory) > 0.5 || *c.PIDs != pids ||
+				!lab.Between(0.99*float64(received), 1.01*float64(received)+50_000).Holds(float64(c.Network.InBytes)) {
+				return errors.New("they differ")
+			}
+		}
+		return nil
 	})
-	return tab{t, ctx}
 }
 
-func inTab[Result any](b tab, action chromedp.Action[Result]) Result {
-	b.t.Helper()
-	result, err := chromedp.Run(b.ctx, action)
-	if err != nil {
-		b.t.Fatal(err)
+func testWatch(t *testing.T, exporter *lab.Exporter) {
+	socket := filepath.Join(t.TempDir(), "tmux")
+	tmux := func(args ...string) string {
+		return lab.Command(t, "tmux", append([]string{"-u", "-S", socket}, args...)...)
 	}
-	return result
-}
-
-// texts returns the text of each element that the selector finds and that is on show.
-func (b tab) texts(selector string) []string {
-	b.t.Helper()
-	return inTab(b, chromedp.Evaluate[[]string](fmt.Sprintf(
-		`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText.replace(/\s+/g, " ").trim())`, selector)))
-}
-
-func (b tab) expect(selector, pattern string) {
-	b.t.Helper()
-	if got := strings.Join(b.texts(selector), " | "); !regexp.MustCompile(pattern).MatchString(got) {
-		b.t.Errorf("%s shows %q, want %s", selector, got, pattern)
-	}
-}
-
-func (b tab) click(selector string) { inTab(b, chromedp.Click(chromedp.CSS(selector))) }
-
-func (b tab) prefer(scheme string) (background string) {
-	feature := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: scheme}
-	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{feature}}); err != nil {
-		b.t.Fatal(err)
-	}
-	return inTab(b, chromedp.Evaluate[string](`getComputedStyle(document.body).backgroundColor`))
-}
-
-func testPageInChromium(t *testing.T, url string) {
-	const names = "#containers .name"
-	b := openTab(t)
-	console := chromedp.Console(b.ctx)
-	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1280, 600), chromedp.Navigate(url)))
-	if b.prefer("dark") == b.prefer("light") {
-		t.Error("the dark page looks like the light one")
-	}
-	if file := os.Getenv("LAB_SCREENSHOT"); file != "" {
-		if err := os.WriteFile(file, inTab(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
-			t.Error(err)
-		}
+	tmux("new-session", "-d", "-x", "200", "-y", "40", "echo before; "+lab.Binary(t)+" status --watch; echo ended with $?; exec sleep 600")
+	defer tmux("kill-server")
+	await := func(pattern string) (screen string) {
+		t.Helper()
+		lab.Eventually(t, func() error {
+			if screen = tmux("capture-pane", "-p", "-e"); !regexp.MustCompile(pattern).MatchString(screen) {
+				return fmt.Errorf("want %s on:\n%s", pattern, screen)
+			}
+			return nil
+		})
+		return screen
 	}
 
-	b.expect("#runtimes .badge", `containerd is up \| docker is up`)
-	b.expect(names, `^shop-import \| shop-search \|`)
-	b.expect(".unwell .state", `^Terminated · Error .* \| Unhealthy · HealthCheck`)
-	b.expect("#containers tbody tr", `app-\d\S* team-\d running`)
-	b.expect("#containers tbody tr", `shop-db \S+ running 0 0\.\d\d 5\d MiB [78]\d% of 64 MiB`)
-	b.expect("#containers tbody tr", `shop-web \S+ running 0 0\.(0[1-9]|[1-9]\d) `)
-	b.expect("#resources tbody tr", `^licences 5 5 3 2 60% shop-\w+ × \d shop-\w+ × \d$`)
-
-	b.click("[data-key=name] button")
-	b.expect(names, `^app \| app \| shop-db \| shop-import \| shop-search \| shop-web$`)
-	b.click("[data-key=memory] button")
-	b.expect(names, `^shop-db \| shop-search \| shop-web \|.* shop-import$`)
-	b.click("[data-key=memory] button")
-	b.expect("[aria-sort=ascending]", `^Memory$`)
-	b.expect(names, `shop-web \| shop-search \| shop-db \| shop-import$`)
-
-	inTab(b, chromedp.SendKeys(chromedp.CSS("#filter"), "SHOP onerror"))
-	b.expect(names, `^shop-web$`)
-	inTab(b, chromedp.Reload())
-	b.expect(names+", #shown", `^1 of 6 \| shop-web$`)
-
-	b.click("#containers tr:not([hidden]) summary")
-	if labels := b.texts(".labels dd"); !slices.Contains(labels, labelOfHTML) || !slices.Contains(labels, `\x1b]0;x\a\u009b`) {
-		t.Errorf("the labels are not shown as text: %q", labels)
+	first := await(`(?s)^7 containers, 2 unwell.*PIDS.*MESSAGE.*\[<b>\\x1b\[31m\\u202e\] .*team-1/app`)
+	if strings.Contains(first, "\x1b") || strings.Count(first, "NAME") != 1 {
+		t.Errorf("a name has coloured the screen, or the table is doubled:\n%q", first)
 	}
-	if got := inTab(b, chromedp.Evaluate[string](
-		`[document.title, document.images.length, document.scripts.length, performance.getEntriesByType("resource").length].join()`,
-	)); got != "2 unwell · container_exporter,0,1,0" {
-		t.Errorf("the title, and the counts of images, scripts and requests, are %s", got)
-	}
+	lab.DockerRun(t, "later", nil)
+	await(`(?m)^later +running`)
+	lab.Docker(t, "rm", "--force", "later")
 
-	// An error of the script or a breach of the page's own policy would come before this.
-	inTab(b, chromedp.Evaluate[bool](`console.log("end"), true`))
-	for message, err := range console {
-		if err != nil || message.Text != "end" {
-			t.Errorf("the console says %v, %v", message, err)
-		}
-		break
-	}
+	tmux("resize-window", "-x", "70", "-y", "8")
+	t.Log("\n" + await(`^\d containers.*\n\nNAME .*REASON\n(.*\n){4}… and \d+ more lines$`))
+	exporter.Signal(t, syscall.SIGSTOP)
+	await(`(?s)The exporter does not answer.*shop-import`)
+	exporter.Signal(t, syscall.SIGCONT)
+	await(`Ctrl-C ends.\n\nNAME`)
+	tmux("send-keys", "C-c")
+	await(`^before\n(\^C)?ended with 0$`)
 }

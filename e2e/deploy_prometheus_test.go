@@ -31,17 +31,17 @@ func TestShippedPrometheus(t *testing.T) {
 		lab.StartDocker(t)
 		startDashboardSubjects(t)
 		modes := map[string]string{}
-		for _, mode := range []string{"raw", "kubelet"} {
-			modes[mode] = lab.StartExporter(t, "--label-mode="+mode, "--resource=slots=2").Address
+		for _, mode := range []string{"raw", "kubelet", "compose"} {
+			modes[mode] = lab.StartExporter(t, "--label-mode="+mode, "--resource=slots=2", "--collector.peaks", "--collector.tcp", "--collector.cpuLoad").Address
 		}
 		prometheus := lab.StartPrometheus(t, shippedPrometheusConfig(t, "prometheus.yml",
-			`"localhost:8080"`, fmt.Sprintf("%q, %q", modes["raw"], modes["kubelet"])))
-		prometheus.Await(t, `count(container_last_seen{name="crashed"}) == 2`)
+			`"localhost:8080"`, fmt.Sprintf("%q, %q, %q", modes["raw"], modes["kubelet"], modes["compose"])))
+		prometheus.Await(t, `count(container_last_seen{name="crashed"}) == 3`)
 		endContainersInEachWay(t)
 
 		for mode, instance := range modes {
 			t.Run(mode, func(t *testing.T) {
-				t.Run("dashboard", func(t *testing.T) { testDashboardQueries(t, prometheus, instance) })
+				t.Run("dashboard", func(t *testing.T) { testDashboardQueries(t, prometheus, mode, instance) })
 				t.Run("alerts", func(t *testing.T) { testLiveAlerts(t, prometheus, instance) })
 			})
 		}
@@ -101,7 +101,7 @@ func checkRulesHealthy(t *testing.T, prometheus *lab.Prometheus) error {
 func startDashboardSubjects(t *testing.T) {
 	t.Helper()
 	_, withDisk := emptyDisk(t)
-	lab.DockerRun(t, "busy", append(withDisk, "--cpus=0.05", "--memory=64m", "--label=slots=2", "--volume=kept:/kept"), "sh", "-c",
+	lab.DockerRun(t, "busy", append(withDisk, "--cpus=0.05", "--memory=64m", "--label=slots=2", "--label=com.docker.compose.project=shop", "--volume=kept:/kept"), "sh", "-c",
 		"dd if=/dev/zero of=/disk/file bs=4k count=4 oflag=direct; while :; do :; done")
 	lab.DockerRun(t, "full", []string{"--tmpfs=/data:size=1m"}, "sh", "-c", "dd if=/dev/zero of=/data/file; exec sleep 3600")
 	lab.DockerRun(t, "hungry", []string{"--memory=16m", "--memory-swap=16m"}, "sh", "-c", "dd if=/dev/zero of=/dev/null bs=64M count=1; exec sleep 3600")
@@ -127,7 +127,7 @@ func endContainersInEachWay(t *testing.T) {
 	lab.Docker(t, "cp", cue, "crashed:/tmp")
 }
 
-func testDashboardQueries(t *testing.T, prometheus *lab.Prometheus, instance string) {
+func testDashboardQueries(t *testing.T, prometheus *lab.Prometheus, mode, instance string) {
 	dashboard := decodeShipped[struct {
 		Templating struct {
 			List []struct{ Type, Query string }
@@ -137,22 +137,35 @@ func testDashboardQueries(t *testing.T, prometheus *lab.Prometheus, instance str
 			Targets []struct{ Expr string }
 		}
 	}](t, shippedFile(t, "deploy/grafana/dashboard.json"))
-	variables := strings.NewReplacer("$instance", instance, "$namespace", ".*", "$__rate_interval", "1m")
+	variables := strings.NewReplacer("$instance", instance, "$namespace", ".*", "$project", ".*", "$__rate_interval", "1m")
 
-	labelValues := regexp.MustCompile(`^label_values\((.+), \w+\)$`)
+	labelValues := regexp.MustCompile(`^(?:label_values\((.+), \w+|query_result\((.+))\)$`)
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type == "query" {
-			prometheus.Await(t, labelValues.ReplaceAllString(variables.Replace(variable.Query), "$1"))
+			prometheus.Await(t, labelValues.ReplaceAllString(variables.Replace(variable.Query), "$1$2"))
 		}
 	}
 	shown := map[string]lab.Metrics{}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
+			if mode == "kubelet" && strings.Contains(panel.Title, "by project") {
+				continue
+			}
 			shown[panel.Title] = prometheus.Await(t, variables.Replace(target.Expr))
+			if panel.Title == "Memory working set" && mode != "kubelet" {
+				if got := prometheus.Await(t, variables.Replace(strings.ReplaceAll(target.Expr, "$project", "shop"))).LabelValues("name"); !slices.Equal(got, []string{"busy"}) {
+					t.Errorf("the project shop has %v", got)
+				}
+			}
 		}
 	}
-	shown["Memory against its limit"].Expect(t, "", lab.Labels{"name": "team-0/app-0-node01/app"}, lab.Between(0, 1))
-	shown["Received"].Expect(t, "", lab.Labels{"name": "team-0/app-0-node01"}, lab.Present())
+	if got := shown["Memory by project"]; mode != "kubelet" && (len(got) != 1 || got[0].Labels["project"] != "shop") {
+		t.Errorf("the projects are %v", got)
+	}
+	if mode != "compose" {
+		shown["Memory against its limit"].Expect(t, "", lab.Labels{"name": "team-0/app-0-node01/app"}, lab.Between(0, 1))
+		shown["Received"].Expect(t, "", lab.Labels{"name": "team-0/app-0-node01"}, lab.Present())
+	}
 	shown["Fullest volume"].Expect(t, "", lab.Labels{"name": "full"}, lab.Is(1))
 	shown["Holders"].Expect(t, "", lab.Labels{"name": "busy", "resource": "slots"}, lab.Is(2))
 }

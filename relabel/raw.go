@@ -10,8 +10,11 @@ import (
 const Raw = "raw"
 
 func rawLabels(s Subject) []Label {
-	labels := append([]Label{{"id", s.Cgroup}, {"name", s.Name}, {"image", s.Image}}, s.Prefixed()...)
-	// Prometheus treats an empty label as absent.
+	return withoutEmpty(append([]Label{{"id", s.Cgroup}, {"name", s.Name}, {"image", s.Image}}, s.Prefixed()...))
+}
+
+// withoutEmpty saves bytes: Prometheus treats an empty label as absent.
+func withoutEmpty(labels []Label) []Label {
 	return slices.DeleteFunc(labels, func(l Label) bool { return l.Value == "" })
 }
 

@@ -22,6 +22,8 @@ type Subject struct {
 	// Namespace and Pod are set for a pod's own cgroup and for its containers. Container is set for its
 	// containers other than the sandbox.
 	Namespace, Pod, Container string
+	// Project and Service are set for a container of Compose or Swarm, and for a Quadlet.
+	Project, Service string
 }
 
 // Label is a name and a value. Both may be any text: the caller of a [Func] sanitizes names, and

@@ -46,7 +46,7 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 		raw := startNamed(t, 2*pods, targets)
 		lean := start(t, "container_exporter, tuned", lab.Binary(t), tuned...)
 		kubeletMode := start(t, "container_exporter, kubelet mode", lab.Binary(t), "--label-mode=kubelet")
-		idle := start(t, "not scraped", lab.Binary(t))
+		idle, sampler := start(t, "not scraped", lab.Binary(t)), start(t, "not scraped, with peaks", lab.Binary(t), "--collector.peaks")
 		kubelet := running(t, "kubelet (whole process)", "kubelet", string(lab.KubeletCadvisor))
 		containerd := running(t, "containerd (whole process)", "containerd", "http://127.0.0.1:1338/v1/metrics")
 		peers := []*subject{kubelet, containerd}
@@ -54,16 +54,18 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 			peers = []*subject{start(t, "cAdvisor", lab.Peer(t)), start(t, "cAdvisor, tuned", lab.Peer(t), tuned...)}
 		}
 		subjects := append([]*subject{raw, lean, kubeletMode}, peers...)
-		for _, s := range append(subjects, idle) {
+		for _, s := range append(subjects, idle, sampler) {
 			lab.Eventually(t, s.tryScrape)
 		}
 
 		floor := floorOf(t, raw)
 		scrapeInTurn(t, subjects, floor, 3) // Heaps reach their size, and the slow figures are first measured.
-		idleBefore, began := idle.cpu(t), time.Now()
+		idleBefore, samplerBefore, began := idle.cpu(t), sampler.cpu(t), time.Now()
 		costs, held, opened := scrapeInTurn(t, subjects, floor, setting("LAB_ROUNDS", 8))
 		targets.target("CPU with nobody scraping", (idle.cpu(t)-idleBefore).Seconds()/time.Since(began).Seconds(), 0.0002, asPercent)
-		for _, s := range append(subjects[1:], idle) {
+		sampling := time.Duration(float64(sampler.cpu(t)-samplerBefore-idle.cpu(t)+idleBefore) * float64(interval) / float64(time.Since(began)))
+		targets.target("CPU that peaks adds / raw mode", ms(sampling)/ms(costs[raw].cpu), 1, asFactor)
+		for _, s := range append(subjects[1:], idle, sampler) {
 			if s.process != nil {
 				s.process.Kill()
 			}
@@ -80,6 +82,7 @@ func measureCost(t *testing.T, place lab.Place, pods int) {
 			results.add("%s\t%.1f ms\t%.1f MiB\t%.1f MiB\t%.1f MiB\t%.1f ms\t%d\t%d kB\t%.0f s", s.name,
 				ms(c.cpu), c.anonymous, c.kernel, c.anonymous+c.kernel, ms(c.scrape), series, len(s.lastBody)/1000, oldest.Seconds())
 		}
+		results.add("what the group peaks adds\t%.1f ms", ms(sampling))
 		results.add("of ours, caused in containerd\t%.1f ms", ms(caused))
 		results.add("floor: %d files, opened each time\t%.1f ms", len(floor.paths), ms(opened))
 		results.add("floor: the same, held open\t%.1f ms", ms(held))

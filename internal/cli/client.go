@@ -20,6 +20,7 @@ import (
 
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/cli/running"
+	"container_exporter/internal/web"
 )
 
 // The errors for an exporter that is up but rejects the request.
@@ -38,6 +39,9 @@ func getRoute(ctx context.Context, settings *config.Config, route string) ([]byt
 		return nil, err
 	}
 	target := location{base.JoinPath(route), base.unconfirmed}
+	if settings.Watch {
+		target.RawQuery = web.LiveQuery
+	}
 	body, err := get(ctx, settings.Client, target)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get %s: %w", target.Redacted(), err)

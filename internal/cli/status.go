@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"container_exporter/internal/cli/config"
@@ -16,21 +17,34 @@ import (
 
 const statusTimeout = 15 * time.Second
 
+var errHealthOff = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")
+
 // runStatus asks the exporter, prints its answer, and tells whether every container is well.
 func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (well bool, err error) {
+	if settings.Watch {
+		return true, watchStatus(ctx, settings, out)
+	}
 	node, err := fetch(ctx, settings)
 	if err != nil {
 		return false, err
 	}
-	if settings.JSON {
-		err = report.PrintJSON(out, node)
-	} else {
-		err = writeTable(out, node, settings.Order)
-	}
-	if err == nil && node.HealthOff {
-		err = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")
+	if err = printStatus(out, node, settings); err == nil && node.HealthOff {
+		err = errHealthOff
 	}
 	return !slices.ContainsFunc(node.Containers, report.IsUnwell), err
+}
+
+func printStatus(out io.Writer, node report.Node, settings *config.Config) error {
+	if settings.JSON {
+		return report.PrintJSON(out, node)
+	}
+	width, _ := terminalSize(out)
+	lines := tableLines(node, settings, width)
+	if len(lines) > 0 {
+		lines = append(lines, "")
+	}
+	_, err := fmt.Fprintln(out, strings.Join(append(lines, summaryLines(node)...), "\n"))
+	return err
 }
 
 // fetch asks the exporter for its report.

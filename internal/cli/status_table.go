@@ -1,85 +1,113 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 
+	"container_exporter/internal/cli/config"
 	"container_exporter/internal/report"
 )
 
-// writeTable gives each condition a line that names its container, so that grep finds both.
-func writeTable(out io.Writer, node report.Node, order report.Order) error {
-	var text bytes.Buffer
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) {
-		for i, cell := range cells {
-			cells[i] = cmp.Or(report.SafeText(cell), "-")
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
+// statusColumns says which give way on a narrow terminal: those with the highest dropOrder first.
+var statusColumns = []column{
+	{title: "NAME", least: 16},
+	{title: "STATE", dropOrder: 2},
+	{title: "RESTARTS", dropOrder: 5},
+	{title: "CPU"},
+	{title: "MEMORY"},
+	{title: "NET IN/OUT", dropOrder: 3},
+	{title: "READ/WRITE", dropOrder: 6},
+	{title: "DISK", dropOrder: 4},
+	{title: "PIDS", dropOrder: 7},
+	{title: "CONDITION", dropOrder: 1},
+	{title: "REASON"},
+	{title: "MESSAGE", least: 12, dropOrder: 8},
+}
 
-	containers, unwell := report.UnwellFirst(node.Containers)
-	order.Sort(containers)
-	if len(containers) > 0 {
-		row("NAME", "STATE", "RESTARTS", "CPU", "MEMORY", "DISK", "CONDITION", "REASON", "MESSAGE")
-	}
-	for _, c := range containers {
-		conditions := c.Conditions
-		if len(conditions) == 0 {
-			conditions = make([]report.Condition, 1)
-		}
-		for _, condition := range conditions {
-			row(c.Name, c.State, strconv.Itoa(c.Restarts), cpu(c), memory(c), diskUse(c), condition.Type, condition.Reason, condition.Message)
-		}
-	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	if len(containers) > 0 {
-		text.WriteString("\n")
-	}
+var sortedColumn = map[report.Order]string{
+	report.ByRestarts: "RESTARTS", report.ByNetwork: "NET IN/OUT", report.ByIO: "READ/WRITE", report.ByDisk: "DISK", report.ByPIDs: "PIDS",
+}
 
-	fmt.Fprintf(&text, "%s, %d unwell.\n", report.Count(len(containers), "container"), unwell)
+// tableLines gives each condition a line that names its container, so that grep finds both. A width
+// of 0 is no limit.
+func tableLines(node report.Node, settings *config.Config, width int) []string {
+	var rows [][]string
+	groups := settings.Order.Arrange(node.Containers, !settings.Grouped)
+	for _, g := range groups {
+		if len(groups) > 1 || g.Total.Name != "" {
+			total := g.Total
+			total.Name, total.State = "["+cmp.Or(total.Name, "no project")+"]", "total"
+			rows = append(rows, cells(total, report.Condition{}))
+		}
+		for _, c := range g.Members {
+			if len(c.Conditions) == 0 {
+				rows = append(rows, cells(c, report.Condition{}))
+			}
+			for _, condition := range c.Conditions {
+				rows = append(rows, cells(c, condition))
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	columns := slices.Clone(statusColumns)
+	for i, c := range columns {
+		if c.title == sortedColumn[settings.Order] {
+			columns[i].dropOrder = 0
+		}
+	}
+	return layOut(columns, rows, width)
+}
+
+func summaryLines(node report.Node) []string {
+	unwell := len(node.Containers) - len(slices.DeleteFunc(slices.Clone(node.Containers), report.IsUnwell))
+	lines := []string{fmt.Sprintf("%s, %d unwell.", report.Count(len(node.Containers), "container"), unwell)}
 	if len(node.Runtimes) == 0 {
-		text.WriteString("The exporter knows no runtime; container_exporter doctor says why.\n")
+		lines = append(lines, "The exporter knows no runtime; container_exporter doctor says why.")
 	}
 	for _, runtime := range node.Runtimes {
 		if !runtime.Up {
-			line := fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))
-			fmt.Fprintln(&text, report.SafeText(line))
+			lines = append(lines, report.SafeText(fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))))
 		}
 	}
-	_, err := text.WriteTo(out)
-	return err
+	return lines
 }
 
-func cpu(c report.Container) string {
-	if c.CPUCores == nil {
+func cells(c report.Container, condition report.Condition) []string {
+	row := []string{
+		c.Name, c.State, strconv.Itoa(c.Restarts), ifKnown(c.CPUCores, report.Cores), memory(c), rates(c.Network), rates(c.IO),
+		ifKnown(c.Disk, func(d report.Disk) string { return humanize.IBytes(d.TotalBytes) }),
+		ifKnown(c.PIDs, func(n uint64) string { return strconv.FormatUint(n, 10) }),
+		condition.Type, condition.Reason, condition.Message,
+	}
+	for i, cell := range row {
+		row[i] = cmp.Or(report.SafeText(cell), "-")
+	}
+	return row
+}
+
+func ifKnown[T any](value *T, format func(T) string) string {
+	if value == nil {
 		return ""
 	}
-	return report.Cores(*c.CPUCores)
+	return format(*value)
 }
 
 func memory(c report.Container) string {
-	switch {
-	case c.MemoryBytes == nil:
-		return ""
-	case c.MemoryLimitBytes == nil || *c.MemoryLimitBytes == 0:
-		return humanize.IBytes(*c.MemoryBytes)
+	if c.MemoryBytes == nil || c.MemoryLimitBytes == nil || *c.MemoryLimitBytes == 0 {
+		return ifKnown(c.MemoryBytes, humanize.IBytes)
 	}
 	return humanize.IBytes(*c.MemoryBytes) + " / " + humanize.IBytes(*c.MemoryLimitBytes)
 }
 
-func diskUse(c report.Container) string {
-	if c.Disk == nil {
+func rates(t *report.Traffic) string {
+	if !t.HasRates() {
 		return ""
 	}
-	return humanize.IBytes(c.Disk.TotalBytes)
+	return humanize.IBytes(uint64(*t.InPerSecond)) + "/s " + humanize.IBytes(uint64(*t.OutPerSecond)) + "/s"
 }

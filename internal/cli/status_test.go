@@ -5,9 +5,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mattn/go-runewidth"
 
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/report"
@@ -17,7 +21,7 @@ func askStatus(t *testing.T, answer []byte, asJSON bool) (printed string, well b
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(answer) }))
 	defer server.Close()
 	var out strings.Builder
-	well, err = runStatus(t.Context(), &config.Config{Client: config.Client{URL: server.URL}, JSON: asJSON}, &out)
+	well, err = runStatus(t.Context(), &config.Config{Client: config.Client{URL: server.URL}, JSON: asJSON, Order: report.ByStatus}, &out)
 	return out.String(), well, err
 }
 
@@ -42,16 +46,53 @@ var troubled = report.Node{
 }
 
 func TestTable(t *testing.T) {
-	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             DISK  CONDITION       REASON        MESSAGE
-db\x1b[2J\t  exited   2         -     -                  -     Terminated      Error         exit\u009b\x7f 3
-db\x1b[2J\t  exited   2         -     -                  -     UpgradePending  ImageChanged  a new image
-api          running  0         0.50  3.0 MiB / 1.0 GiB  -     -               -             -
+	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             NET IN/OUT  READ/WRITE  DISK  PIDS  CONDITION       REASON        MESSAGE
+db\x1b[2J\t  exited   2         -     -                  -           -           -     -     Terminated      Error         exit\u009b\x7f 3
+db\x1b[2J\t  exited   2         -     -                  -           -           -     -     UpgradePending  ImageChanged  a new image
+api          running  0         0.50  3.0 MiB / 1.0 GiB  -           -           -     -     -               -             -
 
 2 containers, 1 unwell.
 docker at /run/docker.sock is down, so this may be out of date: refused\n
 `
 	if got, well, err := askStatus(t, encode(t, troubled), false); got != want || well || err != nil {
 		t.Errorf("got %v, %v and\n%s", well, err, got)
+	}
+}
+
+func TestGroupsAndTheirTotals(t *testing.T) {
+	node := report.Node{Containers: []report.Container{
+		{Name: "lone", CPUCores: new(0.4)},
+		{Name: "web", Group: "shop", CPUCores: new(0.2)},
+		{Name: "db", Group: "shop", CPUCores: new(0.3)},
+		{Name: "smtp", Group: "tools", Conditions: []report.Condition{{Unwell: true}}},
+	}}
+	for want, settings := range map[string]config.Config{
+		"[tools] - smtp - [shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40": {Order: report.ByStatus, Grouped: true},
+		"[shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40 [tools] - smtp -": {Order: report.ByCPU, Grouped: true},
+		"lone 0.40 db 0.30 web 0.20 smtp -":                                         {Order: report.ByCPU},
+	} {
+		var got []string
+		for _, line := range tableLines(node, &settings, 0)[1:] {
+			cells := regexp.MustCompile(`  +`).Split(line, -1)
+			got = append(got, cells[0], cells[3])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
+func TestTableFitsAnyWidth(t *testing.T) {
+	node := troubled
+	node.Containers = append([]report.Container{{Name: strings.Repeat("名前", 30), Disk: &report.Disk{TotalBytes: 7}}}, node.Containers...)
+	for width := 1; width < 250; width++ {
+		lines := tableLines(node, &config.Config{Order: report.ByDisk}, width)
+		if widest := slices.MaxFunc(lines, func(a, b string) int { return runewidth.StringWidth(a) - runewidth.StringWidth(b) }); runewidth.StringWidth(widest) > width {
+			t.Errorf("%q is wider than %d", widest, width)
+		}
+		if text := strings.Join(lines, "\n"); width >= 70 && (!strings.Contains(text, "7 B") || !strings.Contains(text, "ImageChanged")) {
+			t.Errorf("%d columns lack the sorted value or a reason:\n%s", width, text)
+		}
 	}
 }
 

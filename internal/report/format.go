@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -31,17 +30,4 @@ func Count(n int, noun string) string {
 // IsUnwell tells whether one of a container's conditions is a fault.
 func IsUnwell(c Container) bool {
 	return slices.ContainsFunc(c.Conditions, func(condition Condition) bool { return condition.Unwell })
-}
-
-// UnwellFirst returns the containers by name, the unwell ones first, and how many those are.
-func UnwellFirst(containers []Container) (sorted []Container, unwell int) {
-	var faulty, well []Container
-	for _, c := range slices.SortedFunc(slices.Values(containers), func(a, b Container) int { return cmp.Compare(a.Name, b.Name) }) {
-		if IsUnwell(c) {
-			faulty = append(faulty, c)
-		} else {
-			well = append(well, c)
-		}
-	}
-	return append(faulty, well...), len(faulty)
 }

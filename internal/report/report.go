@@ -29,6 +29,10 @@ type Container struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace,omitempty"`
 	Pod       string `json:"pod,omitempty"`
+	Project   string `json:"project,omitempty"`
+	Service   string `json:"service,omitempty"`
+	// Group is its namespace, or else its project.
+	Group string `json:"group,omitempty"`
 	// User is set for a rootless container, whose Name is "name@user".
 	User    string `json:"user,omitempty"`
 	Image   string `json:"image,omitempty"`
@@ -42,11 +46,40 @@ type Container struct {
 	MemoryLimitBytes *uint64  `json:"memory_limit_bytes,omitempty"`
 	Disk             *Disk    `json:"disk,omitempty"`
 
+	CPULimitCores *float64 `json:"cpu_limit_cores,omitempty"`
+	// CPUThrottledRatio is the part of its periods in which it reached its quota.
+	CPUThrottledRatio *float64  `json:"cpu_throttled_ratio,omitempty"`
+	Pressure          *Pressure `json:"pressure,omitempty"`
+	// PIDs counts its threads, as docker stats does.
+	PIDs    *uint64  `json:"pids,omitempty"`
+	IO      *Traffic `json:"io,omitempty"`
+	Network *Traffic `json:"network,omitempty"`
+	// NetworkIsPods is true for the one container of a pod that has the whole pod's Network.
+	NetworkIsPods bool `json:"network_is_pods,omitempty"`
+
 	Restarts   int         `json:"restarts"`
 	ExitCode   *int        `json:"exit_code,omitempty"`
 	LastRun    *Run        `json:"last_run,omitempty"`
 	Conditions []Condition `json:"conditions"`
 }
+
+// Pressure has the parts of the time in which some of a container's threads waited.
+type Pressure struct {
+	CPU    *float64 `json:"cpu,omitempty"`
+	Memory *float64 `json:"memory,omitempty"`
+	IO     *float64 `json:"io,omitempty"`
+}
+
+// Traffic is what a container has received and sent, or read and written.
+type Traffic struct {
+	InBytes      uint64   `json:"in_bytes"`
+	OutBytes     uint64   `json:"out_bytes"`
+	InPerSecond  *float64 `json:"in_bytes_per_second,omitempty"`
+	OutPerSecond *float64 `json:"out_bytes_per_second,omitempty"`
+}
+
+// HasRates is false for nil.
+func (t *Traffic) HasRates() bool { return t != nil && t.InPerSecond != nil && t.OutPerSecond != nil }
 
 // Disk is what a container's files take. TotalBytes is the sum of what has been measured.
 type Disk struct {

@@ -1,59 +1,56 @@
 package web
 
 import (
-	"bufio"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"html/template"
 	"io"
-	"sync"
-	"time"
+	"net/http"
+	"strings"
 
-	"github.com/dustin/go-humanize"
-
-	"container_exporter/internal/report"
+	"github.com/prometheus/common/version"
 )
 
-var (
-	//go:embed page.html
-	markup string
-	//go:embed page.css
-	style string
-	//go:embed page.js
-	script string
-)
+// pageFiles holds the page, which fetches /status. Its folder uplot is release 1.6.32 of that library, unchanged.
+//
+//go:embed page
+var pageFiles embed.FS
 
-// parsed waits for the first visit, which most exporters never get.
-var parsed = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text":    report.SafeText,
-		"bytes":   humanize.IBytes,
-		"seconds": func(s float64) string { return report.Duration(time.Duration(s * float64(time.Second))) },
-		"cores":   report.Cores,
-		"style":   func() template.CSS { return template.CSS(style) },
-		"script":  func() template.JS { return template.JS(script) },
-	}).Parse(markup))
-})
+func pageText(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		content, err := pageFiles.ReadFile("page/" + name)
+		if err != nil {
+			panic(err)
+		}
+		text.Write(content)
+	}
+	return text.String()
+}
 
 // Links are where the page's links lead.
 type Links struct {
 	Metrics, Status string
 }
 
-// renderPage writes the page.
-func renderPage(w io.Writer, node report.Node, links Links) error {
-	buffered := bufio.NewWriter(w)
-	if err := parsed().Execute(buffered, newView(node, links)); err != nil {
-		return err
+// pageHandler builds the page for each visit, so that an exporter that has none holds no copy.
+func pageHandler(links Links) responder {
+	return func(w http.ResponseWriter, req *http.Request) error {
+		style := pageText("uplot/uPlot.min.css", "page.css")
+		script := `"use strict";` + pageText("uplot/uPlot.iife.min.js", "text.js", "columns.js", "graphs.js", "row.js", "table.js", "main.js")
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src "+hash(style)+"; script-src "+hash(script)+
+			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		return compressed(w, req, func(body io.Writer) error {
+			return template.Must(template.New("page").Parse(pageText("page.html"))).Execute(body, struct {
+				Links   Links
+				Version string
+				Style   template.CSS
+				Script  template.JS
+			}{links, version.Version, template.CSS(style), template.JS(script)})
+		})
 	}
-	return buffered.Flush()
-}
-
-// contentSecurityPolicy is the header that allows the page its own style and script, and nothing else.
-func contentSecurityPolicy() string {
-	return "default-src 'none'; style-src " + hash(style) + "; script-src " + hash(script) +
-		"; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 }
 
 func hash(source string) string {

@@ -3,33 +3,51 @@ package web
 import (
 	"context"
 	"io"
-	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
 	"container_exporter/internal/report"
 )
 
-// reports serves the node's report for the page and /status. Concurrent requests share one report
-// and render one at a time, which leaves the other CPUs to scrapes.
+// LiveInterval is how often a page or a watching terminal asks. They add the query LiveQuery, and
+// then all who ask in the same interval of the clock get the same report.
+const (
+	LiveInterval = 2 * time.Second
+	LiveQuery    = "live"
+)
+
+// reports serves /status. Concurrent requests share one report and encode one at a time, which
+// leaves the other CPUs to scrapes.
 type reports struct {
-	node      Node
-	inFlight  singleflight.Group
-	rendering sync.Mutex
+	node     Node
+	inFlight singleflight.Group
+	encoding sync.Mutex
+	// live is the report of the present interval, or nil.
+	live atomic.Pointer[report.Node]
 }
 
-// handler streams the report as render writes it.
-func (r *reports) handler(header http.Header, render func(io.Writer, report.Node) error) responder {
-	return func(w http.ResponseWriter, req *http.Request) error {
-		shared, _, _ := r.inFlight.Do("", func() (any, error) { return r.node.Report(context.WithoutCancel(req.Context())), nil })
-		node, _ := shared.(report.Node)
-		maps.Copy(w.Header(), header)
-		r.rendering.Lock()
-		defer r.rendering.Unlock()
-		return compressed(unlockedWriter{w, &r.rendering}, req, func(body io.Writer) error { return render(body, node) })
+func (r *reports) serve(w http.ResponseWriter, req *http.Request) error {
+	node := r.live.Load()
+	if node == nil || !req.URL.Query().Has(LiveQuery) {
+		shared, _, _ := r.inFlight.Do("", func() (any, error) { return r.take(req.Context()), nil })
+		node, _ = shared.(*report.Node)
 	}
+	w.Header().Set("Content-Type", "application/json")
+	r.encoding.Lock()
+	defer r.encoding.Unlock()
+	return compressed(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return report.WriteJSON(body, *node) })
+}
+
+func (r *reports) take(ctx context.Context) *report.Node {
+	expiry := time.Now().Truncate(LiveInterval).Add(LiveInterval)
+	node := new(r.node.Report(context.WithoutCancel(ctx)))
+	r.live.Store(node)
+	time.AfterFunc(time.Until(expiry), func() { r.live.CompareAndSwap(node, nil) })
+	return node
 }
 
 // unlockedWriter releases a lock during each write, so that a slow client does not block others.

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -22,25 +21,55 @@ type slowNode struct {
 
 func (n *slowNode) Report(context.Context) report.Node {
 	n.reports.Add(1)
-	time.Sleep(time.Second)
+	time.Sleep(100 * time.Millisecond)
 	return report.Node{}
+}
+
+func askReports(t *testing.T, r *reports, target string) {
+	answer := httptest.NewRecorder()
+	if err := r.serve(answer, httptest.NewRequest(http.MethodGet, target, nil)); err != nil || answer.Body.Len() == 0 {
+		t.Errorf("%s: no answer: %v", target, err)
+	}
 }
 
 func TestReadersShareOneReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := &slowNode{}
-		var rendered atomic.Int32
-		respond := (&reports{node: node}).handler(nil, func(io.Writer, report.Node) error {
-			rendered.Add(1)
-			return nil
-		})
+		r := &reports{node: node}
 		var readers sync.WaitGroup
 		for range 24 {
-			readers.Go(func() { _ = respond(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)) })
+			readers.Go(func() { askReports(t, r, "/status") })
 		}
 		readers.Wait()
-		if node.reports.Load() != 1 || rendered.Load() != 24 {
-			t.Errorf("%d readers got %d reports, want 24 and 1", rendered.Load(), node.reports.Load())
+		askReports(t, r, "/status")
+		if got := node.reports.Load(); got != 2 {
+			t.Errorf("24 readers at once, and one after them, took %d reports", got)
+		}
+	})
+}
+
+func TestTenPagesCostWhatOneDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const refreshes = 30
+		for _, pages := range []int{1, 10} {
+			node := &slowNode{}
+			r := &reports{node: node}
+			var open sync.WaitGroup
+			for page := range pages {
+				open.Go(func() {
+					time.Sleep(time.Duration(10+190*page) * time.Millisecond)
+					ticks := time.Tick(LiveInterval)
+					for range refreshes {
+						askReports(t, r, "/status?"+LiveQuery)
+						<-ticks
+					}
+				})
+			}
+			open.Wait()
+			time.Sleep(time.Until(time.Now().Add(time.Hour).Truncate(LiveInterval)))
+			if got := node.reports.Load(); got != refreshes || r.live.Load() != nil {
+				t.Errorf("%d pages took %d reports in %d refreshes, or one is still held", pages, got, refreshes)
+			}
 		}
 	})
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"container_exporter/internal/report"
 )
 
 // The fixed routes. Only --web.route-prefix changes them.
@@ -35,10 +33,7 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	links := Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
 	// Scrapes have their own limiter, so that other routes cannot use up their limit.
 	reports, readers := &reports{node: node}, newLimiter(config.MaxRequests, connections.refusals)
-	showPage := readers.admit(reports.handler(
-		http.Header{"Content-Type": {"text/html; charset=utf-8"}, "Content-Security-Policy": {contentSecurityPolicy()}},
-		func(body io.Writer, node report.Node) error { return renderPage(body, node, links) }))
-	status := readers.admit(reports.handler(http.Header{"Content-Type": {"application/json"}}, report.WriteJSON))
+	showPage, status := readers.admit(pageHandler(links)), readers.admit(reports.serve)
 	metrics := newLimiter(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 
 	showPage, status, metrics = requireToken(config.Authorizer, showPage), requireToken(config.Authorizer, status), requireToken(config.Authorizer, metrics)

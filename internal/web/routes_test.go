@@ -103,7 +103,7 @@ func TestRoutes(t *testing.T) {
 		{usual, "GET", "/debug/pprof/", 404, "/metrics"},
 		{moved, "GET", "/node/{stats} x", 200, oneSeries},
 		{moved, "GET", "/node/healthz", 200, "ok"},
-		{moved, "GET", "/node/", 200, "shop"},
+		{moved, "GET", "/node/", 200, `href="./status"`},
 		{moved, "GET", "/node", 302, `"/node/"`},
 		{moved, "GET", "/", 302, `"/node/"`},
 		{moved, "GET", "/metrics", 404, "/node/{stats} x"},

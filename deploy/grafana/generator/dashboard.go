@@ -13,21 +13,26 @@ type panels = []cog.Builder[dashboard.Panel]
 //nolint:staticcheck // The SDK prefers its second schema, which Grafana before 12 cannot read.
 func build() (dashboard.Dashboard, error) {
 	builder := dashboard.NewDashboardBuilder("Containers").Uid("container-exporter").
-		Description("What container_exporter serves, in either label mode.").
+		Description("What container_exporter serves, in any label mode.").
 		Tags([]string{"container_exporter"}).Time("now-1h", "now").Refresh("30s").
 		Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
 		WithVariable(choice("instance", "Node", "container_exporter_build_info").AllValue(".+")).
 		WithVariable(choice("namespace", "Namespace", "container_last_seen{"+node+"}").AllValue(".*").
-			Description("Kubernetes' namespace, in kubelet mode."))
+			Description("Kubernetes' namespace, in kubelet mode.")).
+		WithVariable(choice("project", "Project", "").AllValue(".*").
+			Query(dashboard.StringOrMap{String: new("query_result(" + byProject("container_last_seen{"+node+"}") + ")")}).Regex(`/project="([^"]+)"/`).
+			Description("Compose's project or Swarm's stack, in raw and compose modes."))
 	for _, row := range []struct {
 		title  string
 		panels panels
 	}{
 		{"Health", health()},
+		{"Projects", projects()},
 		{"Last runs", lastRuns()},
 		{"CPU and memory", cpuAndMemory()},
 		{"Network and disks", networkAndDisks()},
+		{"Groups that are off by default", optionalGroups()},
 		{"Counted resources", countedResources()},
 		{"Nodes", nodes()},
 	} {
@@ -66,11 +71,9 @@ func choice(label, title, selector string) *dashboard.QueryVariableBuilder {
 }
 
 func health() panels {
-	const (
-		running = `container_start_time_seconds{` + containers + `, container_label_io_cri_containerd_kind!="sandbox"}` +
-			` unless container_start_time_seconds{pod!="", container=""}`
-		unwell = `container_condition{` + containers + `, condition!="UpgradePending", reason!~"Completed|Stopped|Unknown", exempt=""}`
-	)
+	running := gauge("container_start_time_seconds", `container_label_io_cri_containerd_kind!="sandbox"`) +
+		` unless container_start_time_seconds{pod!="", container=""}`
+	unwell := gauge("container_condition", `condition!="UpgradePending"`, `reason!~"Completed|Stopped|Unknown"`, `exempt=""`)
 	return panels{
 		singleStat("Running containers", units.NoUnit, "count("+running+")"),
 		faults("Unwell containers", "group by (instance, name) ("+unwell+")"),
@@ -80,7 +83,32 @@ func health() panels {
 		singleStat("Memory", units.BytesIEC, "sum("+gauge("container_memory_working_set_bytes")+")"),
 		list("Conditions", "", "group by (instance, name, condition, reason, device) ("+named(gauge("container_condition"))+")"),
 		graph("Restarts in the last hour", units.NoUnit, byContainer,
-			top("sum", "round(increase("+gauge("container_restarts_total")+"[1h])) > 0")).Span(half).NoValue("none"),
+			top("sum", "round("+inProjects("increase(container_restarts_total{%s}[1h])")+") > 0")).Span(half).NoValue("none"),
+	}
+}
+
+func projects() panels {
+	const legend = "{{project}}"
+	// Containers in no project are left out: vector(0) matches an empty label.
+	ofProjects := func(expr string) string { return byProject(expr) + ` unless on (project) vector(0)` }
+	return panels{
+		graph("CPU by project, in cores", units.Short, legend, ofProjects(rate("container_cpu_usage_seconds_total"))).NoValue("none"),
+		graph("Memory by project", units.BytesIEC, legend, ofProjects(gauge("container_memory_working_set_bytes"))).NoValue("none"),
+		graph("Received by project", units.BytesPerSecondIEC, legend, ofProjects(rate("container_network_receive_bytes_total"))).NoValue("none"),
+	}
+}
+
+func optionalGroups() panels {
+	peak := func(metric string) string {
+		return top("max", inProjects("max_over_time("+metric+"{%s}[$__rate_interval])"))
+	}
+	sockets := gauge("container_network_tcp_usage_total") + " or " +
+		`label_replace(` + gauge("container_network_tcp6_usage_total") + `, "version", "6", "", "")`
+	return panels{
+		graph("Peak working set", units.BytesIEC, byContainer, peak("container_memory_working_set_peak_bytes")).Span(half).NoValue("needs --collector.peaks"),
+		graph("Peak CPU, in cores", units.Short, byContainer, peak("container_cpu_peak_cores")).Span(half).NoValue("needs --collector.peaks"),
+		graph("TCP sockets by state", units.NoUnit, "{{tcp_state}}", "sum by (tcp_state) ("+sockets+")").Span(half).NoValue("needs --collector.tcp"),
+		graph("Threads by state", units.NoUnit, "{{state}}", "sum by (state) ("+gauge("container_tasks_state")+")").Span(half).NoValue("needs --collector.cpuLoad"),
 	}
 }
 

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"strings"
+
 	"github.com/alecthomas/kingpin/v2"
 
 	"container_exporter/internal/report"
@@ -39,7 +41,9 @@ func (p *parser) defineCommands() {
 		PreAction(p.showOnly(AddressFlags))
 	status.Arg("url", urlHelp).StringVar(&client.URL)
 	status.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
-	status.Flag("sort", "The order of the table: status, name, cpu, memory or disk.").Default(string(report.ByStatus)).EnumVar(&p.order, report.Orders()...)
+	status.Flag("sort", "The order of the table: "+strings.Join(report.Orders(), ", ")+".").Default(string(report.ByStatus)).EnumVar(&p.order, report.Orders()...)
+	status.Flag("group", "Group the table by project or namespace, with totals.").Default("true").BoolVar(&p.config.Grouped)
+	status.Flag("watch", "Draw it anew every 2 s, until Ctrl-C.").Short('w').BoolVar(&p.config.Watch)
 	status.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
 	status.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)
 	status.Flag("token-file", "The file that holds a bearer token, for an exporter with --web.kube-auth.").PlaceHolder("FILE").StringVar(&client.TokenFile)

@@ -58,7 +58,8 @@ type Config struct {
 	// JSON asks a command for JSON in place of a table.
 	JSON bool
 	// Order is that of the table's rows.
-	Order report.Order
+	Order          report.Order
+	Grouped, Watch bool
 	// These are for the resource commands.
 	Selector, KubeContext string
 	ResourceArgs          []string

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kingpin/v2"
+	"github.com/dustin/go-humanize/english"
 	promslogflag "github.com/prometheus/common/promslog/flag"
 
 	"container_exporter/collector"
@@ -67,9 +68,9 @@ func (p *parser) definePathFlags() {
 }
 
 func (p *parser) defineLabelFlags() {
-	p.app.Flag("label-mode", "How series are labelled: "+strings.Join(p.config.Modes.Names(), " or ")+".").
+	p.app.Flag("label-mode", "How series are labelled: "+english.WordSeries(p.config.Modes.Names(), "or")+".").
 		Default(relabel.Raw).StringVar(&p.labelMode)
-	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none. The default is all, and in kubelet mode none. A secret's value is served only if its whole key is listed.").
+	p.app.Flag("labels.allow", "Keys of the container labels to export. A key that ends in * is a prefix; an empty list exports none. The default is all in raw mode, and none in the others. A secret's value is served only if its whole key is listed.").
 		PlaceHolder("KEYS").SetValue((*list)(&p.labelKeys))
 	p.app.Flag("env.allow", "Prefixes of the environment variables to export; * for all. No others are kept in memory. A secret's value is served only if its whole name is listed.").
 		PlaceHolder("PREFIXES").SetValue((*list)(&p.env))
@@ -113,6 +114,8 @@ func (p *parser) defineCollectorFlags() {
 		flag.BoolVar(&choice.on)
 		return flag
 	}
+	p.app.Flag("peaks.interval", "How often the group peaks samples each container.").Default("1s").DurationVar(&p.config.Collector.PeakInterval)
+	p.app.Flag("peaks.window", "How long a peak shows. Keep it above the time between two scrapes.").Default("1m").DurationVar(&p.config.Collector.PeakWindow)
 	p.app.Flag("collector.disable-defaults", "Turn off every group of metrics that no flag turns on.").BoolVar(&p.noDefaults)
 	for _, group := range collector.Groups() {
 		choose(string(group), "Serve the group "+string(group)+". "+p.defaultOf(group))

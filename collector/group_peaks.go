@@ -1,0 +1,183 @@
+package collector
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/inventory"
+)
+
+// Peaks is the group of the highest values between scrapes.
+const Peaks Group = "peaks"
+
+var peaksGroup = group{name: Peaks, newReader: newPeakSampler, families: []family{
+	gauge("container_memory_working_set_peak_bytes", "Highest working set of the container in the window.",
+		noFiles, perCgroup(func(s *sample) value { return s.peak.workingSet })),
+	gauge("container_cpu_peak_cores", "Highest use of CPU by the container over one interval in the window.",
+		noFiles, nanoseconds(func(s *sample) value { return s.peak.cpu })),
+}}
+
+// peak has its CPU in nanoseconds a second.
+type peak struct{ workingSet, cpu value }
+
+func (p *peak) raise(other peak) {
+	p.workingSet, p.cpu = higher(p.workingSet, other.workingSet), higher(p.cpu, other.cpu)
+}
+
+func higher(a, b value) value {
+	m, _ := a.Get()
+	if n, ok := b.Get(); ok && n >= m {
+		return b
+	}
+	return a
+}
+
+// windowSlices is how many parts a window has. Peaks expire a part at a time.
+const windowSlices = 12
+
+// peakWindow holds the peaks of the present slice, and of a window of them before it.
+type peakWindow [windowSlices + 1]struct {
+	slice int64
+	peak
+}
+
+func (w *peakWindow) in(slice int64) *peak {
+	entry := &w[slice%int64(len(w))]
+	if entry.slice != slice {
+		entry.slice, entry.peak = slice, peak{}
+	}
+	return &entry.peak
+}
+
+func (w *peakWindow) highest(slice int64) (p peak) {
+	for _, entry := range w {
+		if slice-entry.slice <= windowSlices {
+			p.raise(entry.peak)
+		}
+	}
+	return p
+}
+
+// peakSampler samples the running containers in the background.
+type peakSampler struct {
+	*scanner
+	began time.Time
+	// meters and metered are for the sampling goroutine alone.
+	meters  *cgroupfs.Meters
+	metered map[inventory.Key]*metered
+
+	mu sync.Mutex
+	// windows outlast a restart, which a spike may have caused.
+	windows map[inventory.Key]*peakWindow
+}
+
+type metered struct {
+	*cgroupfs.Meter
+	cpu value
+	at  time.Time
+}
+
+func newPeakSampler(s *scanner) reader {
+	p := &peakSampler{
+		scanner: s, began: time.Now(), meters: s.config.Cgroups.NewMeters(),
+		metered: map[inventory.Key]*metered{}, windows: map[inventory.Key]*peakWindow{},
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { p.run(ctx) })
+	s.onClose = append(s.onClose, stop, running.Wait)
+	return p
+}
+
+func (p *peakSampler) run(ctx context.Context) {
+	// Not a ticker: after a late tick the next would come early, and measure a shorter time.
+	for timer := time.NewTimer(p.config.PeakInterval); ; timer.Reset(p.config.PeakInterval) {
+		select {
+		case <-timer.C:
+			p.sampleAll()
+		case <-ctx.Done():
+			p.forget(time.Now())
+			return
+		}
+	}
+}
+
+func (p *peakSampler) sliceAt(now time.Time) int64 {
+	return int64(now.Sub(p.began) / (p.config.PeakWindow / windowSlices))
+}
+
+func (p *peakSampler) sampleAll() {
+	began, runs := time.Now(), p.tracker.View()
+	for _, w := range p.config.Inventory.View().Workloads() {
+		run, key := runs.Last(w.Container), w.Container.Key()
+		if w.Container.State != inventory.Running || run == nil || run.Cgroup == "" {
+			continue
+		}
+		if p.metered[key] == nil {
+			p.metered[key] = &metered{Meter: p.meters.Open(run.Cgroup)}
+		}
+		p.sample(key, p.metered[key], p.sliceAt(began))
+	}
+	p.forget(began)
+}
+
+func (p *peakSampler) sample(key inventory.Key, m *metered, slice int64) {
+	cpu, now := m.CPU(), time.Now()
+	if !cpu.IsKnown() { // Its cgroup is gone. A new one is opened next time.
+		return
+	}
+	var sampled peak
+	if rate := gainPer(m.cpu, cpu, now.Sub(m.at).Seconds()); rate != nil {
+		sampled.cpu = cgroupfs.Known(uint64(*rate))
+	}
+	m.cpu, m.at = cpu, now
+	highest, _ := p.raise(key, slice, sampled).workingSet.Get()
+	p.raise(key, slice, peak{workingSet: m.WorkingSet(highest + 1)})
+}
+
+// raise returns the peaks of the slice.
+func (p *peakSampler) raise(key inventory.Key, slice int64, by peak) peak {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.windows[key] == nil {
+		p.windows[key] = new(peakWindow)
+	}
+	present := p.windows[key].in(slice)
+	present.raise(by)
+	return *present
+}
+
+// forget closes the meters that were not read since then, and drops the windows that have run out.
+func (p *peakSampler) forget(since time.Time) {
+	for key, m := range p.metered {
+		if m.at.Before(since) {
+			m.Close()
+			delete(p.metered, key)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, window := range p.windows {
+		if p.metered[key] == nil && window.highest(p.sliceAt(since)) == (peak{}) {
+			delete(p.windows, key)
+		}
+	}
+}
+
+func (p *peakSampler) read(r *reading) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range r.samples {
+		s := &r.samples[i]
+		if s.container == nil {
+			continue
+		}
+		if window := p.windows[s.container.Key()]; window != nil {
+			// The scrape's own value counts too, so that the peak is never under it.
+			s.peak = window.highest(p.sliceAt(r.time))
+			s.peak.raise(peak{workingSet: s.Memory.WorkingSet()})
+		}
+	}
+}

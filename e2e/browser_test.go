@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"container_exporter/e2e/lab"
+)
+
+// tab is a page in headless Chromium.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openTab(t *testing.T) tab {
+	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:],
+		[]chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WSURLReadTimeout(lab.Patience)})
+	ctx, cancel := context.WithTimeout(context.Background(), 2*lab.Patience)
+	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(func() {
+		closeTab()
+		closeBrowser()
+		cancel()
+	})
+	return tab{t, ctx}
+}
+
+func inTab[Result any](b tab, action chromedp.Action[Result]) Result {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, action)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return result
+}
+
+// texts returns the text of each element that the selector finds and that is on show.
+func (b tab) texts(selector string) []string {
+	b.t.Helper()
+	return inTab(b, chromedp.Evaluate[[]string](fmt.Sprintf(
+		`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText.replace(/\s+/g, " ").trim())`, selector)))
+}
+
+// expect waits for those texts, joined by " | ", to match.
+func (b tab) expect(selector, pattern string) {
+	b.t.Helper()
+	lab.Eventually(b.t, func() error {
+		if got := strings.Join(b.texts(selector), " | "); !regexp.MustCompile(pattern).MatchString(got) {
+			return fmt.Errorf("%s shows %q, want %s", selector, got, pattern)
+		}
+		return nil
+	})
+}
+
+func (b tab) click(selector string) { inTab(b, chromedp.Click(chromedp.CSS(selector))) }
+
+func (b tab) prefer(scheme string) (background string) {
+	feature := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: scheme}
+	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{feature}}); err != nil {
+		b.t.Fatal(err)
+	}
+	return inTab(b, chromedp.Evaluate[string](`getComputedStyle(document.body).backgroundColor`))
+}
+
+// await waits for a JavaScript expression to be true.
+func (b tab) await(expression string) {
+	b.t.Helper()
+	lab.Eventually(b.t, func() error {
+		if !inTab(b, chromedp.Evaluate[bool]("Boolean("+expression+")")) {
+			return errors.New("it is not true that " + expression)
+		}
+		return nil
+	})
+}
+
+// photograph saves a picture in the folder that LAB_SCREENSHOTS names, if it is set.
+func (b tab) photograph(name string) {
+	if dir := os.Getenv("LAB_SCREENSHOTS"); dir != "" {
+		noError(b.t, os.WriteFile(filepath.Join(dir, name+".png"), inTab(b, chromedp.FullScreenshot(100)), 0o644))
+	}
+}

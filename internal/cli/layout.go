@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// column is one of a table that must fit a terminal.
+type column struct {
+	title string
+	// least is the width to which it may be cut, or 0 if it may not.
+	least int
+	// dropOrder is 0 for one that always stays.
+	dropOrder int
+
+	index, width int
+}
+
+const columnGap = 2
+
+// layOut aligns rows under their titles. To fit a width other than 0, it leaves columns out and cuts others.
+func layOut(columns []column, rows [][]string, width int) (lines []string) {
+	titles := make([]string, len(columns))
+	for i := range columns {
+		c := &columns[i]
+		titles[i], c.index, c.width = c.title, i, len(c.title)
+		for _, row := range rows {
+			c.width = max(c.width, runewidth.StringWidth(row[i]))
+		}
+	}
+	if width > 0 {
+		columns = fit(columns, width)
+	}
+	for _, row := range append([][]string{titles}, rows...) {
+		var line strings.Builder
+		for _, c := range columns {
+			line.WriteString(runewidth.FillRight(cut(row[c.index], c.width), c.width+columnGap))
+		}
+		lines = append(lines, cut(strings.TrimRight(line.String(), " "), width))
+	}
+	return lines
+}
+
+func fit(columns []column, width int) []column {
+	excess := func(widthOf func(column) int) int {
+		total := -columnGap - width
+		for _, c := range columns {
+			total += widthOf(c) + columnGap
+		}
+		return total
+	}
+	// A column is cut to its least only when no other can be left out. Until then it keeps twice that.
+	for _, factor := range []int{2, 1} {
+		narrowest := func(c column) int {
+			if c.least == 0 {
+				return c.width
+			}
+			return min(c.width, factor*c.least)
+		}
+		for excess(narrowest) > 0 {
+			next := slices.MaxFunc(columns, func(a, b column) int { return a.dropOrder - b.dropOrder })
+			if next.dropOrder == 0 {
+				break
+			}
+			columns = slices.DeleteFunc(columns, func(c column) bool { return c.index == next.index })
+		}
+		for i, c := range slices.Backward(columns) {
+			columns[i].width = max(narrowest(c), c.width-max(excess(func(c column) int { return c.width }), 0))
+		}
+	}
+	return columns
+}
+
+// cut leaves text whole for a width of 0.
+func cut(text string, width int) string {
+	if width == 0 {
+		return text
+	}
+	return runewidth.Truncate(text, width, "…")
+}
