@@ -35,6 +35,11 @@ func hasCrunsCgroup(d Difference, s Scrapes) bool {
 	return len(s.After.Select("", lab.Labels{"id": d.Labels["id"] + "/container"})) > 0
 }
 
+// Linux 4.15 took FACK out.
+func ofDroppedStatistic(d Difference, _ Scrapes) bool {
+	return d.Labels["tcp_state"] == "tcpfackreorder"
+}
+
 // HostNetworkName is the name that a comparison gives its container on the host's network.
 const HostNetworkName = "hostnet"
 

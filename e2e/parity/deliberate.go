@@ -48,6 +48,8 @@ var table = []deliberate{
 	{"the host's interfaces are only on the root", Missing, families("network_.*"), []condition{onHostNetwork}},
 	{"the kernel keeps no time of a cgroup's birth, so each side estimates it", Value, families("(start|creation)_time_seconds"), []condition{not(onContainer)}},
 	{"only containers have a health", Missing, families("health_state"), []condition{not(onContainer)}},
+	{"every thread's time counts, and not only a process's first", Value, families("cpu_schedstat_.*"), []condition{theirsBelow}},
+	{"the kernel has no such statistic", Missing, families("network_advance_tcp_stats_total"), []condition{theirsZero, ofDroppedStatistic}},
 
 	{"v1 has no source for it", Missing, families("memory_(events_high|events_max|pgscan|pgsteal)_total", "pressure_.*"), []condition{onV1, theirsZero}},
 	{"zeros on v1 do not show that there was no I/O", Missing, families("blkio_device_usage_total", "fs_(reads|writes)(_bytes)?_total"), []condition{onV1, theirsZero}},
@@ -61,6 +63,7 @@ var table = []deliberate{
 
 	{"the root has no file for it", Missing, families(notOnRoot...), []condition{onRoot, theirsZero}},
 	{"the root has no file for it", Missing, families("threads"), []condition{onRoot}}, // cAdvisor counts the kernel's own.
+	{"v2 has no source for it", Missing, families("memory_migrate", "hugetlb_max_usage_bytes"), []condition{not(onV1), theirsZero}},
 	{"v2 has a source that cAdvisor does not read", Value, families("memory_failcnt", "memory_kernel_usage", "spec_memory_reservation_limit_bytes"), []condition{not(onV1), theirsZero}},
 	{"the root of v2 counts every OOM kill on the machine", Value, families("oom_events_total"), []condition{not(onV1), onRoot, theirsBelow}},
 	{"shares are the spec's, not the weight converted back", Value, families("spec_cpu_shares"), []condition{not(onV1), onContainer, sameWeight}},
