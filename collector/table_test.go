@@ -76,7 +76,8 @@ var groupNotes = map[Group]string{
 	TCP: "This and the next two groups are served once for each network namespace, as `network` is. The kernel lists every\n" +
 		"socket at each scrape.",
 	Sched: "It needs the host's PID namespace, and reads a file for each thread. A cgroup includes those below it. What a thread\n" +
-		"has used stays counted when it ends, but for its time after the last scrape.",
+		"has used stays counted when it ends, up to the last scrape that saw it. So a thread that lives between two scrapes is missed.\n" +
+		"`container_pressure_cpu_waiting_seconds_total` and `container_cpu_usage_seconds_total` count those too.",
 	CPULoad: "It needs the host's PID namespace, and reads a file for each thread. A thread that waits for I/O is `uninterruptible`.",
 }
 

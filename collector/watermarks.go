@@ -59,8 +59,9 @@ func (s *space) appendFilesystem(disks []lifecycle.Disk, dir *directory, reason 
 func (s *space) appendPodLimits(disks []lifecycle.Disk, w *workload) []lifecycle.Disk {
 	add := func(reason lifecycle.Reason, mountpoint, limitName string, used uint64, limit int64) {
 		if limit > 0 {
+			within := min(used, uint64(limit))
 			disks = append(disks, lifecycle.Disk{
-				Reason: reason, Mountpoint: mountpoint, Limit: limitName, Used: used, Available: uint64(limit) - min(used, uint64(limit)),
+				Reason: reason, Mountpoint: mountpoint, Limit: limitName, Used: used, Available: uint64(limit) - within, Excess: used - within,
 			})
 		}
 	}

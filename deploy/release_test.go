@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"container_exporter/collector"
 )
 
 type promuConfig struct {
@@ -75,6 +77,20 @@ func TestManifestsNameTheVersion(t *testing.T) {
 		if !strings.Contains(read(t, file), "image: container_exporter:"+want+"\n") {
 			t.Errorf("%s does not name the version %s", file, want)
 		}
+	}
+}
+
+func TestChartKnowsEveryGroup(t *testing.T) {
+	var schema struct {
+		Properties struct {
+			Groups struct {
+				PropertyNames struct{ Enum []collector.Group }
+			}
+		}
+	}
+	decode(t, "helm/container-exporter/values.schema.json", &schema)
+	if got := schema.Properties.Groups.PropertyNames.Enum; !slices.Equal(got, collector.Groups()) {
+		t.Errorf("values.schema.json has the groups %v, want %v", got, collector.Groups())
 	}
 }
 

@@ -33,6 +33,18 @@ func TestChartEqualsKustomization(t *testing.T) {
 	}
 }
 
+func TestChartsValues(t *testing.T) {
+	lab.Need(t, "helm")
+	if got := helm(t, "template", withComponents, "--set=port=9338"); strings.Contains(got, "8080") || strings.Count(got, "--web.listen-address=:9338") != 2 {
+		t.Errorf("the port is not changed everywhere:\n%s", got)
+	}
+	for _, mistake := range []string{"groups.diskio=false", "resources.limit.memory=1Gi", "labelmode=raw"} {
+		if _, err := lab.Try("helm", "template", lab.Repo("deploy/helm/container-exporter"), "--set="+mistake); err == nil {
+			t.Errorf("%s is accepted", mistake)
+		}
+	}
+}
+
 // toolsOwn matches what only Helm or only the kustomization has: the release's label, and the use of the ConfigMap.
 var toolsOwn = regexp.MustCompile(`(?m)^ *(app.kubernetes.io/instance: .*|envFrom:\n.*configMapRef:\n.*)\n`)
 

@@ -48,7 +48,7 @@ var table = []deliberate{
 	{"the host's interfaces are only on the root", Missing, families("network_.*"), []condition{onHostNetwork}},
 	{"the kernel keeps no time of a cgroup's birth, so each side estimates it", Value, families("(start|creation)_time_seconds"), []condition{not(onContainer)}},
 	{"only containers have a health", Missing, families("health_state"), []condition{not(onContainer)}},
-	{"every thread's time counts, and not only a process's first", Value, families("cpu_schedstat_.*"), []condition{theirsBelow}},
+	{"every thread's time counts, and not only a process's first", Value, families("cpu_schedstat_.*"), []condition{not(onContainer), theirsBelow}}, // The lab's containers have no others.
 	{"the kernel has no such statistic", Missing, families("network_advance_tcp_stats_total"), []condition{theirsZero, ofDroppedStatistic}},
 
 	{"v1 has no source for it", Missing, families("memory_(events_high|events_max|pgscan|pgsteal)_total", "pressure_.*"), []condition{onV1, theirsZero}},

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -103,6 +105,10 @@ func get(ctx context.Context, options config.Client, target location) ([]byte, e
 		return nil, ErrPasswordWanted
 	case http.StatusTooManyRequests:
 		return nil, ErrRateLimited
+	case http.StatusBadRequest:
+		if bytes.Contains(body, []byte("HTTPS server")) {
+			return nil, errors.New("it serves TLS; begin the URL with https://")
+		}
 	}
 	return nil, fmt.Errorf("%s: %.200s", response.Status, strings.TrimSpace(string(body)))
 }
@@ -127,6 +133,8 @@ func explain(err error, certificateWanted bool) error {
 		return errors.New("no answer in time")
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return errors.New("nothing listens there")
+	case errors.As(err, new(x509.HostnameError)):
+		return fmt.Errorf("%w; ask it by a name in its certificate, or give --tls.insecure-skip-verify", err)
 	case untrusted:
 		return fmt.Errorf("%w; give --tls.ca-file, or --tls.insecure-skip-verify", err)
 	case certificateWanted:

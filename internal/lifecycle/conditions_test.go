@@ -112,3 +112,10 @@ func TestConditions(t *testing.T) {
 func volume(mountpoint string, used, available uint64) Disk {
 	return Disk{Reason: Volume, Device: "a", Mountpoint: mountpoint, Used: used, Available: available}
 }
+
+func TestUsePastALimitIsToldInFull(t *testing.T) {
+	got := watermark(Disk{Reason: EphemeralStorage, Limit: "its limit", Used: 30, Excess: 20}, Watermarks{0.85, 0.9}).Message
+	if !strings.Contains(got, "300% of its limit") {
+		t.Error(got)
+	}
+}

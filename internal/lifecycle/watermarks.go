@@ -13,6 +13,8 @@ type Disk struct {
 	// Device is set for a file system. Limit names the other kind, as in "its quota".
 	Device, Limit   string
 	Used, Available uint64
+	// Excess is how much of Used is past a limit that nothing enforces at once.
+	Excess uint64
 	// LargestUser describes what takes most of a file system. It may be empty.
 	LargestUser string
 }
@@ -22,7 +24,7 @@ func (d Disk) IsPast(marks Watermarks) bool { return d.fullness() > min(marks.Lo
 
 // fullness calculates as df does: the blocks that only root may use do not count. It is NaN, and so
 // past no mark, for a disk of no size.
-func (d Disk) fullness() float64 { return float64(d.Used) / float64(d.Used+d.Available) }
+func (d Disk) fullness() float64 { return float64(d.Used) / float64(d.Used+d.Available-d.Excess) }
 
 // Watermarks are the parts of a disk, from 0 to 1, past which it counts as filling up.
 type Watermarks struct{ Low, High float64 }

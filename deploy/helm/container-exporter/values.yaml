@@ -15,6 +15,7 @@ logLevel: info
 diskWatermarks:
   low: 85%
   high: 90%
+port: 8080
 # Further flags, such as [--labels.allow=team].
 extraArgs: []
 

@@ -17,6 +17,10 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{- define "container-exporter.portArg" -}}
+{{- if ne (int .Values.port) 8080 }}- --web.listen-address=:{{ .Values.port }}{{ end }}
+{{- end }}
+
 {{- define "container-exporter.certificateArgs" -}}
 - --web.tls.cert-file=/tls/tls.crt
 - --web.tls.key-file=/tls/tls.key
@@ -111,6 +115,6 @@ spec:
   selector: *labels
   ports:
     - name: metrics
-      port: 8080
+      port: {{ .root.Values.port }}
       targetPort: metrics
 {{- end }}

@@ -42,6 +42,7 @@ spec:
             - --node-name=$(NODE_NAME)
             - --web.tls
             - --web.kube-auth
+            {{- include "container-exporter.portArg" . | nindent 12 }}
             - --label-mode={{ .Values.labelMode }}
             - --log.level={{ .Values.logLevel }}
             - --disk.watermark-low={{ .Values.diskWatermarks.low }}
@@ -60,7 +61,7 @@ spec:
                   fieldPath: spec.nodeName
           ports:
             - name: metrics
-              containerPort: 8080
+              containerPort: {{ .Values.port }}
           startupProbe:
             exec: &healthcheck
               command: [/bin/container_exporter, healthcheck]

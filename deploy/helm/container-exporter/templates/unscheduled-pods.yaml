@@ -42,6 +42,7 @@ spec:
             - --kube.unscheduled-pods
             - --web.tls
             - --web.kube-auth
+            {{- include "container-exporter.portArg" . | nindent 12 }}
             - --no-containerd.enabled
             - --no-crio.enabled
             - --no-docker.enabled
@@ -55,7 +56,7 @@ spec:
             {{- end }}
           ports:
             - name: metrics
-              containerPort: 8080
+              containerPort: {{ .Values.port }}
           livenessProbe:
             exec:
               command: [/bin/container_exporter, healthcheck]
