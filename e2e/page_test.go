@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -45,7 +44,6 @@ func testPageInChromium(t *testing.T, exporter *lab.Exporter) {
 
 	checkSorting(b)
 	checkRefreshKeepsTheView(b)
-	checkPictures(b)
 
 	if labels := b.texts(".labels dd"); !slices.Contains(labels, labelOfHTML) || !slices.Contains(labels, `\x1b]0;x\x07\u009b`) {
 		t.Errorf("the labels are not shown as text: %q", labels)
@@ -58,6 +56,8 @@ func testPageInChromium(t *testing.T, exporter *lab.Exporter) {
 	b.expect(rowNames, "shop-web")
 	exporter.Signal(t, syscall.SIGCONT)
 	b.expect("#outage", `^$`)
+
+	checkSizesAndSchemes(b)
 
 	// An error of the script or a breach of the page's own policy would come before this.
 	inTab(b, chromedp.Evaluate[bool](`console.log("end"), true`))
@@ -103,15 +103,15 @@ func checkRefreshKeepsTheView(b tab) {
 	b.await(`scrollY == 120 && document.activeElement.ariaExpanded == "true" && document.querySelector("#filter").value == "SHOP onerror"`)
 }
 
-func checkPictures(b tab) {
-	inTab(b, chromedp.SendKeys(chromedp.CSS("#filter"), strings.Repeat(kb.Delete+kb.Backspace, 12)))
-	b.click("thead [data-key=memory] button")
-	b.expect(groupNames, `^shop \| <b>`)
+func checkSizesAndSchemes(b tab) {
+	inTab(b, chromedp.Evaluate[bool](`location.hash = "filter=shop&open=shop-search", true`))
+	inTab(b, chromedp.Reload())
+	b.expect(groupNames, `^shop$`)
 	if os.Getenv("LAB_SCREENSHOTS") != "" {
-		b.await(`document.querySelector(".container [data-key=disk]").closest("table").querySelector("path[d*='L1 ']")`)
+		b.await(`document.querySelector("path[d*='L1 ']")`) // The sparklines are full.
 	}
-	for size, width := range map[string]int64{"wide": 1400, "narrow": 390} {
-		inTab(b, chromedp.EmulateViewport(width, 1500))
+	for size, pixels := range map[string][2]int64{"wide": {1400, 1000}, "narrow": {390, 1900}} {
+		inTab(b, chromedp.EmulateViewport(pixels[0], pixels[1]))
 		b.await(`document.documentElement.scrollWidth <= innerWidth && document.querySelector(".uplot").clientWidth == document.querySelector("figure").clientWidth`)
 		for _, scheme := range []string{"light", "dark"} {
 			b.prefer(scheme)
@@ -144,7 +144,7 @@ func testLargePage(t *testing.T) {
 	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 900), chromedp.Navigate(server.URL+"/#sort=cpu&order=descending")))
 	b.await(`document.querySelectorAll(".container").length == 500 && !document.querySelector("b")`)
 	inTab(b, chromedp.Evaluate[bool](`scrollTo(0, 5000), true`))
-	b.await(`document.querySelector(".container [data-key=restarts]").innerText >= 3 && scrollY == 5000`)
+	b.await(`document.querySelector(".container [data-key=restarts]").textContent >= 3 && scrollY == 5000`)
 	t.Logf("a refresh of 500 containers takes %.0f ms", inTab(b, chromedp.Evaluate[float64](`(() => {
 		const node = structuredClone(table.node), began = performance.now();
 		node.containers.forEach(c => { c.cpu_cores = Math.random(); c.memory_working_set_bytes *= 2; });

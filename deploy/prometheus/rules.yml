@@ -1,4 +1,4 @@
-# Alerts for both label modes. name!="" selects containers, and not the cgroups above them.
+# Alerts for every label mode. name!="" selects containers, and not the cgroups above them.
 groups:
   - name: container-exporter.usage
     rules:

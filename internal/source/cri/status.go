@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"

@@ -39,7 +39,7 @@ function newSparkline(measure) {
 
 function drawSparkline(sparkline, measure, timeline) {
   const lines = timeline.lines.get(measure).map((line) => line.slice(-sparkPoints));
-  const top = Math.max(measure.least, ...lines.flat());
+  const top = 1.3 * Math.max(measure.least, ...lines.flat());
   lines.forEach((line, i) => {
     const point = (value, x) => `${line[x - 1] == null ? "M" : "L"}${sparkPoints - line.length + x} ${(10 - (10 * value) / top).toFixed(1)}`;
     sparkline.children[i].setAttribute("d", line.map((value, x) => (value == null ? "" : point(value, x))).join(""));

@@ -59,4 +59,5 @@ async function refresh() {
 
 setInterval(refresh, refreshSeconds * 1000);
 document.addEventListener("visibilitychange", refresh);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => table.node && table.update(table.node));
 refresh();

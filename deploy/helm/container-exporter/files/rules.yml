@@ -1,5 +1,5 @@
 # Generated from deploy/prometheus/rules.yml by "go test ./deploy -update". DO NOT EDIT.
-# Alerts for both label modes. name!="" selects containers, and not the cgroups above them.
+# Alerts for every label mode. name!="" selects containers, and not the cgroups above them.
 groups:
   - name: container-exporter.usage
     rules:

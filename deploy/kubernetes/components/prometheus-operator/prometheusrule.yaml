@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: container-exporter
 spec:
-  # Alerts for both label modes. name!="" selects containers, and not the cgroups above them.
+  # Alerts for every label mode. name!="" selects containers, and not the cgroups above them.
   groups:
     - name: container-exporter.usage
       rules:
