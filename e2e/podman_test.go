@@ -28,10 +28,10 @@ func (a account) run(t *testing.T, args ...string) string {
 	return out
 }
 
-// podmanRun starts a container in the background, and returns its id.
-func (a account) podmanRun(t *testing.T, name string, flags []string, command ...string) string {
+// podmanRun starts a container in the background.
+func (a account) podmanRun(t *testing.T, name string, flags []string, command ...string) {
 	t.Helper()
-	return a.run(t, slices.Concat([]string{"podman", "run", "--detach", "--name", name}, flags, []string{lab.Image}, command)...)
+	a.run(t, slices.Concat([]string{"podman", "run", "--detach", "--name", name}, flags, []string{lab.Image}, command)...)
 }
 
 // logInApp starts the user's systemd until the test ends.

@@ -53,7 +53,7 @@ func BenchmarkTCPSockets(b *testing.B) {
 	}
 	for name, read := range map[string]func() error{
 		"ours":   func() error { _, err := NewProcReader(dir).TCPSockets(&Process{PID: 7}, IPv4); return err },
-		"procfs": func() error { _, err := library.NetTCP(); return err },
+		"procfs": func() error { _, err := library.NetTCP(); return err }, //nolint:staticcheck // Its successor, netlink, would have to enter each namespace.
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

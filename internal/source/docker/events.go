@@ -32,7 +32,7 @@ func (s *connection) Subscribe(ctx context.Context) (receive func() error, err e
 	since := fmt.Sprintf("%d.%09d", now.Unix(), now.Nanosecond())
 	s.replay(ctx, since, string(filters))
 	// The daemon answers before it has subscribed us. Since covers that gap.
-	stream, err := s.api.Open(ctx, "/events", url.Values{"since": {since}, "filters": {string(filters)}})
+	stream, err := s.api.Open(ctx, "/events", url.Values{"since": {since}, "filters": {string(filters)}}) //nolint:bodyclose // The goroutine that reads it closes it.
 	if err != nil {
 		return nil, err
 	}
