@@ -165,18 +165,17 @@ func causedIn(t *testing.T, containerd, kubelet, exporter *subject) time.Duratio
 	t.Helper()
 	check(t, syscall.Kill(kubelet.pid, syscall.SIGSTOP))
 	defer func() { check(t, syscall.Kill(kubelet.pid, syscall.SIGCONT)) }()
-	// The least of several intervals is one without a garbage collection.
-	quietest := func(scrape func()) time.Duration {
-		least := time.Hour
-		for range 3 {
-			before := containerd.cpu(t)
+	// These are two minutes, in which containerd collects its garbage once unprompted.
+	const rounds = 8
+	mean := func(scrape func()) time.Duration {
+		before := containerd.cpu(t)
+		for range rounds {
 			scrape()
 			time.Sleep(interval)
-			least = min(least, containerd.cpu(t)-before)
 		}
-		return least
+		return (containerd.cpu(t) - before) / rounds
 	}
-	with := quietest(func() { exporter.scrape(t) })
+	with := mean(func() { exporter.scrape(t) })
 	exporter.process.Kill()
-	return max(with-quietest(func() {}), 0)
+	return max(with-mean(func() {}), 0)
 }

@@ -63,7 +63,10 @@ var ErrNotOwned = errors.New("it is a link, or not that user's")
 // no symbolic link, so that we reach nothing with root's rights that the user only named.
 func (uid UID) OpenPath(root, path string) (*os.File, error) {
 	if uid == 0 {
-		resolved, err := securejoin.SecureJoin(filepath.Join("/", root), path)
+		if root = filepath.Join("/", root); root == "/" { // The kernel then resolves links the same way, in one call.
+			return os.OpenFile(filepath.Join(root, path), unix.O_PATH, 0)
+		}
+		resolved, err := securejoin.SecureJoin(root, path)
 		if err != nil {
 			return nil, err
 		}

@@ -36,6 +36,9 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 				continue
 			}
 		}
+		if was.imageChanged == (verdict == different) && (verdict != same || was.imageDigest == target) {
+			continue
+		}
 		var running []variant
 		if verdict == same && was.configDigest == "" && was.imageDigest != target {
 			running, _ = variants() // Without them, any later target counts as different.

@@ -50,6 +50,10 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 // Changed compares only the records' times of update. It lists no tasks, since containerd would
 // ask every shim: the kernel shows a task that has started or ended.
 func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+	file := s.statDatabase(ctx)
+	if s.database.skipsListing(file) {
+		return nil, nil
+	}
 	namespaces, err := s.client.namespaces(ctx)
 	updatedAt := map[inventory.Key]time.Time{}
 	for _, namespace := range namespaces {
@@ -58,6 +62,9 @@ func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err 
 				updatedAt[keyOf(namespace, string(field(encoded, fieldID)))] = decodeTime(field(encoded, fieldUpdatedAt))
 			})
 		}
+	}
+	if err == nil {
+		s.database.listed = file
 	}
 	s.Lock()
 	defer s.Unlock()

@@ -16,7 +16,7 @@ func New(socket follow.Socket, options follow.Options) inventory.Source {
 	entries := map[inventory.Key]*entry{}
 	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
 		conn, closeConn, err := cri.Dial(ctx, socket)
-		return &connection{session, options, client{conn}, closeConn, entries}, err
+		return &connection{Session: session, Options: options, client: client{conn}, closeConn: closeConn, entries: entries}, err
 	})
 }
 
@@ -28,6 +28,7 @@ type connection struct {
 	client    client
 	closeConn func()
 	entries   map[inventory.Key]*entry
+	database  database // Only Changed uses it.
 }
 
 func (s *connection) Close() { s.closeConn() }

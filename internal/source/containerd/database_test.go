@@ -1,0 +1,47 @@
+package containerd
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/source/follow"
+	"container_exporter/inventory"
+)
+
+func TestListingIsSkippedOnlyWhileTheDatabaseIsUnwritten(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "meta.db")
+	s := &connection{Session: new(follow.Session), entries: map[inventory.Key]*entry{}, database: database{asked: true, file: kernelfile.NameOf(file)}}
+	write := func(ago time.Duration) {
+		if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Chtimes(file, time.Time{}, time.Now().Add(-ago))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expect := func(when string, want int) {
+		t.Helper()
+		listings := 0
+		for range maxSkippedListings + 2 {
+			if now := s.statDatabase(t.Context()); !s.database.skipsListing(now) {
+				s.database.listed = now
+				listings++
+			}
+		}
+		if listings != want {
+			t.Errorf("%s: %d listings, want %d", when, listings, want)
+		}
+	}
+	const all = maxSkippedListings + 2
+	expect("with no file", all)
+	write(time.Hour)
+	expect("unwritten", 2)
+	write(time.Minute)
+	expect("written once", 2)
+	write(-time.Minute)
+	expect("being written", all)
+	write(time.Minute)
+	s.entries[inventory.Key{ID: "a"}] = &entry{record: record{updatedAt: time.Now()}}
+	expect("older than a record", all)
+}
