@@ -64,7 +64,7 @@ spec:
             periodSeconds: 60
             timeoutSeconds: 10
           resources:
-            # About 12 MiB of heap for 110 pods, and up to 36 MiB of kernel memory for 8,192 held files.
+            # About 15 MiB of heap for 110 pods, and up to 36 MiB of kernel memory for 8,192 held files.
             requests:
               cpu: 10m
               memory: 72Mi
