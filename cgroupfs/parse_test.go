@@ -43,7 +43,7 @@ func TestParsers(t *testing.T) {
 			Stats{Memory: MemoryStats{Anon: Known(2), OwnFaults: Known(3), Faults: Known(4)}}},
 		{v2Files, "cpu.pressure", "some avg10=0.00 avg60=0.00 avg300=0.00 total=7\n", wellFormed, Stats{CPUStalls: Stalls{Some: Known(7000)}}},
 		{v2Files, "cgroup.procs", "4\n0\n", wellFormed, Stats{Processes: Known(2), PIDs: []int{4, 0}}},
-		{v2Files, "io.stat", "8:0 rbytes=1 wbytes=2\n(unknown) rbytes=9 wbytes=9\n7:0 \n8:16 253:1 rbytes=3 cost.usage=1.5 depth=max\n", wellFormed,
+		{v2Files, "io.stat", "8:0 rbytes=1 wbytes=2\n(unknown) rbytes=9 wbytes=9\n7:0 \n8:16 253:1 rbytes=3 cost.vrate=1.5 depth=max\n", wellFormed,
 			Stats{IO: []DeviceIO{transfers(Device{8, 0}, Known(1), Known(2)), transfers(Device{253, 1}, Known(3), Value{})}}},
 		{v1Files, "blkio.throttle.io_service_bytes_recursive", "8:0 Read 1\n8:0 Write 2\n8:0 Novel 3\nTotal 3\n", wellFormed,
 			Stats{IO: []DeviceIO{transfers(Device{8, 0}, Known(1), Known(2))}}},

@@ -133,8 +133,9 @@ func TestDockerEndings(t *testing.T) {
 			lab.Command(t, "sed", "-i", "-E", `s/"(Started|Finished)At":"[0-9]{4}/"\1At":"2020/g`, "/var/lib/docker/containers/"+id+"/config.v2.json")
 			docker.Start(t)
 			late, left := afterARestart(t), lab.Labels{"name": "left"}
-			if series := late.Await(t, "container_state", lab.Labels{"name": "left", "state": "exited"}, lab.Is(1)).Select("", left); len(series) != 1 {
-				t.Errorf("want its state alone, got\n%v", series)
+			series := late.Await(t, "container_state", lab.Labels{"name": "left", "state": "exited"}, lab.Is(1)).Select("", left)
+			if len(namesOnlyIn(series.Names(), []string{layerUsage, logSize, "container_fs_limit_bytes"})) != 1 {
+				t.Errorf("want only its state and its use of the disk, got\n%v", series)
 			}
 			r.do(t, r.remove, "left")
 			late.AwaitAbsent(t, "container_state", left)
@@ -151,6 +152,7 @@ func TestSwarmRestarts(t *testing.T) {
 			"--mount=type=bind,src="+t.TempDir()+",dst=/runs", lab.Image, "sh", "-c", `echo >>/runs/log; [ $(wc -l </runs/log) -gt 6 ] && exec sleep 600; exit 3`)
 		exporter.Await(t, "container_restarts_total", lab.Labels{"name": "web.1", "container_label_com_docker_swarm_task_id": ""}, lab.Is(6))
 		expectStatus(t, exporter, `web\.1 +running +6 .*\n\n1 container, 0 unwell`)
+		lab.StartExporter(t, "--label-mode=compose").Await(t, "container_memory_usage_bytes", lab.Labels{"service": "web", "project": ""}, lab.Present())
 	})
 }
 

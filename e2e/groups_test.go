@@ -77,7 +77,7 @@ func testUnreadDatagram(t *testing.T, exporter *lab.Exporter) {
 
 // TestIOCost needs cgroup v2.
 func TestIOCost(t *testing.T) {
-	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Latest}, func(t *testing.T) {
 		lab.StartDocker(t)
 		device, onDisk := emptyDisk(t)
 		qos := `echo "$(cat /sys/class/block/${0#/dev/}/dev) enable=$1" >/sys/fs/cgroup/io.cost.qos`

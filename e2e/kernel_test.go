@@ -142,7 +142,7 @@ func plainCgroup(t *testing.T, path string) (dir string) {
 func makeCgroup(t *testing.T, dir string) string {
 	t.Helper()
 	noError(t, os.Mkdir(dir, 0o755))
-	t.Cleanup(func() { noError(t, os.Remove(dir)) })
+	t.Cleanup(func() { lab.Eventually(t, func() error { return os.Remove(dir) }) }) // Its killed processes take a moment to go.
 	return dir
 }
 

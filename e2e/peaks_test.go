@@ -7,7 +7,7 @@ import (
 )
 
 func TestPeaks(t *testing.T) {
-	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		const memory, cpu, spike = "container_memory_working_set_peak_bytes", "container_cpu_peak_cores", 150 << 20
 		lab.StartDocker(t)
 		lab.DockerRun(t, "spiky", []string{"--network=none", "--cpus=0.3", "--shm-size=200m"})
@@ -20,8 +20,8 @@ func TestPeaks(t *testing.T) {
 			t.Logf("the peaks are %.1f MiB and %.3f cores", m.Value(t, memory, spiky)/(1<<20), m.Value(t, cpu, spiky))
 			m.Expect(t, "container_memory_working_set_bytes", spiky, lab.Between(0, spike/10))
 			m.Expect(t, memory, spiky, lab.Between(spike, 1.05*spike))
-			// A second can hold a part of an eleventh period of the quota, and a busy machine gives less than the quota.
-			m.Expect(t, cpu, spiky, lab.Between(0.2, 0.34))
+			// A second can hold an eleventh period, the kernel stops a process only at a tick, and a busy machine gives less.
+			m.Expect(t, cpu, spiky, lab.Between(0.2, 0.38))
 		}
 		exporter.Await(t, memory, spiky, lab.Between(0, spike/10))
 	})

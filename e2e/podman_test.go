@@ -207,6 +207,10 @@ func testPodmanWithSocket(t *testing.T) {
 	asApp.podmanRun(t, "hog", []string{"--network=none", "--label=team=hog", "--memory=16m", "--memory-swap=16m"}, "sh", "-c", "sleep 1; exec "+oomHog)
 	unitExporter.Await(t, "container_condition", lab.Labels{"name": "hog", "container_label_team": "hog", "reason": "OOMKilled"}, lab.Is(1))
 
+	composed := lab.StartExporter(t, "--label-mode=compose")
+	composed.Await(t, "container_memory_usage_bytes", lab.Labels{"name": "systemd-shop", "service": "shop"}, lab.Present())
+	composed.Stop(t)
+
 	lab.Command(t, "systemctl", "restart", "shop")
 	unitExporter.Await(t, "container_restarts_total", lab.Labels{"name": "systemd-shop"}, lab.Is(1))
 	lab.Command(t, "systemctl", "stop", "shop")

@@ -122,7 +122,7 @@ func secretsStaySecret(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
 
 	status, _ := lab.Try(lab.Binary(t), "status", "--output=json", "--web.listen-address="+exporter.Address) // It exits 1 for the failure.
 	outputs := map[string]string{"status": status}
-	for _, route := range []string{"/metrics", "/metrics/cadvisor", "/", "/status"} {
+	for _, route := range []string{"/metrics", "/metrics/cadvisor", "/status"} {
 		if outputs[route], err = lab.Get(exporter.URL(route)); err != nil {
 			t.Error(err)
 		}

@@ -93,7 +93,7 @@ func TestCommandsTrustOnlyRootAndTheirOwnUser(t *testing.T) {
 				password, append(password, "127.0.0.1:8080"), append(password, "--web.listen-address=:8080"),
 				append(password, "https://127.0.0.1:8080", "--tls.insecure-skip-verify"), {"status", "ann:sesame@127.0.0.1:8080"},
 			} {
-				expectExit(t, 2, args, "password was not sent", "uid 65534", "--tls.ca-file")
+				expectExit(t, 2, args, "password or token was not sent", "uid 65534", "--tls.ca-file")
 			}
 			if strings.Contains(heard.Log(), "Authorization") {
 				t.Errorf("the server heard:\n%s", heard.Log())

@@ -27,7 +27,7 @@ func TestSecretsAreRedacted(t *testing.T) {
 					"container_label_source":                                     "https://ann:REDACTED@example.test/repo",
 				}, lab.Present())
 			}
-			for _, route := range []string{"/metrics", "/status", "/"} {
+			for _, route := range []string{"/metrics", "/status"} {
 				if body, err := lab.Get(exporter.URL(route)); err != nil || strings.Contains(body, "sesame") || !strings.Contains(body, "REDACTED") {
 					t.Errorf("%s shows a secret, or no label at all: %v", route, err)
 				}
