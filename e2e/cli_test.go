@@ -92,13 +92,13 @@ func TestCadvisorCommandLines(t *testing.T) {
 		t.Run("moved routes, beside our flags, from a file with CRLF", func(t *testing.T) {
 			exporter := start(t, "127.0.0.1:9339", "\ufeff-listen_ip=127.0.0.1", "-port=9339", "-url_base_prefix=/cadvisor",
 				"-prometheus_endpoint=/stats", "-env_metadata_whitelist=APP_,", "-raw_cgroup_prefix_whitelist=/init",
-				"-disable_root_cgroup_stats", "-enable_metrics=memory,tcp", "--collector.cpu=true\r")
+				"-disable_root_cgroup_stats", "-enable_metrics=memory,resctrl", "--no-collector.health", "--collector.cpu=true\r")
 			metrics := lab.Target(exporter.URL("/cadvisor/stats")).Await(t, "container_cpu_user_seconds_total",
 				lab.Labels{"name": "web", "container_env_app_mode": "live", "container_env_secret": ""}, lab.Present())
 			if ids := metrics.Select("container_memory_rss", nil).LabelValues("id"); len(ids) != 2 || ids[1] != "/init.scope" {
 				t.Errorf("got the cgroups %v, want one container and /init.scope", ids)
 			}
-			if !strings.Contains(exporter.Log(), "groups=tcp") {
+			if !strings.Contains(exporter.Log(), "groups=resctrl") {
 				t.Error("no warning names the group that is not offered")
 			}
 			expectExit(t, 2, []string{"status"}, "web", "--collector.health") // It is found, and has the group off.

@@ -63,6 +63,7 @@ func TestDiskUseUnderDocker(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		lab.StartDocker(t)
 		bound, flagged := t.TempDir(), t.TempDir()
+		lab.Command(t, "cp", "/etc/passwd", flagged) // On a tmpfs, an empty directory takes no space.
 		run := func(name string, flags ...string) (dir, layer string) {
 			id := lab.DockerRun(t, name, append(flags, "--network=none"), "sh", "-c", fillDisk+"; exec sleep 600")
 			awaitWritten(t, "docker", "logs", "--tail=1", name)
