@@ -75,20 +75,20 @@ func TestChart(t *testing.T) {
 			clusterPod{name: "refused", spec: "nodeName: " + clusterNode, container: "resources: {requests: {cpu: 1000}}"}.create(t)
 			prometheus.Await(t, `ALERTS{alertname="PodTerminated", alertstate="firing", pod="refused", reason="OutOfcpu"}`)
 		})
-		t.Run("an allowed client outlasts the API server", func(t *testing.T) {
-			exporter, stranger := string(awaitShippedPod(t, "node")), lab.Kubectl(t, "create", "token", "default")
-			server.Kill(t)
-			expectAnswer(t, exporter, token, "")
-			expectAnswer(t, exporter, stranger, "503")
-			server.Start(t)
-		})
 		t.Run("a missing exporter alerts", func(t *testing.T) {
 			const gone = `ALERTS{alertname="ContainerExporterGone", alertstate="firing", node="node01"}`
 			if early := prometheus.Query(t, gone); len(early) > 0 {
 				t.Errorf("it is still there: %v", early)
 			}
-			lab.Command(t, "helm", "uninstall", "container-exporter", shippedNamespace)
+			lab.Kubectl(t, "delete", "daemonset", "container-exporter", shippedNamespace)
 			prometheus.Await(t, gone)
+		})
+		// It comes last, as Prometheus' discovery is slow to recover from it.
+		t.Run("an allowed client outlasts the API server", func(t *testing.T) {
+			exporter, stranger := string(awaitShippedPod(t, "unscheduled-pods")), lab.Kubectl(t, "create", "token", "default")
+			server.Kill(t)
+			expectAnswer(t, exporter, token, "")
+			expectAnswer(t, exporter, stranger, "503")
 		})
 	})
 }

@@ -21,7 +21,11 @@ func TestPeaks(t *testing.T) {
 			m.Expect(t, "container_memory_working_set_bytes", spiky, lab.Between(0, spike/10))
 			m.Expect(t, memory, spiky, lab.Between(spike, 1.05*spike))
 			// A second can hold an eleventh period, the kernel stops a process only at a tick, and a busy machine gives less.
-			m.Expect(t, cpu, spiky, lab.Between(0.2, 0.38))
+			most := 0.38
+			if lab.InGuest() { // Recent kernels let a system call run past the quota, and emulation makes fallocate long.
+				most = 1.1
+			}
+			m.Expect(t, cpu, spiky, lab.Between(0.2, most))
 		}
 		exporter.Await(t, memory, spiky, lab.Between(0, spike/10))
 	})
