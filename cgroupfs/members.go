@@ -33,11 +33,10 @@ func (fs *FS) IsPopulated(cgroup string) bool {
 	if fs.layout == V2 {
 		return fileHas(fs.Dir(), cgroup, "cgroup.events", "populated 1")
 	}
-	threads, err := os.ReadFile(path.Join(fs.root, string(PIDs), cgroup, "pids.current"))
-	if err != nil {
-		return len(fs.Processes(cgroup)) > 0
+	if threads, ok := fs.Threads(cgroup).Get(); ok {
+		return threads > 0
 	}
-	return string(threads) != "0\n"
+	return len(fs.Processes(cgroup)) > 0
 }
 
 // IsFrozen tells whether a cgroup's processes are paused.
