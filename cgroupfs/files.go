@@ -15,11 +15,28 @@ type file struct {
 	name   string
 	parts  Parts
 	format format
-	// needed reports whether to read this file, given the values from the files before it.
-	needed func(*Stats) bool
+	// when says when to read this file, given the values from the files before it.
+	when func(*Stats) occasion
 }
 
-func always(*Stats) bool { return true }
+type occasion uint8
+
+const (
+	never occasion = iota
+	// afterWrite is for a setting. Where no watch reports writes, it is read each time.
+	afterWrite
+	eachTime
+)
+
+func always(*Stats) occasion  { return eachTime }
+func setting(*Stats) occasion { return afterWrite }
+
+func (o occasion) onlyIf(isNeeded bool) occasion {
+	if !isNeeded {
+		return never
+	}
+	return o
+}
 
 // format returns the parser of a file. size is what the "*" in its name stands for.
 type format interface{ parserFor(size string) parser }

@@ -115,7 +115,7 @@ func (fs *FS) Only(parts Parts) *FS {
 
 // List returns the path of every cgroup, parents first.
 func (fs *FS) List() ([]string, error) {
-	tree := fs.NewTree(0)
+	tree := fs.newTree(0, 0)
 	defer tree.Close()
 	cgroups, err := tree.Walk()
 	paths := make([]string, len(cgroups))

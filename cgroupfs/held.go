@@ -30,22 +30,17 @@ func (t *Tree) hold(c *Cgroup, i int, fd kernelfile.FD) bool {
 }
 
 func (t *Tree) closeFile(c *Cgroup, i int) {
-	if c.held[i] != kernelfile.Closed {
+	if c.held != nil && c.held[i] != kernelfile.Closed {
 		c.held[i].Close()
 		t.held.Add(-1)
 	}
 }
 
-// closeSubtree closes the files of c and its descendants, and returns the number of cgroups.
-func (t *Tree) closeSubtree(c *Cgroup) (cgroups int) {
+func (t *Tree) closeFiles(c *Cgroup) {
 	for i := range c.held {
 		t.closeFile(c, i)
 	}
 	c.held = nil
-	for _, child := range c.children {
-		cgroups += t.closeSubtree(child)
-	}
-	return cgroups + 1
 }
 
 func isOutOfFDs(err error) bool {
@@ -58,7 +53,7 @@ func (t *Tree) halveHeldLimit() {
 	defer t.heldMu.Unlock()
 	if held := t.HeldFiles(); held > 0 {
 		t.maxHeld = held / 2
-		t.closeSubtree(t.root)
+		t.root.each(t.closeFiles)
 	}
 }
 

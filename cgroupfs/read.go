@@ -22,6 +22,7 @@ var ErrMalformed = kernelfile.ErrMalformed
 type Reader struct {
 	tree   *Tree
 	buffer kernelfile.Buffer
+	text   []byte
 	// dir is the current cgroup's directory in one hierarchy. It is opened on first use.
 	dir       kernelfile.FD
 	hierarchy int
@@ -48,13 +49,23 @@ func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 	defer t.heldMu.RUnlock()
 	defer r.dir.Close()
 	s.Reset()
+	if c.parent == nil && parts&(MemoryTotal|SwapUsage) != 0 {
+		parts |= MemoryTotal | MemoryBreakdown // The root of v2 has no memory.current.
+	}
 	var first error
 	for i := range t.files {
 		f := &t.files[i]
-		if f.parts&parts == 0 || !c.dirs[f.hierarchy].exists() || !f.needed(s) {
+		if f.parts&parts == 0 || !c.dirs[f.hierarchy].exists() {
 			continue
 		}
-		content, err := r.content(c, i)
+		read := r.content
+		switch when := f.when(s); {
+		case when == never:
+			continue
+		case when == afterWrite && c.dirs[f.hierarchy].watch != 0:
+			read = r.constant
+		}
+		content, err := read(c, i)
 		if err == nil && !f.parse(content, s) {
 			err = ErrMalformed
 		}
@@ -67,7 +78,7 @@ func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 		}
 	}
 	if c.parent == nil && !s.Memory.Usage.IsKnown() {
-		s.Memory.Usage = sum(s.Memory.Anon, s.Memory.Cache) // The root of v2 has no memory.current.
+		s.Memory.Usage = sum(s.Memory.Anon, s.Memory.Cache)
 	}
 	return first
 }
@@ -103,19 +114,28 @@ func (r *Reader) content(c *Cgroup, i int) ([]byte, error) {
 	}
 
 	f := &r.tree.files[i]
+	if f.name == processesFile {
+		return r.once(c, f, kernelfile.Paged)
+	}
 	fd, err := r.open(c, f)
 	if err != nil {
 		return nil, err
-	}
-	if f.name == processesFile {
-		defer fd.Close()
-		return r.buffer.Read(fd, kernelfile.Paged)
 	}
 	content, err := r.buffer.Read(fd, kernelfile.Whole)
 	if err != nil || !r.tree.hold(c, i, fd) {
 		fd.Close()
 	}
 	return content, err
+}
+
+// once reads a file without holding it open.
+func (r *Reader) once(c *Cgroup, f *boundFile, shape kernelfile.Shape) ([]byte, error) {
+	fd, err := r.open(c, f)
+	if err != nil {
+		return nil, err
+	}
+	defer fd.Close()
+	return r.buffer.Read(fd, shape)
 }
 
 func (r *Reader) open(c *Cgroup, f *boundFile) (kernelfile.FD, error) {

@@ -31,20 +31,50 @@ type Parts uint64
 
 // The parts of [Stats].
 const (
-	CPULimits Parts = 1 << iota
-	CPUUsage
+	CPUQuota Parts = 1 << iota
+	CPUPeriod
+	CPUShares
+	CPUTotal
+	CPUModes // The times in user mode and in the kernel.
 	PerCPUUsage
-	CPUThrottling // Read where there is a quota, so it needs CPULimits.
-	MemoryLimits
-	MemoryUsage
+	CPUThrottling
+	MemoryLimit
+	SwapLimit
+	MemoryReservation
+	MemoryTotal
+	MemoryBreakdown // The kinds of page, faults and reclaim.
+	MemoryPeak
+	KernelMemory
+	SwapUsage
+	MemoryLimitHits
+	MemoryEvents
 	OOMKills
-	PressureStalls
-	DiskIO
-	Threads
+	CPUPressure
+	MemoryPressure
+	IOPressure
+	IOBytes
+	IORequests
+	IOCosts
+	ThreadCount
+	ThreadLimit
 	Processes
-	HugePageUsage // It needs [FS.WithHugePages].
+	HugePageTotal // These three need [FS.WithHugePages].
+	HugePagePeak
+	HugePageLimitHits
 	NUMAUsage
 	MemoryMigration
+)
+
+// The parts that belong together.
+const (
+	CPULimits      = CPUQuota | CPUPeriod | CPUShares
+	CPUUsage       = CPUTotal | CPUModes
+	MemoryLimits   = MemoryLimit | SwapLimit | MemoryReservation
+	MemoryUsage    = MemoryTotal | MemoryBreakdown | MemoryPeak | KernelMemory | SwapUsage | MemoryLimitHits | MemoryEvents
+	PressureStalls = CPUPressure | MemoryPressure | IOPressure
+	DiskIO         = IOBytes | IORequests | IOCosts
+	Threads        = ThreadCount | ThreadLimit
+	HugePageUsage  = HugePageTotal | HugePagePeak | HugePageLimitHits
 )
 
 // Stats holds one cgroup's values, alike for v1 and v2. Times are in nanoseconds and

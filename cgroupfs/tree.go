@@ -36,6 +36,8 @@ type Cgroup struct {
 	created  time.Time
 	// held has a descriptor for each of the tree's files, or is nil.
 	held []kernelfile.FD
+	// constants has an entry for each of the tree's files, or is nil.
+	constants []constant
 }
 
 // directory is a cgroup's directory in one hierarchy. The zero value means that it has none.
@@ -43,6 +45,9 @@ type directory struct {
 	inode uint64
 	// subdirs is -1 on file systems whose link counts do not include subdirectories.
 	subdirs int
+	watch   kernelfile.Watch
+	// unchanged is true if the watch has reported nothing since the directory was last checked.
+	unchanged bool
 }
 
 func (d directory) exists() bool { return d.inode != 0 }
@@ -58,6 +63,14 @@ func (c *Cgroup) Born() time.Time { return c.created }
 
 func (c *Cgroup) name() string { return path.Base(c.Path()) }
 
+// each calls visit for c and its descendants.
+func (c *Cgroup) each(visit func(*Cgroup)) {
+	visit(c)
+	for _, child := range c.children {
+		child.each(visit)
+	}
+}
+
 // Tree walks an [FS] repeatedly. It is not safe for concurrent use, but see [Reader].
 type Tree struct {
 	fs    *FS
@@ -71,6 +84,7 @@ type Tree struct {
 	heldMu  sync.RWMutex
 	maxHeld int
 
+	watches watches
 	buffer  kernelfile.Buffer
 	walked  []*Cgroup
 	walkErr error
@@ -78,8 +92,12 @@ type Tree struct {
 
 // NewTree returns a tree that holds up to maxOpenFiles files open between reads, which
 // saves most of their cost. It holds fewer if the process's limit on open files is low.
-func (fs *FS) NewTree(maxOpenFiles int) *Tree {
+// It watches directories with inotify, to read children and limits only when they have changed.
+func (fs *FS) NewTree(maxOpenFiles int) *Tree { return fs.newTree(maxOpenFiles, fs.watchLimit()) }
+
+func (fs *FS) newTree(maxOpenFiles, maxWatches int) *Tree {
 	t := &Tree{fs: fs, files: fs.bindFiles(v1Files, v2Files), maxHeld: min(maxOpenFiles, spareFiles())}
+	t.watches = watches{most: maxWatches, byID: map[kernelfile.Watch]watched{}}
 	for h := range t.roots {
 		t.roots[h] = kernelfile.Closed
 	}
@@ -92,6 +110,7 @@ func (t *Tree) Close() {
 		t.forget(t.root)
 	}
 	t.root, t.walked = nil, nil
+	t.watches.inotify.Close()
 	for h := range t.roots {
 		t.roots[h].Close()
 	}
@@ -105,6 +124,7 @@ func (t *Tree) Walk() ([]*Cgroup, error) {
 	if t.root == nil {
 		t.root, t.size = &Cgroup{relative: kernelfile.NameOf("./")}, 1
 	}
+	t.takeEvents()
 	for h, hierarchy := range t.fs.hierarchies {
 		var err error
 		if t.roots[h] == kernelfile.Closed {
@@ -138,9 +158,13 @@ func (t *Tree) visit(c *Cgroup, depth int) {
 		return false
 	})
 	for h, dir := range c.dirs {
-		if dir.exists() && dir.subdirs != known[h] {
+		if !dir.exists() {
+			continue
+		}
+		if dir.subdirs != known[h] {
 			t.list(c, h, depth)
 		}
+		t.watch(c, h)
 	}
 	for _, child := range c.children {
 		t.visit(child, depth+1)
@@ -154,7 +178,9 @@ func (t *Tree) stillExists(c *Cgroup) bool {
 		if !was.exists() {
 			continue
 		}
-		t.stat(c, h)
+		if !was.unchanged || !c.parent.dirs[h].unchanged {
+			t.stat(c, h)
+		}
 		if c.dirs[h].exists() && c.dirs[h].inode != was.inode {
 			return false
 		}
@@ -168,11 +194,12 @@ func (t *Tree) stat(c *Cgroup, h int) {
 	info, err := t.roots[h].Stat(c.relative)
 	if err != nil || !info.IsDir {
 		t.noteWalkError("stat", c, h, err)
+		t.unwatch(c, h)
 		c.dirs[h] = directory{}
 		return
 	}
 	const ownLinks = 2 // Its name and its "."; each subdirectory adds a "..".
-	c.dirs[h] = directory{inode: info.Inode, subdirs: max(int(info.Links)-ownLinks, -1)}
+	c.dirs[h].inode, c.dirs[h].subdirs = info.Inode, max(int(info.Links)-ownLinks, -1)
 	if c.created.IsZero() {
 		c.created = t.creationTime(c, h, info.Modified)
 	}
@@ -247,8 +274,16 @@ func (t *Tree) addChild(parent *Cgroup, h int, name string, depth int) {
 	}
 }
 
-// forget closes the files of c and its descendants, and subtracts them from the tree's size.
-func (t *Tree) forget(c *Cgroup) { t.size -= t.closeSubtree(c) }
+// forget ends the files and watches of c and its descendants, and subtracts them from the tree's size.
+func (t *Tree) forget(c *Cgroup) {
+	c.each(func(c *Cgroup) {
+		t.closeFiles(c)
+		for h := range c.dirs {
+			t.unwatch(c, h)
+		}
+		t.size--
+	})
+}
 
 func (t *Tree) noteLimit(format string, parent *Cgroup, limit int) {
 	if t.walkErr == nil {

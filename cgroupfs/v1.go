@@ -10,43 +10,43 @@ import (
 // v1Files lists the files of cgroup v1, in the order of reading.
 // See https://docs.kernel.org/admin-guide/cgroup-v1/.
 var v1Files = []file{
-	{CPU, "cpu.cfs_quota_us", CPULimits, parser(parseV1Quota), always},
-	{CPU, "cpu.cfs_period_us", CPULimits, number(func(s *Stats) *Value { return &s.CPU.Period }), always},
-	{CPU, "cpu.shares", CPULimits, number(func(s *Stats) *Value { return &s.CPU.shares }), always},
+	{CPU, "cpu.cfs_quota_us", CPUQuota | CPUThrottling, parser(parseV1Quota), setting},
+	{CPU, "cpu.cfs_period_us", CPUPeriod, number(func(s *Stats) *Value { return &s.CPU.Period }), setting},
+	{CPU, "cpu.shares", CPUShares, number(func(s *Stats) *Value { return &s.CPU.shares }), setting},
 	{CPU, "cpu.stat", CPUThrottling, keyed(v1CPUKey), hasQuota},
 
 	{CPUAcct, "cpuacct.usage_percpu", PerCPUUsage, parser(parsePerCPU), always},
-	{CPUAcct, "cpuacct.usage", CPUUsage, number(func(s *Stats) *Value { return &s.CPU.Usage }), lacksUsage},
-	{CPUAcct, "cpuacct.stat", CPUUsage, keyed(v1CPUAcctKey), always},
+	{CPUAcct, "cpuacct.usage", CPUTotal, number(func(s *Stats) *Value { return &s.CPU.Usage }), lacksUsage},
+	{CPUAcct, "cpuacct.stat", CPUModes, keyed(v1CPUAcctKey), always},
 
-	{Memory, "memory.limit_in_bytes", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Limit }), always},
-	{Memory, "memory.memsw.limit_in_bytes", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), always},
-	{Memory, "memory.soft_limit_in_bytes", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), always},
-	{Memory, "memory.usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
-	{Memory, "memory.stat", MemoryUsage, keyed(v1MemoryKey), always},
-	{Memory, "memory.max_usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
-	{Memory, "memory.kmem.usage_in_bytes", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Kernel }), always},
-	{Memory, "memory.failcnt", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.LimitHits }), always},
-	{Memory, "memory.memsw.failcnt", MemoryUsage, parser(addSwapLimitHits), mayHaveSwapLimit},
+	{Memory, "memory.limit_in_bytes", MemoryLimit, limit(func(s *Stats) *Value { return &s.Memory.Limit }), setting},
+	{Memory, "memory.memsw.limit_in_bytes", SwapLimit | MemoryLimitHits, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), setting},
+	{Memory, "memory.soft_limit_in_bytes", MemoryReservation, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), setting},
+	{Memory, "memory.usage_in_bytes", MemoryTotal, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
+	{Memory, "memory.stat", MemoryBreakdown | SwapUsage, keyed(v1MemoryKey), always},
+	{Memory, "memory.max_usage_in_bytes", MemoryPeak, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
+	{Memory, "memory.kmem.usage_in_bytes", KernelMemory, number(func(s *Stats) *Value { return &s.Memory.Kernel }), always},
+	{Memory, "memory.failcnt", MemoryLimitHits, number(func(s *Stats) *Value { return &s.Memory.LimitHits }), always},
+	{Memory, "memory.memsw.failcnt", MemoryLimitHits, parser(addSwapLimitHits), mayHaveSwapLimit},
 	{Memory, v1OOMFile, OOMKills, keyed(oomKey), always},
 
-	{IO, "blkio.throttle.io_service_bytes_recursive", DiskIO, blkio(func(d *DeviceIO) []Value { return d.Bytes[:] }), always},
-	{IO, "blkio.throttle.io_serviced_recursive", DiskIO, blkio(func(d *DeviceIO) []Value { return d.Requests[:] }), hasDevices},
+	{IO, "blkio.throttle.io_service_bytes_recursive", IOBytes | IORequests, blkio(func(d *DeviceIO) []Value { return d.Bytes[:] }), always},
+	{IO, "blkio.throttle.io_serviced_recursive", IORequests, blkio(func(d *DeviceIO) []Value { return d.Requests[:] }), hasDevices},
 
-	{PIDs, "pids.current", Threads, number(func(s *Stats) *Value { return &s.Threads }), always},
-	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
+	{PIDs, "pids.current", ThreadCount, number(func(s *Stats) *Value { return &s.Threads }), always},
+	{PIDs, "pids.max", ThreadLimit, limit(func(s *Stats) *Value { return &s.ThreadLimit }), setting},
 
 	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
 
 	// Those with reservations, from Linux 5.7, come last and so win.
-	{HugeTLB, "hugetlb.*.usage_in_bytes", HugePageUsage, hugeUsage, always},
-	{HugeTLB, "hugetlb.*.max_usage_in_bytes", HugePageUsage, hugePeak, always},
-	{HugeTLB, "hugetlb.*.failcnt", HugePageUsage, hugeLimitHits, always},
-	{HugeTLB, "hugetlb.*.rsvd.usage_in_bytes", HugePageUsage, hugeUsage, always},
-	{HugeTLB, "hugetlb.*.rsvd.max_usage_in_bytes", HugePageUsage, hugePeak, always},
-	{HugeTLB, "hugetlb.*.rsvd.failcnt", HugePageUsage, hugeLimitHits, always},
+	{HugeTLB, "hugetlb.*.usage_in_bytes", HugePageTotal, hugeUsage, always},
+	{HugeTLB, "hugetlb.*.max_usage_in_bytes", HugePagePeak, hugePeak, always},
+	{HugeTLB, "hugetlb.*.failcnt", HugePageLimitHits, hugeLimitHits, always},
+	{HugeTLB, "hugetlb.*.rsvd.usage_in_bytes", HugePageTotal, hugeUsage, always},
+	{HugeTLB, "hugetlb.*.rsvd.max_usage_in_bytes", HugePagePeak, hugePeak, always},
+	{HugeTLB, "hugetlb.*.rsvd.failcnt", HugePageLimitHits, hugeLimitHits, always},
 	{Memory, numaFile, NUMAUsage, parser(parseV1NUMA), always},
-	{CPUSet, "cpuset.memory_migrate", MemoryMigration, number(func(s *Stats) *Value { return &s.MigratesMemory }), always},
+	{CPUSet, "cpuset.memory_migrate", MemoryMigration, number(func(s *Stats) *Value { return &s.MigratesMemory }), setting},
 }
 
 const v1OOMFile = "memory.oom_control"
@@ -57,11 +57,11 @@ var fallbacks = map[string][]string{
 	"blkio.throttle.io_serviced_recursive":      {"blkio.throttle.io_serviced", "blkio.bfq.io_serviced_recursive"},
 }
 
-func hasQuota(s *Stats) bool   { return s.CPU.Quota.IsKnown() }
-func lacksUsage(s *Stats) bool { return !s.CPU.Usage.IsKnown() }
-func hasDevices(s *Stats) bool { return len(s.IO) > 0 }
+func hasQuota(s *Stats) occasion   { return eachTime.onlyIf(s.CPU.Quota.IsKnown()) }
+func lacksUsage(s *Stats) occasion { return eachTime.onlyIf(!s.CPU.Usage.IsKnown()) }
+func hasDevices(s *Stats) occasion { return eachTime.onlyIf(len(s.IO) > 0) }
 
-func mayHaveSwapLimit(s *Stats) bool { return s.Memory.SwapLimit != Known(0) }
+func mayHaveSwapLimit(s *Stats) occasion { return eachTime.onlyIf(s.Memory.SwapLimit != Known(0)) }
 
 // addSwapLimitHits adds the hits of the limit on memory and swap together. The kernel checks
 // that one first, so where the two are equal, memory.failcnt stays 0.

@@ -9,35 +9,35 @@ import (
 // v2Files lists the files of cgroup v2, in the order of reading.
 // See https://docs.kernel.org/admin-guide/cgroup-v2.html.
 var v2Files = []file{
-	{CPU, "cpu.max", CPULimits, parser(parseCPUMax), always},
-	{CPU, "cpu.weight", CPULimits, number(func(s *Stats) *Value { return &s.CPU.weight }), always},
+	{CPU, "cpu.max", CPUQuota | CPUPeriod | CPUThrottling, parser(parseCPUMax), setting},
+	{CPU, "cpu.weight", CPUShares, number(func(s *Stats) *Value { return &s.CPU.weight }), setting},
 	{CPUAcct, "cpu.stat", CPUUsage | CPUThrottling, keyed(v2CPUKey), always},
 
-	{Memory, "memory.max", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Limit }), always},
-	{Memory, "memory.swap.max", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), always},
+	{Memory, "memory.max", MemoryLimit, limit(func(s *Stats) *Value { return &s.Memory.Limit }), setting},
+	{Memory, "memory.swap.max", SwapLimit, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), setting},
 	// Runtimes put a reservation in memory.low; the kubelet's memory QoS uses memory.min.
-	{Memory, "memory.low", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), always},
-	{Memory, "memory.min", MemoryLimits, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), reservesNothing},
-	{Memory, "memory.current", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
-	{Memory, "memory.stat", MemoryUsage, parser(parseV2MemoryStat), always},
-	{Memory, "memory.peak", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
-	{Memory, "memory.swap.current", MemoryUsage, number(func(s *Stats) *Value { return &s.Memory.Swap }), always},
-	{Memory, v2OOMFile, MemoryUsage | OOMKills, parser(parseMemoryEvents), always},
+	{Memory, "memory.low", MemoryReservation, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), setting},
+	{Memory, "memory.min", MemoryReservation, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), reservesNothing},
+	{Memory, "memory.current", MemoryTotal, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
+	{Memory, "memory.stat", MemoryBreakdown | KernelMemory, parser(parseV2MemoryStat), always},
+	{Memory, "memory.peak", MemoryPeak, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
+	{Memory, "memory.swap.current", SwapUsage, number(func(s *Stats) *Value { return &s.Memory.Swap }), always},
+	{Memory, v2OOMFile, MemoryLimitHits | MemoryEvents | OOMKills, parser(parseMemoryEvents), always},
 
-	{Pressure, "cpu.pressure", PressureStalls, stalls(func(s *Stats) *Stalls { return &s.CPUStalls }), always},
-	{Pressure, "memory.pressure", PressureStalls, stalls(func(s *Stats) *Stalls { return &s.MemoryStalls }), always},
-	{Pressure, "io.pressure", PressureStalls, stalls(func(s *Stats) *Stalls { return &s.IOStalls }), always},
+	{Pressure, "cpu.pressure", CPUPressure, stalls(func(s *Stats) *Stalls { return &s.CPUStalls }), always},
+	{Pressure, "memory.pressure", MemoryPressure, stalls(func(s *Stats) *Stalls { return &s.MemoryStalls }), always},
+	{Pressure, "io.pressure", IOPressure, stalls(func(s *Stats) *Stalls { return &s.IOStalls }), always},
 
 	{IO, "io.stat", DiskIO, parser(parseIOStat), always},
 
-	{PIDs, "pids.current", Threads, number(func(s *Stats) *Value { return &s.Threads }), always},
-	{PIDs, "pids.max", Threads, limit(func(s *Stats) *Value { return &s.ThreadLimit }), always},
+	{PIDs, "pids.current", ThreadCount, number(func(s *Stats) *Value { return &s.Threads }), always},
+	{PIDs, "pids.max", ThreadLimit, limit(func(s *Stats) *Value { return &s.ThreadLimit }), setting},
 
 	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
 
-	{HugeTLB, "hugetlb.*.current", HugePageUsage, hugeUsage, always},
-	{HugeTLB, "hugetlb.*.rsvd.current", HugePageUsage, hugeUsage, always}, // From Linux 5.7. It comes later, and so wins.
-	{HugeTLB, "hugetlb.*.events", HugePageUsage, hugeEvents, always},
+	{HugeTLB, "hugetlb.*.current", HugePageTotal, hugeUsage, always},
+	{HugeTLB, "hugetlb.*.rsvd.current", HugePageTotal, hugeUsage, always}, // From Linux 5.7. It comes later, and so wins.
+	{HugeTLB, "hugetlb.*.events", HugePageLimitHits, hugeEvents, always},
 	{Memory, numaFile, NUMAUsage, parser(parseV2NUMA), always},
 }
 
@@ -46,7 +46,7 @@ const (
 	microsecond = 1000
 )
 
-func reservesNothing(s *Stats) bool { return s.Memory.Reservation == Known(0) }
+func reservesNothing(s *Stats) occasion { return afterWrite.onlyIf(s.Memory.Reservation == Known(0)) }
 
 // parseCPUMax parses the quota, or "max", and the period:
 //

@@ -28,17 +28,17 @@ var presenceFamilies = []family{
 
 var specFamilies = []family{
 	gauge("container_spec_cpu_period", "Length of the period that the CPU quota is for, in microseconds.",
-		cgroupfs.CPULimits, perCgroup(func(s *sample) value { return s.CPU.Period })),
+		cgroupfs.CPUPeriod, perCgroup(func(s *sample) value { return s.CPU.Period })),
 	gauge("container_spec_cpu_quota", "CPU time allowed in each period, in microseconds. Absent where there is no quota.",
-		cgroupfs.CPULimits, perCgroup(func(s *sample) value { return s.CPU.Quota })),
+		cgroupfs.CPUQuota, perCgroup(func(s *sample) value { return s.CPU.Quota })),
 	gauge("container_spec_cpu_shares", "Claim on a busy CPU, relative to the cgroup's siblings.",
-		cgroupfs.CPULimits, perCgroup(cpuShares)),
+		cgroupfs.CPUShares, perCgroup(cpuShares)),
 	gauge("container_spec_memory_limit_bytes", "Limit on memory, or 0 for none.",
-		cgroupfs.MemoryLimits, perCgroup(func(s *sample) value { return s.Memory.Limit })),
+		cgroupfs.MemoryLimit, perCgroup(func(s *sample) value { return s.Memory.Limit })),
 	gauge("container_spec_memory_reservation_limit_bytes", "Memory that is reclaimed last, or 0 for none.",
-		cgroupfs.MemoryLimits, perCgroup(func(s *sample) value { return s.Memory.Reservation })),
+		cgroupfs.MemoryReservation, perCgroup(func(s *sample) value { return s.Memory.Reservation })),
 	gauge("container_spec_memory_swap_limit_bytes", "Limit on swap (on cgroup v1, on memory and swap together), or 0 for none.",
-		cgroupfs.MemoryLimits, perCgroup(func(s *sample) value { return s.Memory.SwapLimit })),
+		cgroupfs.SwapLimit, perCgroup(func(s *sample) value { return s.Memory.SwapLimit })),
 }
 
 func lastSeen(r *reading, out *emitter) {

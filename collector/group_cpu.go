@@ -7,28 +7,26 @@ import (
 	"container_exporter/cgroupfs"
 )
 
-const throttling = cgroupfs.CPULimits | cgroupfs.CPUThrottling
-
 // CPU is the group of CPU time and throttling.
 const CPU Group = "cpu"
 
 var cpuGroup = group{name: CPU, onByDefault: true, families: []family{
 	counter("container_cpu_usage_seconds_total", "CPU time used: in total, or with the group percpu on cgroup v1, on each CPU.",
-		cgroupfs.CPUUsage, eachCgroup(cpuUsage), "cpu"),
+		cgroupfs.CPUTotal, eachCgroup(cpuUsage), "cpu"),
 	counter("container_cpu_user_seconds_total", "CPU time used in user mode.",
-		cgroupfs.CPUUsage, nanoseconds(func(s *sample) value { return s.CPU.User })),
+		cgroupfs.CPUModes, nanoseconds(func(s *sample) value { return s.CPU.User })),
 	counter("container_cpu_system_seconds_total", "CPU time used in the kernel.",
-		cgroupfs.CPUUsage, nanoseconds(func(s *sample) value { return s.CPU.System })),
+		cgroupfs.CPUModes, nanoseconds(func(s *sample) value { return s.CPU.System })),
 	counter("container_cpu_cfs_periods_total", "Periods of the CPU quota in which the cgroup ran.",
-		throttling, perCgroup(func(s *sample) value { return s.withQuota(s.CPU.Periods) })),
+		cgroupfs.CPUThrottling, perCgroup(func(s *sample) value { return s.withQuota(s.CPU.Periods) })),
 	counter("container_cpu_cfs_throttled_periods_total", "Periods in which the CPU quota ran out.",
-		throttling, perCgroup(func(s *sample) value { return s.withQuota(s.CPU.ThrottledPeriods) })),
+		cgroupfs.CPUThrottling, perCgroup(func(s *sample) value { return s.withQuota(s.CPU.ThrottledPeriods) })),
 	counter("container_cpu_cfs_throttled_seconds_total", "Time spent waiting because the CPU quota had run out.",
-		throttling, nanoseconds(func(s *sample) value { return s.withQuota(s.CPU.Throttled) })),
+		cgroupfs.CPUThrottling, nanoseconds(func(s *sample) value { return s.withQuota(s.CPU.Throttled) })),
 	counter("container_cpu_cfs_burst_periods_total", "Periods in which CPU quota that had been saved up was used.",
-		throttling, perCgroup(func(s *sample) value { return s.withQuota(s.CPU.BurstPeriods) })),
+		cgroupfs.CPUThrottling, perCgroup(func(s *sample) value { return s.withQuota(s.CPU.BurstPeriods) })),
 	counter("container_cpu_cfs_burst_seconds_total", "CPU time used beyond the quota, from what had been saved up.",
-		throttling, nanoseconds(func(s *sample) value { return s.withQuota(s.CPU.Burst) })),
+		cgroupfs.CPUThrottling, nanoseconds(func(s *sample) value { return s.withQuota(s.CPU.Burst) })),
 }}
 
 // PerCPU is the group that splits the CPU time of cgroup v1 by CPU. It needs [CPU].

@@ -15,11 +15,11 @@ const (
 
 var hugeTLBGroup = group{name: HugeTLB, families: []family{
 	gauge("container_hugetlb_usage_bytes", "Huge pages that are used or reserved.",
-		cgroupfs.HugePageUsage, perPageSize(func(h *cgroupfs.HugePages) value { return h.Usage }), "pagesize"),
+		cgroupfs.HugePageTotal, perPageSize(func(h *cgroupfs.HugePages) value { return h.Usage }), "pagesize"),
 	gauge("container_hugetlb_max_usage_bytes", "The most huge pages that were used or reserved. Only on cgroup v1.",
-		cgroupfs.HugePageUsage, perPageSize(func(h *cgroupfs.HugePages) value { return h.Peak }), "pagesize"),
+		cgroupfs.HugePagePeak, perPageSize(func(h *cgroupfs.HugePages) value { return h.Peak }), "pagesize"),
 	counter("container_hugetlb_failcnt", "Times that the limit on huge pages was hit.",
-		cgroupfs.HugePageUsage, perPageSize(func(h *cgroupfs.HugePages) value { return h.LimitHits }), "pagesize"),
+		cgroupfs.HugePageLimitHits, perPageSize(func(h *cgroupfs.HugePages) value { return h.LimitHits }), "pagesize"),
 }}
 
 var memoryNUMAGroup = group{name: MemoryNUMA, families: []family{

@@ -7,15 +7,15 @@ const Pressure Group = "pressure"
 
 var pressureGroup = group{name: Pressure, onByDefault: true, families: []family{
 	counter("container_pressure_cpu_waiting_seconds_total", "Time in which some task waited for a CPU.",
-		cgroupfs.PressureStalls, nanoseconds(func(s *sample) value { return s.CPUStalls.Some })),
+		cgroupfs.CPUPressure, nanoseconds(func(s *sample) value { return s.CPUStalls.Some })),
 	counter("container_pressure_cpu_stalled_seconds_total", "Time in which all busy tasks waited for a CPU.",
-		cgroupfs.PressureStalls, nanoseconds(func(s *sample) value { return s.CPUStalls.Full })),
+		cgroupfs.CPUPressure, nanoseconds(func(s *sample) value { return s.CPUStalls.Full })),
 	counter("container_pressure_memory_waiting_seconds_total", "Time in which some task waited for memory.",
-		cgroupfs.PressureStalls, nanoseconds(func(s *sample) value { return s.MemoryStalls.Some })),
+		cgroupfs.MemoryPressure, nanoseconds(func(s *sample) value { return s.MemoryStalls.Some })),
 	counter("container_pressure_memory_stalled_seconds_total", "Time in which all busy tasks waited for memory.",
-		cgroupfs.PressureStalls, nanoseconds(func(s *sample) value { return s.MemoryStalls.Full })),
+		cgroupfs.MemoryPressure, nanoseconds(func(s *sample) value { return s.MemoryStalls.Full })),
 	counter("container_pressure_io_waiting_seconds_total", "Time in which some task waited for block I/O.",
-		cgroupfs.PressureStalls, nanoseconds(func(s *sample) value { return s.IOStalls.Some })),
+		cgroupfs.IOPressure, nanoseconds(func(s *sample) value { return s.IOStalls.Some })),
 	counter("container_pressure_io_stalled_seconds_total", "Time in which all busy tasks waited for block I/O.",
-		cgroupfs.PressureStalls, nanoseconds(func(s *sample) value { return s.IOStalls.Full })),
+		cgroupfs.IOPressure, nanoseconds(func(s *sample) value { return s.IOStalls.Full })),
 }}

@@ -87,6 +87,13 @@ type Buffer struct{ data []byte }
 
 const initialSize = 8 << 10
 
+func (b *Buffer) space() []byte {
+	if b.data == nil {
+		b.data = make([]byte, initialSize)
+	}
+	return b.data
+}
+
 // Read returns the file's content from its start, valid until the buffer is next used.
 func (b *Buffer) Read(fd FD, shape Shape) ([]byte, error) {
 	size := 0
