@@ -13,9 +13,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	buildinfo "github.com/prometheus/client_golang/prometheus/collectors/version"
 	"github.com/prometheus/common/promslog"
 	"github.com/prometheus/common/version"
 
@@ -78,7 +75,5 @@ func serve(ctx context.Context, settings *config.Config) error {
 	}
 	defer stop()
 
-	own := prometheus.NewRegistry()
-	own.MustRegister(buildinfo.NewCollector(config.Program), collectors.NewGoCollector(), new(linux.ProcessCollector))
-	return web.Serve(ctx, settings.Web, node, own, logger)
+	return web.Serve(ctx, settings.Web, node, web.NewRegistry(config.Program, settings.Web), logger)
 }

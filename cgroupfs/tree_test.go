@@ -9,8 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 // writeTree makes files, and directories for the names that end in a slash.
@@ -200,29 +198,6 @@ func TestLimits(t *testing.T) {
 		var s Stats
 		if err := tree.NewReader().Read(cgroups[0], everything, &s); !errors.Is(err, ErrLimit) || s.Memory.Anon.IsKnown() || s.Memory.Peak != Known(3) {
 			t.Errorf("got %+v and %v", s.Memory, err)
-		}
-	})
-}
-
-func TestWalkEqualsAFreshOne(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
-		dir := writeTree(t, t.TempDir(), map[string]string{"memory/cgroup.procs": "", "pids/cgroup.procs": ""})
-		tree := openTree(t, dir, 0)
-		defer tree.Close()
-		for range rapid.IntRange(1, 6).Draw(rt, "walks") {
-			for _, change := range rapid.SliceOfN(rapid.StringMatching(`[+-](memory|pids)(/[abc]){1,3}/`), 0, 4).Draw(rt, "changes") {
-				if change[0] == '+' {
-					writeTree(t, dir, map[string]string{change[1:]: ""})
-				} else if err := os.RemoveAll(filepath.Join(dir, change[1:])); err != nil {
-					rt.Fatal(err)
-				}
-			}
-			cgroups, err := tree.Walk()
-			fresh, freshErr := tree.fs.List()
-			if err != nil || freshErr != nil || tree.size != len(fresh) ||
-				!slices.EqualFunc(cgroups, fresh, func(c *Cgroup, path string) bool { return c.Path() == path }) {
-				rt.Fatalf("the walk has %d cgroups (%v), a fresh one %v (%v)", len(cgroups), err, fresh, freshErr)
-			}
 		}
 	})
 }

@@ -22,7 +22,9 @@ type Config struct {
 	Mode      relabel.Mode
 	// Groups are served besides the families that always are. A group that is off reads nothing.
 	Groups []Group
-	Logger *slog.Logger
+	// KeepFamily picks among those families, by name. What only the others need is not read. Nil keeps all.
+	KeepFamily func(name string) bool
+	Logger     *slog.Logger
 
 	// Rootfs, Procfs and Sysfs are the host's. Those left empty are found.
 	Rootfs, Procfs, Sysfs string

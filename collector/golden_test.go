@@ -19,8 +19,8 @@ import (
 
 var update = flag.Bool("update", false, "write the golden files and docs/metrics.md anew")
 
-// fixtureNode serves a copy of a fixture.
-func fixtureNode(tb testing.TB, fixture, mode string) *fakeNode {
+// copyFixture returns a node that is yet to be started.
+func copyFixture(tb testing.TB, fixture string) (*fakeNode, []*inventory.Container) {
 	tb.Helper()
 	n := &fakeNode{TB: tb, root: tb.TempDir()}
 	n.check(os.CopyFS(n.root, os.DirFS(filepath.Join("../fixtures", fixture))))
@@ -36,6 +36,13 @@ func fixtureNode(tb testing.TB, fixture, mode string) *fakeNode {
 			}
 		}
 	}
+	return n, containers
+}
+
+// fixtureNode serves a copy of a fixture.
+func fixtureNode(tb testing.TB, fixture, mode string) *fakeNode {
+	tb.Helper()
+	n, containers := copyFixture(tb, fixture)
 	if mode == relabel.Kubelet { // Sources keep only the variables that are asked for, and by default none.
 		for _, c := range containers {
 			c.Env = nil

@@ -10,7 +10,7 @@ import (
 // always is the group of the families that cannot be turned off.
 const always Group = "always"
 
-var alwaysGroup = group{name: always, newReader: newRunReader, families: slices.Concat(presenceFamilies, specFamilies, machineFamilies, exporterFamilies)}
+var alwaysGroup = group{name: always, reports: true, newReader: newRunReader, families: slices.Concat(presenceFamilies, specFamilies, machineFamilies, exporterFamilies)}
 
 var presenceFamilies = []family{
 	gauge("container_last_seen",
@@ -34,11 +34,11 @@ var specFamilies = []family{
 	gauge("container_spec_cpu_shares", "Claim on a busy CPU, relative to the cgroup's siblings.",
 		cgroupfs.CPUShares, perCgroup(cpuShares)),
 	gauge("container_spec_memory_limit_bytes", "Limit on memory, or 0 for none.",
-		cgroupfs.MemoryLimit, perCgroup(func(s *sample) value { return s.Memory.Limit })),
+		cgroupfs.MemoryLimit, perCgroup(func(s *sample) value { return s.Memory.Limit })).with(machineSize),
 	gauge("container_spec_memory_reservation_limit_bytes", "Memory that is reclaimed last, or 0 for none.",
 		cgroupfs.MemoryReservation, perCgroup(func(s *sample) value { return s.Memory.Reservation })),
 	gauge("container_spec_memory_swap_limit_bytes", "Limit on swap (on cgroup v1, on memory and swap together), or 0 for none.",
-		cgroupfs.SwapLimit, perCgroup(func(s *sample) value { return s.Memory.SwapLimit })),
+		cgroupfs.SwapLimit, perCgroup(func(s *sample) value { return s.Memory.SwapLimit })).with(machineSize),
 }
 
 func lastSeen(r *reading, out *emitter) {

@@ -32,7 +32,7 @@ var cpuGroup = group{name: CPU, onByDefault: true, families: []family{
 // PerCPU is the group that splits the CPU time of cgroup v1 by CPU. It needs [CPU].
 const PerCPU Group = "percpu"
 
-var perCPUGroup = group{name: PerCPU, onByDefault: true, requires: CPU, parts: cgroupfs.PerCPUUsage}
+var perCPUGroup = group{name: PerCPU, onByDefault: true}
 
 func (s *sample) withQuota(v value) value {
 	if !s.CPU.Quota.IsKnown() {

@@ -11,9 +11,9 @@ import (
 // Disk is the group of file systems, and of what containers' layers, logs and volumes take.
 const Disk Group = "disk"
 
-var diskGroup = group{name: Disk, onByDefault: true, newReader: newDiskReader, families: []family{
+var diskGroup = group{name: Disk, onByDefault: true, provides: sizes, newReader: newDiskReader, families: []family{
 	gauge("container_fs_usage_bytes", "Size of a container's writable layer, measured about once a minute. Outside containerd, with its logs if they are on that device. On the root, space used on each file system.",
-		noFiles, both(eachFilesystem(func(u *disk.Usage) value { return cgroupfs.Known(u.Used) }), eachLayer(layerUsage)), "device"),
+		noFiles, both(eachFilesystem(func(u *disk.Usage) value { return cgroupfs.Known(u.Used) }), eachLayer(layerUsage)), "device").with(layerSizes | logSizes),
 	gauge("container_fs_limit_bytes", "Size of the file system that holds a container's writable layer, or of the layer's quota. On the root, of each file system.",
 		noFiles, both(eachFilesystem(func(u *disk.Usage) value { return cgroupfs.Known(u.Size) }), eachLayer(layerLimit)), "device"),
 	gauge("container_fs_inodes_free", "Free inodes of each file system that has a fixed number. Only on the root.",
@@ -21,9 +21,9 @@ var diskGroup = group{name: Disk, onByDefault: true, newReader: newDiskReader, f
 	gauge("container_fs_inodes_total", "Inodes of each file system that has a fixed number. Only on the root.",
 		noFiles, eachFilesystem(func(u *disk.Usage) value { return knownIf(u.Inodes, u.Inodes > 0) }), "device"),
 	gauge("container_log_size_bytes", "Size of the container's log files, rotated ones too. Absent if it has none.",
-		noFiles, eachWorkload(func(w *workload, out *emitter) { out.addKnown(w.labels, w.logs.size) })),
+		noFiles, eachWorkload(func(w *workload, out *emitter) { out.addKnown(w.labels, w.logs.size) })).with(logSizes),
 	gauge("container_volume_content_bytes", "What a volume's own files take, as du counts. A shared volume is on each of its containers.",
-		noFiles, eachWorkload(volumeContents), "mountpoint", "volume"),
+		noFiles, eachWorkload(volumeContents), "mountpoint", "volume").with(volumeSizes),
 }}
 
 func eachFilesystem(get func(*disk.Usage) value) seriesFunc {
@@ -82,26 +82,26 @@ func newDiskReader(s *scanner) reader {
 func (d diskReader) read(r *reading) {
 	snapshot := d.filesystems.await(r)
 	// The logs come first. They are then measured before the layer, whose usage has them.
-	measure := func(all ...*directory) {
-		for _, dir := range all {
-			if dir.Directory != nil {
-				dir.size = knownIf(d.filesystems.monitor.Size(dir.Directory, r.time))
-			}
+	measure := func(dir *directory, kind inputs) {
+		if dir.Directory != nil && d.inputs&kind != 0 {
+			dir.size = knownIf(d.filesystems.monitor.Size(dir.Directory, r.time))
 		}
 	}
 	for i := range r.samples {
 		if s := &r.samples[i]; s.container != nil && s.container.State == inventory.Running {
 			if storage := snapshot.Containers[s.container.Key()]; storage != nil {
 				s.layer, s.logs = directoryOf(storage.Layer), directoryOf(storage.Logs)
-				measure(&s.logs, &s.layer)
+				measure(&s.logs, logSizes)
+				measure(&s.layer, layerSizes)
 			}
 		}
 	}
 	for i := range r.workloads {
 		w := &r.workloads[i]
-		measure(&w.logs, &w.layer)
+		measure(&w.logs, logSizes)
+		measure(&w.layer, layerSizes)
 		for j := range w.volumes {
-			measure(&w.volumes[j].directory)
+			measure(&w.volumes[j].directory, volumeSizes)
 		}
 	}
 	for _, f := range snapshot.Real {

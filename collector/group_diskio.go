@@ -20,9 +20,9 @@ var diskIOGroup = group{name: DiskIO, onByDefault: true, newReader: newDiskIORea
 	counter("container_fs_writes_bytes_total", "Bytes written to the device.",
 		cgroupfs.IOBytes, transferred(cgroupfs.Write), "device"),
 	counter("container_fs_reads_total", "Reads from the device.",
-		cgroupfs.IORequests, requests(cgroupfs.Read, func(d *blockdevice.IOStats) uint64 { return d.ReadIOs }), "device"),
+		cgroupfs.IORequests, requests(cgroupfs.Read, func(d *blockdevice.IOStats) uint64 { return d.ReadIOs }), "device").with(diskstats),
 	counter("container_fs_writes_total", "Writes to the device.",
-		cgroupfs.IORequests, requests(cgroupfs.Write, func(d *blockdevice.IOStats) uint64 { return d.WriteIOs }), "device"),
+		cgroupfs.IORequests, requests(cgroupfs.Write, func(d *blockdevice.IOStats) uint64 { return d.WriteIOs }), "device").with(diskstats),
 	counter("container_blkio_device_usage_total", "Bytes transferred, by device and operation.",
 		cgroupfs.IOBytes, blkioUsage, "device", "major", "minor", "operation"),
 	counter("container_fs_io_cost_usage_seconds_total", "Device time that io.cost has charged, where that is on.",
@@ -35,23 +35,23 @@ var diskIOGroup = group{name: DiskIO, onByDefault: true, newReader: newDiskIORea
 		cgroupfs.IOCosts, ioCost(func(c *cgroupfs.IOCost) value { return c.InDelay }), "device"),
 
 	counter("container_fs_sector_reads_total", "Sectors read from the device. Only on the root.",
-		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.ReadSectors }), "device"),
+		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.ReadSectors }), "device").with(diskstats),
 	counter("container_fs_sector_writes_total", "Sectors written to the device. Only on the root.",
-		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.WriteSectors }), "device"),
+		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.WriteSectors }), "device").with(diskstats),
 	counter("container_fs_reads_merged_total", "Reads that were joined to a neighbour. Only on the root.",
-		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.ReadMerges }), "device"),
+		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.ReadMerges }), "device").with(diskstats),
 	counter("container_fs_writes_merged_total", "Writes that were joined to a neighbour. Only on the root.",
-		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.WriteMerges }), "device"),
+		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.WriteMerges }), "device").with(diskstats),
 	counter("container_fs_read_seconds_total", "Time that all reads took together. Only on the root.",
-		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.ReadTicks }), "device"),
+		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.ReadTicks }), "device").with(diskstats),
 	counter("container_fs_write_seconds_total", "Time that all writes took together. Only on the root.",
-		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.WriteTicks }), "device"),
+		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.WriteTicks }), "device").with(diskstats),
 	counter("container_fs_io_time_seconds_total", "Time in which the device was busy. Only on the root.",
-		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.IOsTotalTicks }), "device"),
+		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.IOsTotalTicks }), "device").with(diskstats),
 	counter("container_fs_io_time_weighted_seconds_total", "Busy time of the device, times the requests then in progress. Only on the root.",
-		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.WeightedIOTicks }), "device"),
+		noFiles, eachDisk(milliseconds, func(d *blockdevice.IOStats) uint64 { return d.WeightedIOTicks }), "device").with(diskstats),
 	gauge("container_fs_io_current", "Requests to the device that are in progress. Only on the root.",
-		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.IOsInProgress }), "device"),
+		noFiles, eachDisk(1, func(d *blockdevice.IOStats) uint64 { return d.IOsInProgress }), "device").with(diskstats),
 }}
 
 // milliseconds is how many of them make the unit that is served.
@@ -127,7 +127,9 @@ type diskIOReader struct {
 }
 
 func newDiskIOReader(s *scanner) reader {
-	s.filesystems.want(disk.Wants{})
+	if s.inputs&diskstats != 0 {
+		s.filesystems.want(disk.Wants{})
+	}
 	return &diskIOReader{scanner: s, devices: map[cgroupfs.Device]*device{}}
 }
 
@@ -142,7 +144,7 @@ func (d *diskIOReader) read(r *reading) {
 			s.devices = append(s.devices, d.device(s.IO[j].Device))
 		}
 	}
-	if filesystems := d.filesystems.await(r).Real; r.root() != nil && len(filesystems) > 0 {
+	if filesystems := d.filesystems.await(r).Real; d.inputs&diskstats != 0 && r.root() != nil && len(filesystems) > 0 {
 		d.recordError(r, d.readDiskstats(r, filesystems))
 	}
 }

@@ -9,9 +9,9 @@ import (
 // Health is the group of conditions, exits, restarts and volumes.
 const Health Group = "health"
 
-var healthGroup = group{name: Health, onByDefault: true, newReader: newHealthReader, families: []family{
+var healthGroup = group{name: Health, onByDefault: true, reports: true, newReader: newHealthReader, families: []family{
 	gauge("container_condition", "1 while the condition holds for the container. Only a file system's watermarks have a device, and only some endings are exempt.",
-		noFiles, eachWorkload(conditions), "condition", "device", "exempt", "reason"),
+		noFiles, eachWorkload(conditions), "condition", "device", "exempt", "reason").with(sizes),
 	gauge("container_state", "1 for the container's state, for as long as its runtime keeps it.",
 		noFiles, eachWorkload(state), "state"),
 	gauge("container_exit_code", "Exit code of the container's last exit.",

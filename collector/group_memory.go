@@ -22,7 +22,7 @@ var memoryGroup = group{name: Memory, onByDefault: true, families: []family{
 	gauge("container_memory_cache", "Page cache, in bytes.",
 		cgroupfs.MemoryBreakdown, memory(func(m *cgroupfs.MemoryStats) value { return m.Cache })),
 	gauge("container_memory_swap", "Swap in use, in bytes.",
-		cgroupfs.SwapUsage, memory(func(m *cgroupfs.MemoryStats) value { return m.Swap })),
+		cgroupfs.SwapUsage, memory(func(m *cgroupfs.MemoryStats) value { return m.Swap })).with(machineSize),
 	gauge("container_memory_mapped_file", "Page cache that is mapped into processes, in bytes.",
 		cgroupfs.MemoryBreakdown, memory(func(m *cgroupfs.MemoryStats) value { return m.MappedFile })),
 	gauge("container_memory_kernel_usage", "Memory that the kernel uses for the cgroup, in bytes. On cgroup v2 it needs Linux 5.18.",

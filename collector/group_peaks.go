@@ -14,7 +14,7 @@ const Peaks Group = "peaks"
 
 var peaksGroup = group{name: Peaks, newReader: newPeakSampler, families: []family{
 	gauge("container_memory_working_set_peak_bytes", "Highest working set of the container in the window.",
-		noFiles, perCgroup(func(s *sample) value { return s.peak.workingSet })),
+		cgroupfs.MemoryTotal|cgroupfs.MemoryBreakdown, perCgroup(func(s *sample) value { return s.peak.workingSet })),
 	gauge("container_cpu_peak_cores", "Highest use of CPU by the container over one interval in the window.",
 		noFiles, nanoseconds(func(s *sample) value { return s.peak.cpu })),
 }}

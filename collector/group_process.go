@@ -21,11 +21,11 @@ var processGroup = group{name: Process, newReader: newProcessReader, families: [
 	gauge("container_threads_max", "Limit on threads, or 0 for none.",
 		cgroupfs.ThreadLimit, perCgroup(func(s *sample) value { return s.ThreadLimit })),
 	gauge("container_file_descriptors", "Files that its processes have open, counted about once a minute. It needs the host's PID namespace.",
-		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.files })),
+		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.files })).with(openFiles),
 	gauge("container_sockets", "Sockets that its processes have open, counted about once a minute. It needs the host's PID namespace.",
-		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.sockets })),
+		cgroupfs.Processes, perCgroup(func(s *sample) value { return s.sockets })).with(openFiles),
 	gauge("container_ulimits_soft", "Soft limit of the main process, or -1 for none.",
-		noFiles, eachCgroup(ulimits), "ulimit"),
+		noFiles, eachCgroup(ulimits), "ulimit").with(fileLimits),
 }}
 
 func ulimits(s *sample, out *emitter) {
@@ -51,13 +51,15 @@ func newProcessReader(s *scanner) reader {
 func (p *processReader) read(r *reading) {
 	for i := range r.samples {
 		s := &r.samples[i]
-		if process := p.mainProcess(s.cgroup); process != nil {
+		if process := p.mainProcess(s.cgroup); process != nil && p.inputs&fileLimits != 0 {
 			var err error
 			s.fileLimit, s.hasFileLimit, err = p.proc.OpenFileLimit(process)
 			p.recordError(r, err)
 		}
 		if s.Processes.IsKnown() {
 			p.addSubgroups(r, s)
+		}
+		if s.Processes.IsKnown() && p.inputs&openFiles != 0 {
 			p.readOpenFiles(r, s)
 		}
 	}

@@ -5,7 +5,7 @@ import "container_exporter/internal/resources"
 // Resources is the group of counted resources.
 const Resources Group = "resources"
 
-var resourceGroup = group{name: Resources, onByDefault: true, newReader: newResourceReader, families: []family{
+var resourceGroup = group{name: Resources, onByDefault: true, reports: true, newReader: newResourceReader, families: []family{
 	gauge("machine_resource_capacity", "How many of a counted resource the node has.",
 		noFiles, eachResource(func(r *resources.Resource) (int64, bool) { return r.Capacity, true }), "resource"),
 	gauge("machine_resource_allocatable", "How many of a counted resource the node offers to containers.",

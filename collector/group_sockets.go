@@ -16,15 +16,15 @@ const (
 )
 
 var tcpGroup = group{name: TCP, newReader: perNamespace(readTCP), families: []family{
-	gauge("container_network_tcp_usage_total", "IPv4 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv4), "tcp_state"),
-	gauge("container_network_tcp6_usage_total", "IPv6 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv6), "tcp_state"),
+	gauge("container_network_tcp_usage_total", "IPv4 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv4), "tcp_state").with(tcp4),
+	gauge("container_network_tcp6_usage_total", "IPv6 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv6), "tcp_state").with(tcp6),
 }}
 
 const udpHelp = " UDP sockets (listen), the bytes in their queues (rxqueued, txqueued), and the packets that they dropped."
 
 var udpGroup = group{name: UDP, newReader: perNamespace(readUDP), families: []family{
-	gauge("container_network_udp_usage_total", "IPv4"+udpHelp, noFiles, udpSockets(linux.IPv4), "udp_state"),
-	gauge("container_network_udp6_usage_total", "IPv6"+udpHelp, noFiles, udpSockets(linux.IPv6), "udp_state"),
+	gauge("container_network_udp_usage_total", "IPv4"+udpHelp, noFiles, udpSockets(linux.IPv4), "udp_state").with(udp4),
+	gauge("container_network_udp6_usage_total", "IPv6"+udpHelp, noFiles, udpSockets(linux.IPv6), "udp_state").with(udp6),
 }}
 
 var advancedTCPGroup = group{name: AdvancedTCP, newReader: perNamespace(readTCPCounters), families: []family{
@@ -41,34 +41,38 @@ type protocols struct {
 
 type namespaceReader struct {
 	*scanner
-	readOne func(*linux.ProcReader, *linux.Process, *protocols) error
+	readOne func(*linux.ProcReader, *linux.Process, inputs, *protocols) error
 }
 
-func perNamespace(readOne func(*linux.ProcReader, *linux.Process, *protocols) error) func(*scanner) reader {
+func perNamespace(readOne func(*linux.ProcReader, *linux.Process, inputs, *protocols) error) func(*scanner) reader {
 	return func(s *scanner) reader { return namespaceReader{s, readOne} }
 }
 
 func (n namespaceReader) read(r *reading) {
 	for _, network := range n.networksOf(r) {
-		n.recordError(r, n.readOne(n.proc, network.process, &network.owner.protocols))
+		n.recordError(r, n.readOne(n.proc, network.process, n.inputs, &network.owner.protocols))
 	}
 }
 
-func readTCP(proc *linux.ProcReader, process *linux.Process, p *protocols) (err error) {
-	if p.tcp[linux.IPv4], err = proc.TCPSockets(process, linux.IPv4); err == nil {
-		p.tcp[linux.IPv6], err = proc.TCPSockets(process, linux.IPv6)
-	}
-	return err
-}
-
-func readUDP(proc *linux.ProcReader, process *linux.Process, p *protocols) (err error) {
-	if p.udp[linux.IPv4], err = proc.UDPSockets(process, linux.IPv4); err == nil {
-		p.udp[linux.IPv6], err = proc.UDPSockets(process, linux.IPv6)
+func readTCP(proc *linux.ProcReader, process *linux.Process, needed inputs, p *protocols) (err error) {
+	for version, input := range [...]inputs{linux.IPv4: tcp4, linux.IPv6: tcp6} {
+		if needed&input != 0 && err == nil {
+			p.tcp[version], err = proc.TCPSockets(process, linux.IPVersion(version))
+		}
 	}
 	return err
 }
 
-func readTCPCounters(proc *linux.ProcReader, process *linux.Process, p *protocols) (err error) {
+func readUDP(proc *linux.ProcReader, process *linux.Process, needed inputs, p *protocols) (err error) {
+	for version, input := range [...]inputs{linux.IPv4: udp4, linux.IPv6: udp6} {
+		if needed&input != 0 && err == nil {
+			p.udp[version], err = proc.UDPSockets(process, linux.IPVersion(version))
+		}
+	}
+	return err
+}
+
+func readTCPCounters(proc *linux.ProcReader, process *linux.Process, _ inputs, p *protocols) (err error) {
 	p.counters, err = proc.TCPCounters(process)
 	return err
 }

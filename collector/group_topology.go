@@ -11,9 +11,9 @@ const CPUTopology Group = "cpu_topology"
 
 var topologyGroup = group{name: CPUTopology, newReader: func(s *scanner) reader { return &topologyReader{scanner: s} }, families: []family{
 	gauge("machine_cpu_cache_capacity_bytes", "Size of a cache. One that the whole NUMA node shares has no core.",
-		noFiles, cacheSizes, "core_id", "level", "node_id", "type"),
+		noFiles, cacheSizes, "core_id", "level", "node_id", "type").with(machineSize),
 	gauge("machine_thread_siblings_count", "Logical CPUs of the core that this one is on.",
-		noFiles, threadSiblings, "core_id", "node_id", "thread_id"),
+		noFiles, threadSiblings, "core_id", "node_id", "thread_id").with(machineSize),
 	gauge("machine_node_memory_capacity_bytes", "Memory of the NUMA node.",
 		noFiles, nodeMemory, "node_id"),
 	gauge("machine_node_hugepages_count", "Huge pages that are set aside on the NUMA node, by their size in KiB.",

@@ -50,17 +50,11 @@ type rendered struct {
 	used   bool
 }
 
-func newLabeler(config Config, families []*family, recorder *faults.Recorder) *labeler {
-	l := &labeler{
+func newLabeler(config Config, reserved map[string]bool, recorder *faults.Recorder) *labeler {
+	return &labeler{
 		mode: config.Mode, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
-		reserved: map[string]bool{}, rendered: map[subject]*rendered{}, sandboxes: map[string]*inventory.Container{},
+		reserved: reserved, rendered: map[subject]*rendered{}, sandboxes: map[string]*inventory.Container{},
 	}
-	for _, f := range families {
-		for _, name := range f.Labels {
-			l.reserved[name] = true
-		}
-	}
-	return l
 }
 
 func (l *labeler) labels(s subject) *exposition.Labels {

@@ -11,17 +11,17 @@ import (
 
 var machineFamilies = []family{
 	gauge("machine_cpu_cores", "Logical CPUs that are online.",
-		noFiles, machineCount(func(m *linux.Machine) int { return m.CPUs })),
+		noFiles, machineCount(func(m *linux.Machine) int { return m.CPUs })).with(machineSize),
 	gauge("machine_cpu_physical_cores", "Physical CPU cores that are online.",
-		noFiles, machineCount(func(m *linux.Machine) int { return m.Cores })),
+		noFiles, machineCount(func(m *linux.Machine) int { return m.Cores })).with(machineSize),
 	gauge("machine_cpu_sockets", "CPU sockets in use.",
-		noFiles, machineCount(func(m *linux.Machine) int { return m.Sockets })),
+		noFiles, machineCount(func(m *linux.Machine) int { return m.Sockets })).with(machineSize),
 	gauge("machine_memory_bytes", "Memory of the machine.",
-		noFiles, func(r *reading, out *emitter) { out.addKnown(r.machineLabels, known(r.machine.Memory)) }),
+		noFiles, func(r *reading, out *emitter) { out.addKnown(r.machineLabels, known(r.machine.Memory)) }).with(machineSize),
 	gauge("machine_swap_bytes", "Swap space of the machine.",
-		noFiles, func(r *reading, out *emitter) { out.addKnown(r.machineLabels, known(r.machine.Swap)) }),
+		noFiles, func(r *reading, out *emitter) { out.addKnown(r.machineLabels, known(r.machine.Swap)) }).with(machineSize),
 	gauge("machine_scrape_error", "1 if some of the machine's figures could not be read, else 0.",
-		noFiles, func(r *reading, out *emitter) { out.add(noLabels, oneIf(r.machineIncomplete)) }),
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, oneIf(r.machineIncomplete)) }).with(machineSize),
 	gauge("cadvisor_version_info", "Always 1. Its labels have the versions of the kernel, the system and this exporter.",
 		noFiles, func(r *reading, out *emitter) { out.add(r.versionLabels, 1) }),
 }
@@ -67,7 +67,7 @@ func (m *machineReader) read(r *reading) {
 		r.machineIncomplete = true
 		m.faults.Record(faults.OfRead(err), "Cannot read the machine's CPUs or memory; see --path.procfs and --path.sysfs", err)
 	}
-	r.machine, r.machineLabels, r.versionLabels = m.last, m.labels, m.versionLabels
+	r.machine = m.last
 }
 
 // completeRoot gives id="/" the machine's size as its limits. The root of v2 also lacks the

@@ -12,12 +12,11 @@ import (
 
 // scanner takes readings, one at a time, and holds what is remembered between them.
 type scanner struct {
-	config   Config
-	paths    linux.Paths
-	families []*family
-	parts    cgroupfs.Parts
-	readers  []reader
-	onClose  []func()
+	plan
+	config  Config
+	paths   linux.Paths
+	readers []reader
+	onClose []func()
 
 	faults  *faults.Recorder
 	tracker *lifecycle.Tracker
@@ -40,23 +39,22 @@ type scanner struct {
 
 func newScanner(config Config) *scanner {
 	s := &scanner{
-		config: config, faults: faults.NewRecorder(config.Logger),
+		plan: newPlan(config), config: config, faults: faults.NewRecorder(config.Logger),
 		paths:   linux.FindPaths(linux.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs}),
 		cgroups: map[*cgroupfs.Cgroup]*cgroupState{}, taken: map[claim]bool{},
 	}
-	groups := enabledGroups(config.Groups)
-	if s.families, s.parts = familiesOf(groups); !s.paths.SharesHostPIDs() {
+	if !s.paths.SharesHostPIDs() {
 		s.parts &^= cgroupfs.Processes
 	}
 	if config.has(HugeTLB) {
 		config.Cgroups = config.Cgroups.WithHugePages(s.paths.HugePageSizes())
 	}
-	s.tree = config.Cgroups.Only(s.parts).NewTree(config.MaxOpenFiles)
-	s.labeler = newLabeler(config, s.families, s.faults)
+	s.tree = config.Cgroups.Only(s.walked).NewTree(config.MaxOpenFiles)
+	s.labeler = newLabeler(config, s.reserved, s.faults)
 	s.machine = newMachineReader(s.paths, config, s.faults)
 	s.onClose = []func(){s.tree.Close}
 	s.trackRuns()
-	for _, g := range groups {
+	for _, g := range s.active {
 		if g.newReader != nil {
 			s.readers = append(s.readers, g.newReader(s))
 		}
@@ -75,7 +73,7 @@ func newScanner(config Config) *scanner {
 // trackRuns has the tracker read cgroups only if a group needs its evidence.
 func (s *scanner) trackRuns() {
 	var kernel lifecycle.Kernel
-	if s.config.has(OOMEvent) || s.config.has(Health) || s.config.has(Peaks) {
+	if s.runs(OOMEvent) || s.runs(Health) || s.runs(Peaks) {
 		machine := lifecycle.NewMachine(s.config.Cgroups, s.paths)
 		kernel, s.onClose = machine, append(s.onClose, machine.Close)
 	}
@@ -92,7 +90,10 @@ func (s *scanner) close() {
 // take fills r with the present state of the node.
 func (s *scanner) take(r *reading, closed bool) {
 	r.reset(time.Now(), s.config.Inventory.View())
-	s.machine.read(r)
+	r.machineLabels, r.versionLabels = s.machine.labels, s.machine.versionLabels
+	if s.inputs&machineSize != 0 {
+		s.machine.read(r)
+	}
 	if closed || !s.runStep(r, "the node", func() { s.readNode(r) }) {
 		r.reset(r.time, r.view)
 		r.incomplete = true

@@ -1,8 +1,6 @@
 package collector
 
 import (
-	"slices"
-
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/exposition"
 	"container_exporter/relabel"
@@ -23,10 +21,10 @@ type Group = relabel.Group
 type group struct {
 	name        Group
 	onByDefault bool
-	// requires names another group without which it stays off.
-	requires Group
-	// parts adds to the cgroup files, and so the controllers, that its families need.
-	parts cgroupfs.Parts
+	// reports is true if its reader runs even when none of its families is served, as [Collector.Report] needs it.
+	reports bool
+	// provides has the inputs that its reader fetches for other groups' families too.
+	provides inputs
 	// newReader is nil for a group that needs only those files.
 	newReader func(*scanner) reader
 	families  []family
@@ -63,11 +61,13 @@ func DefaultGroups(mode string) []Group {
 	return GroupsOf(builtIn)
 }
 
-// enabledGroups returns the rows of the table that are served.
-func enabledGroups(names []Group) []*group {
-	return slices.DeleteFunc(slices.Clone(table), func(g *group) bool {
-		return g.name != always && (!slices.Contains(names, g.name) || g.requires != "" && !slices.Contains(names, g.requires))
-	})
+// Families returns the names of those that are served with these groups.
+func Families(groups []Group) []string {
+	var names []string
+	for _, f := range newPlan(Config{Groups: groups}).families {
+		names = append(names, f.Name)
+	}
+	return names
 }
 
 // family is a metric family, and how its series are found.
@@ -75,6 +75,7 @@ type family struct {
 	exposition.Family
 	// needs says which of a cgroup's files must be read for it.
 	needs  cgroupfs.Parts
+	inputs inputs
 	series seriesFunc
 }
 
@@ -85,19 +86,9 @@ const noFiles cgroupfs.Parts = 0
 
 // gauge and counter make a family. labels are the family's own, in the order of their names.
 func gauge(name, help string, needs cgroupfs.Parts, series seriesFunc, labels ...string) family {
-	return family{exposition.Family{Name: name, Type: exposition.Gauge, Help: help, Labels: labels}, needs, series}
+	return family{exposition.Family{Name: name, Type: exposition.Gauge, Help: help, Labels: labels}, needs, 0, series}
 }
 
 func counter(name, help string, needs cgroupfs.Parts, series seriesFunc, labels ...string) family {
-	return family{exposition.Family{Name: name, Type: exposition.Counter, Help: help, Labels: labels}, needs, series}
-}
-
-func familiesOf(groups []*group) (families []*family, parts cgroupfs.Parts) {
-	for _, g := range groups {
-		parts |= g.parts
-		for i := range g.families {
-			families, parts = append(families, &g.families[i]), parts|g.families[i].needs
-		}
-	}
-	return families, parts
+	return family{exposition.Family{Name: name, Type: exposition.Counter, Help: help, Labels: labels}, needs, 0, series}
 }

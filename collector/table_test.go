@@ -14,8 +14,7 @@ import (
 
 func TestTableIsWellFormed(t *testing.T) {
 	seen := map[string]bool{}
-	families, _ := familiesOf(table)
-	for _, f := range families {
+	for _, f := range newPlan(Config{Groups: Groups()}).families {
 		if seen[f.Name] {
 			t.Errorf("%s has two rows", f.Name)
 		}

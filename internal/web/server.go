@@ -42,6 +42,8 @@ type Config struct {
 	TelemetryPath, RoutePrefix string
 	// MaxRequests limits concurrent scrapes and, separately, requests for the report. 0 means no limit.
 	MaxRequests int
+	// KeepFamily picks among [OwnFamilies], by name. Nil keeps all.
+	KeepFamily func(name string) bool
 }
 
 // Node provides the metrics and the report.
@@ -105,7 +107,7 @@ func newServer(config Config, node Node, registry *prometheus.Registry, refusals
 	connections := newConnections(connectionLimit(), refusals)
 	registry.MustRegister(refusals.total)
 	return &http.Server{
-		Handler:        newRouter(config, node, registry, connections, logger),
+		Handler:        newRouter(config, node, keeping(config.KeepFamily, registry), connections, logger),
 		ConnContext:    withConnection,
 		ConnState:      connections.track,
 		ErrorLog:       slog.NewLogLogger(quietProbes{logger.Handler()}, slog.LevelWarn),

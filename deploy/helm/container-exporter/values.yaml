@@ -11,6 +11,10 @@ image:
 labelMode: kubelet
 # Groups of metrics to turn on or off, such as {tcp: true, disk: false}.
 groups: {}
+# Families to serve, and to leave out. allow: [lean] is what the usual dashboards and our alerts need.
+metrics:
+  allow: []
+  deny: []
 logLevel: info
 diskWatermarks:
   low: 85%

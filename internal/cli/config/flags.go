@@ -123,6 +123,10 @@ func (p *parser) defineCollectorFlags() {
 	for _, group := range groupsNotOffered() {
 		choose(group, "Not offered.").Hidden()
 	}
+	p.app.Flag("metrics.allow", "Serve only these families: names, patterns such as container_fs_*, regular expressions, or "+leanList+" for those that Kubernetes' usual dashboards and our alerts need. What only the others need is not read.").
+		PlaceHolder("FAMILIES").SetValue((*list)(&p.allow))
+	p.app.Flag("metrics.deny", "Leave these families out, even if --metrics.allow has them.").
+		PlaceHolder("FAMILIES").SetValue((*list)(&p.deny))
 	p.app.Flag("network.exclude", "Patterns of the host's interfaces to leave out, such as cali*, besides veth*, docker* and nerdctl*.").
 		PlaceHolder("PATTERNS").SetValue((*list)(&p.config.Collector.ExcludedInterfaces))
 	p.app.Flag("disk.measure-bind-mounts", "Directories of the host in which bind mounts are measured like volumes; / for all.").

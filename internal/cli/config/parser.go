@@ -22,6 +22,7 @@ type parser struct {
 	// Flag values that resolve converts before storing them in the Config.
 	labelMode, output, order string
 	labelKeys, env           []string
+	allow, deny              []string
 	root, noDefaults         bool
 	groups                   map[string]*groupChoice
 }

@@ -21,7 +21,7 @@ func (p *parser) resolve() error {
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}
-	for _, check := range []func() error{p.resolveCollector, p.resolveWeb, p.resolveSecurity, p.checkClient} {
+	for _, check := range []func() error{p.resolveCollector, p.resolveFamilies, p.resolveWeb, p.resolveSecurity, p.checkClient} {
 		if err := check(); err != nil {
 			return err
 		}

@@ -53,6 +53,11 @@ spec:
             {{- range $group, $on := .Values.groups }}
             - --{{ ternary "" "no-" $on }}collector.{{ $group }}
             {{- end }}
+            {{- range $list, $families := .Values.metrics }}
+            {{- with $families }}
+            - {{ printf "--metrics.%s=%s" $list (join "," .) | quote }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - name: NODE_NAME
