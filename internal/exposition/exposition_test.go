@@ -3,6 +3,7 @@ package exposition
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -43,6 +44,32 @@ func TestWriterKeepsTheFirstError(t *testing.T) {
 	w.Sample(family, new(Labels), nil, 2)
 	if err := w.Flush(); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
+	}
+}
+
+type recordedWrites []string
+
+func (r *recordedWrites) Write(p []byte) (int, error) {
+	*r = append(*r, string(p))
+	return len(p), nil
+}
+
+func TestAChangeLeavesOtherFamiliesWritesAsTheyWere(t *testing.T) {
+	writesOf := func(value float64) (writes recordedWrites) {
+		var w Writer
+		w.Reset(&writes)
+		for i, family := range []*Family{{Name: "changing"}, {Name: "constant"}} {
+			for range 10_000 {
+				w.Sample(family, new(Labels), nil, value*float64(1-i))
+			}
+		}
+		if err := w.Flush(); err != nil {
+			t.Fatal(err)
+		}
+		return slices.DeleteFunc(writes, func(text string) bool { return !strings.Contains(text, "constant") })
+	}
+	if before, after := writesOf(9), writesOf(10); len(before) < 2 || !slices.Equal(before, after) {
+		t.Errorf("%d writes became %d others", len(before), len(after))
 	}
 }
 

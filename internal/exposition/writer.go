@@ -26,14 +26,20 @@ type Family struct {
 	Labels []string
 }
 
-// chunkSize is how much text is buffered between writes.
-const chunkSize = 64 << 10
+// chunkSize is how much text is buffered between writes. A write also ends with its family, unless
+// that is shorter than minChunkSize. So a family that has not changed makes the same writes again.
+const (
+	chunkSize    = 64 << 10
+	minChunkSize = 4 << 10
+)
 
 // Writer streams samples, which must come family by family.
 type Writer struct {
 	out    io.Writer
 	text   []byte
 	family *Family
+	// isLong is true if the family has filled a chunk.
+	isLong bool
 	err    error
 }
 
@@ -49,11 +55,13 @@ func (w *Writer) Sample(family *Family, labels *Labels, own []string, value floa
 	if w.err != nil {
 		return
 	}
-	text := w.text
 	if family != w.family {
-		w.family, text = family, appendHeader(text, family)
+		if w.isLong || len(w.text) >= minChunkSize {
+			_ = w.Flush() // The final Flush returns the error.
+		}
+		w.family, w.isLong, w.text = family, false, appendHeader(w.text, family)
 	}
-	text = append(text, family.Name...)
+	text := append(w.text, family.Name...)
 	text = appendMerged(append(text, '{'), labels, family.Labels, own)
 	if last := len(text) - 1; text[last] == ',' {
 		text[last] = '}'
@@ -62,7 +70,8 @@ func (w *Writer) Sample(family *Family, labels *Labels, own []string, value floa
 	}
 	w.text = append(appendValue(append(text, ' '), value), '\n')
 	if len(w.text) >= chunkSize {
-		_ = w.Flush() // The final Flush returns the error.
+		w.isLong = true
+		_ = w.Flush()
 	}
 }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bufio"
 	"io"
 	"log/slog"
 	"net/http"
@@ -16,9 +17,10 @@ const textFormat = "text/plain; version=0.0.4; charset=utf-8"
 
 func metricsHandler(node Node, own prometheus.Gatherer, logger *slog.Logger) responder {
 	var warnOnce sync.Once
+	withGzip := repeatingGzip()
 	return func(w http.ResponseWriter, req *http.Request) error {
 		w.Header().Set("Content-Type", textFormat)
-		return compressed(w, req, func(body io.Writer) error {
+		return withGzip.stream(w, req, func(body io.Writer) error {
 			if err := node.WriteText(body); err != nil {
 				return err
 			}
@@ -26,12 +28,13 @@ func metricsHandler(node Node, own prometheus.Gatherer, logger *slog.Logger) res
 			if err != nil {
 				warnOnce.Do(func() { logger.Warn("Some of the exporter's own metrics are missing", "err", err) })
 			}
+			chunk := bufio.NewWriterSize(body, 16<<10)
 			for _, family := range families {
-				if _, err := expfmt.MetricFamilyToText(body, family); err != nil {
+				if _, err := expfmt.MetricFamilyToText(chunk, family); err != nil {
 					return err
 				}
 			}
-			return nil
+			return chunk.Flush()
 		})
 	}
 }

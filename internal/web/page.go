@@ -42,7 +42,7 @@ func pageHandler(links Links) responder {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src "+hash(style)+"; script-src "+hash(script)+
 			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
-		return compressed(w, req, func(body io.Writer) error {
+		return plainGzip.stream(w, req, func(body io.Writer) error {
 			return template.Must(template.New("page").Parse(pageText("page.html"))).Execute(body, struct {
 				Links   Links
 				Version string

@@ -39,7 +39,7 @@ func (r *reports) serve(w http.ResponseWriter, req *http.Request) error {
 	w.Header().Set("Content-Type", "application/json")
 	r.encoding.Lock()
 	defer r.encoding.Unlock()
-	return compressed(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return report.WriteJSON(body, *node) })
+	return plainGzip.stream(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return report.WriteJSON(body, *node) })
 }
 
 func (r *reports) take(ctx context.Context) *report.Node {
