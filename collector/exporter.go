@@ -16,6 +16,8 @@ var exporterFamilies = []family{
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.nameless)) }),
 	gauge("container_exporter_held_files", "Cgroup files that are held open between scrapes.",
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.heldFiles)) }),
+	gauge("container_exporter_inotify_watches", "Cgroup directories that inotify watches for new children and changed limits.",
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.watches)) }),
 	counter("container_exporter_errors_total", "Failures to read or to serve something, by cause.",
 		noFiles, errorCounts, "cause"),
 	gauge("container_exporter_runtime_up", "1 if every socket of the runtime answers, else 0. Absent for one that was never found. Users' own runtimes do not count.",

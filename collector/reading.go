@@ -41,7 +41,8 @@ type reading struct {
 	machineLabels, versionLabels *exposition.Labels
 
 	incomplete, machineIncomplete bool
-	cgroups, nameless, heldFiles  int
+	cgroups, nameless             int
+	heldFiles, watches            int
 	faults                        [len(faults.Causes)]uint64
 }
 

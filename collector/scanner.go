@@ -98,7 +98,8 @@ func (s *scanner) take(r *reading, closed bool) {
 		r.reset(r.time, r.view)
 		r.incomplete = true
 	}
-	r.heldFiles, r.faults, r.took = s.tree.HeldFiles(), s.faults.Counts(), time.Since(r.time)
+	r.heldFiles, r.watches = s.tree.HeldFiles(), s.tree.Watches()
+	r.faults, r.took = s.faults.Counts(), time.Since(r.time)
 }
 
 func (s *scanner) readNode(r *reading) {

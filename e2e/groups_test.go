@@ -3,8 +3,11 @@ package e2e
 // The groups that are off by default. make parity compares them with cAdvisor's.
 
 import (
+	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,5 +89,28 @@ func TestIOCost(t *testing.T) {
 		lab.DockerRun(t, "writer", onDisk, "sh", "-c", "dd if=/dev/zero of=/disk/data bs=1M count=8 oflag=direct; sleep 600")
 		defer lab.Docker(t, "rm", "--force", "writer")
 		lab.StartExporter(t).Await(t, "container_fs_io_cost_usage_seconds_total", lab.Labels{"name": "writer", "device": device}, lab.Between(1e-4, 60))
+	})
+}
+
+func TestChosenFamilies(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
+		plainCgroup(t, "one")
+		exporter := lab.StartExporter(t, "--metrics.allow=container_memory_*,go_goroutines", "--metrics.deny=container_memory_[^u].*")
+		m := exporter.Scrape(t)
+		m.Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/one"}, lab.Present())
+		if want := []string{"container_memory_usage_bytes", "go_goroutines"}; !slices.Equal(m.Names(), want) {
+			t.Errorf("the families are %q, want %q", m.Names(), want)
+		}
+		links, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", exporter.PID()))
+		noError(t, err)
+		var held []string
+		for _, link := range links {
+			if path, _ := os.Readlink(link); filepath.Base(filepath.Dir(path)) == "one" {
+				held = append(held, filepath.Base(path))
+			}
+		}
+		if len(held) != 1 || held[0] != "memory.current" && held[0] != "memory.usage_in_bytes" {
+			t.Errorf("it reads %q, want the file with the usage alone", held)
+		}
 	})
 }

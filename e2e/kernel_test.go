@@ -107,6 +107,7 @@ func TestTenThousandCgroups(t *testing.T) {
 			}
 			m.Expect(t, "container_scrape_error", nil, lab.Is(0))
 			m.Expect(t, "container_exporter_held_files", nil, lab.Between(heldBefore+1, 8192))
+			m.Expect(t, "container_exporter_inotify_watches", nil, lab.Between(1, float64(inotifyLimit(t, "max_user_watches")/10)))
 		})
 		exporter.Scrape(t).Expect(t, "container_exporter_held_files", nil, lab.Is(heldBefore))
 	})
