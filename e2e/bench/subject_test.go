@@ -59,20 +59,6 @@ func start(t *testing.T, name, program string, flags ...string) *subject {
 	return s
 }
 
-// running finds a daemon of the node, all of whose processes are the lab's.
-func running(t *testing.T, name, command, url string) *subject {
-	t.Helper()
-	all, err := procfs.AllProcs()
-	check(t, err)
-	for _, p := range all {
-		if comm, _ := p.Comm(); comm == command {
-			return &subject{name: name, pid: p.PID, url: url}
-		}
-	}
-	t.Fatalf("no %s runs", command)
-	return nil
-}
-
 func isV2() bool {
 	_, err := os.Stat("/sys/fs/cgroup/cgroup.controllers")
 	return err == nil
@@ -141,6 +127,14 @@ func (s *subject) contents(t *testing.T) (series int, oldest time.Duration) {
 	}
 	check(t, lines.Err())
 	return series, oldest
+}
+
+// families counts those about containers in the last scrape.
+func (s *subject) families(t *testing.T) int {
+	t.Helper()
+	text, err := io.ReadAll(s.text(t))
+	check(t, err)
+	return bytes.Count(text, []byte("# TYPE container_")) - bytes.Count(text, []byte("# TYPE container_exporter_"))
 }
 
 // cpu returns all the CPU time that the process has used, from its own clock.

@@ -1,0 +1,67 @@
+//go:build bench
+
+package bench
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"container_exporter/e2e/lab"
+)
+
+// startPlainPods has containerd alone run what lab/kube-node has a kubelet run, which an emulated
+// machine cannot keep up with: for each pod a cgroup, a network, a sandbox and an app.
+func startPlainPods(t *testing.T, pods int, beat time.Duration) {
+	t.Helper()
+	config := "version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri']\n[metrics]\naddress = '" + containerdMetrics + "'\n"
+	ctr := lab.Ctr{Namespace: "k8s.io"}
+	lab.Start(t, "containerd", "--config", lab.WriteFile(t, "containerd.toml", config)).AwaitReady(t, func() error {
+		_, err := ctr.Try("--connect-timeout=1s", "version")
+		return err
+	})
+	ctr.Import(t)
+
+	var networks strings.Builder
+	for pod := range pods {
+		fmt.Fprintf(&networks, "netns add app-%d\nlink add veth%[1]d type veth peer name eth0 netns app-%[1]d\n", pod)
+	}
+	ip := exec.Command("ip", "-batch", "-")
+	ip.Stdin = strings.NewReader(networks.String())
+	check(t, ip.Run())
+
+	// The app starts no processes, which are slow to emulate.
+	app := fmt.Sprintf("mkfifo /tmp/never; exec <>/tmp/never; while :; do echo $RANDOM >/tmp/beat; read -t %.1f; done", beat.Seconds())
+	var starts errgroup.Group
+	starts.SetLimit(3)
+	for pod := range pods {
+		starts.Go(func() error {
+			_, err := ctr.Try(plainContainer(pod, "sandbox", nil, "sleep", "inf")...)
+			if err == nil {
+				limits := []string{"--cpus=0.5", "--memory-limit=67108864", "--label=io.kubernetes.container.name=app"}
+				_, err = ctr.Try(plainContainer(pod, "container", limits, "sh", "-c", app)...)
+			}
+			return err
+		})
+	}
+	check(t, starts.Wait())
+}
+
+func plainContainer(pod int, kind string, flags []string, command ...string) []string {
+	id := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, kind, pod)))
+	sum := sha256.Sum256(fmt.Append(nil, pod))
+	name, uid := fmt.Sprint("app-", pod), fmt.Sprintf("%x", sum[:16])
+	return slices.Concat([]string{
+		"run", "--detach", "--null-io", "--cgroup=/kubepods/burstable/pod" + uid + "/" + id, "--with-ns=network:/run/netns/" + name,
+		// Ten pods share a shim, to fit into the guest's memory.
+		fmt.Sprint("--annotation=io.containerd.runc.v2.group=", pod/10),
+		"--label=io.cri-containerd.kind=" + kind, "--label=io.kubernetes.pod.name=" + name, "--label=io.kubernetes.pod.uid=" + uid,
+		fmt.Sprint("--label=io.kubernetes.pod.namespace=team-", pod%5),
+	}, flags, []string{lab.Image, id}, command)
+}
