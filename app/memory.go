@@ -15,7 +15,7 @@ import (
 
 const (
 	// gcPercent trades next to no CPU for memory, as a scrape leaves little garbage.
-	gcPercent = 40
+	gcPercent = 25
 	// goShare is the part of the cgroup's limit that Go may use. The rest is for the kernel
 	// memory of held files and sockets, and for the program's own pages.
 	goShare = 2.0 / 3

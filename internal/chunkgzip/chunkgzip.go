@@ -9,7 +9,6 @@ import (
 	"hash/crc32"
 	"hash/maphash"
 	"io"
-	"sync"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/flate"
@@ -26,8 +25,9 @@ const (
 
 // Cache remembers the chunks of the last stream. The zero value is ready, and safe for concurrent use.
 type Cache struct {
-	last        atomic.Pointer[chunks]
-	compressors sync.Pool
+	last atomic.Pointer[chunks]
+	// spare takes a megabyte. A sync.Pool would keep one for each CPU.
+	spare atomic.Pointer[compressor]
 }
 
 // chunks has the deflate blocks of each chunk that came twice in a row, and nil for one that came once.
@@ -65,7 +65,7 @@ func (c *Cache) NewWriter(out io.Writer) *Writer {
 		w.last = *last
 	}
 	w.next = make(chunks, len(w.last))
-	if w.compressor, _ = c.compressors.Get().(*compressor); w.compressor == nil {
+	if w.compressor = c.spare.Swap(nil); w.compressor == nil {
 		w.compressor = new(compressor)
 		w.compressor.flate, _ = flate.NewWriter(nil, flate.BestSpeed) // It fails only for an unknown level.
 	}
@@ -110,7 +110,7 @@ func (w *Writer) Flush() error { return w.err }
 
 // Close ends the stream. If it was sent whole, the cache now holds its chunks.
 func (w *Writer) Close() error {
-	w.cache.compressors.Put(w.compressor)
+	w.cache.spare.Store(w.compressor)
 	w.compressor = nil
 	w.send(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte(lastBlock), w.checksum), w.size))
 	if next := w.next; w.err == nil {
