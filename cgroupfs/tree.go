@@ -97,7 +97,7 @@ func (fs *FS) NewTree(maxOpenFiles int) *Tree { return fs.newTree(maxOpenFiles, 
 
 func (fs *FS) newTree(maxOpenFiles, maxWatches int) *Tree {
 	t := &Tree{fs: fs, files: fs.bindFiles(v1Files, v2Files), maxHeld: min(maxOpenFiles, spareFiles())}
-	t.watches = watches{most: maxWatches, byID: map[kernelfile.Watch]watched{}}
+	t.watches = fs.newWatches(maxWatches)
 	for h := range t.roots {
 		t.roots[h] = kernelfile.Closed
 	}

@@ -21,6 +21,16 @@ type watches struct {
 	inotify kernelfile.Inotify
 	most    int
 	byID    map[kernelfile.Watch]watched
+	// preferred marks the hierarchies with most of the limits, where a watch saves the most reads.
+	preferred [maxHierarchies]bool
+}
+
+func (fs *FS) newWatches(most int) watches {
+	w := watches{most: most, byID: map[kernelfile.Watch]watched{}}
+	for controller, h := range fs.hierarchyOf {
+		w.preferred[h] = w.preferred[h] || controller == CPU || controller == Memory
+	}
+	return w
 }
 
 type watched struct {
@@ -49,6 +59,10 @@ func (t *Tree) Watches() int { return len(t.watches.byID) }
 // began, so the next walk checks that directory once more.
 func (t *Tree) watch(c *Cgroup, h int) {
 	w, dir := &t.watches, &c.dirs[h]
+	if isScarce := t.size*len(t.fs.hierarchies) > w.most; isScarce && !w.preferred[h] {
+		t.unwatch(c, h)
+		return
+	}
 	if dir.unchanged = dir.watch != 0; dir.unchanged || len(w.byID) >= w.most {
 		return
 	}

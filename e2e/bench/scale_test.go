@@ -14,29 +14,39 @@ import (
 	"container_exporter/e2e/lab"
 )
 
-// TestScale grows a tree of empty cgroups under an exporter that holds no files.
+// TestScale grows a tree of empty cgroups under an exporter with its defaults, and under one with
+// the memory limit of the manifests too.
 func TestScale(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
+		const manifestLimit = 256 << 20
 		sizes := []int{335, 3350, 10_000}
-		results := &table{rows: []string{"cgroups\tCPU per scrape\tper cgroup\tscrape\tanonymous\tseries"}}
+		results := &table{rows: []string{"cgroups\tCPU per scrape\tscrape\tanonymous\tkernel\tof that, not reclaimable\tseries\tscrape within 256 MiB"}}
 		costs := map[int]cost{}
 		for _, size := range sizes {
 			growTree(t, size)
-			exporter := start(t, "container_exporter", lab.Binary(t), "--cgroups.max-open-files=0")
+			exporter := start(t, "container_exporter", lab.Binary(t))
 			c := scrapeOften(t, exporter)
 			series, _ := exporter.contents(t)
-			results.add("%d\t%.1f ms\t%.0f µs\t%.1f ms\t%.1f MiB\t%d", size, ms(c.cpu), 1000*ms(c.cpu)/float64(size), ms(c.scrape), c.anonymous, series)
-			costs[size] = c
+			exporter.reclaim(t)
+			pinned := exporter.kernelMiB(t)
 			exporter.process.Kill()
+			exporter.reclaim(t)
+
+			limited := startWithin(t, manifestLimit, "container_exporter", lab.Binary(t))
+			results.add("%d\t%.1f ms\t%.1f ms\t%.1f MiB\t%.1f MiB\t%.1f MiB\t%d\t%.1f ms",
+				size, ms(c.cpu), ms(c.scrape), c.anonymous, c.kernel, pinned, series, ms(scrapeOften(t, limited).scrape))
+			limited.process.Kill()
+			limited.reclaim(t)
+			costs[size] = c
 		}
 		results.print(t)
 
-		small, large := costs[sizes[0]], costs[sizes[1]]
-		growth := float64(sizes[1]) / float64(sizes[0])
+		middle, large := costs[sizes[1]], costs[sizes[2]]
+		growth := float64(sizes[2]) / float64(sizes[1])
 		targets := newTargets()
-		targets.target("CPU per cgroup, 3,350 / 335", ms(large.cpu)/ms(small.cpu)/growth, 1.2, asFactor)
-		targets.target("anonymous memory, 3,350 / 335", large.anonymous/small.anonymous, growth, asFactor)
-		targets.target("a scrape of 10,000", costs[sizes[2]].scrape.Seconds(), 3, asSeconds)
+		targets.target("CPU per cgroup, 10,000 / 3,350", ms(large.cpu)/ms(middle.cpu)/growth, 1.2, asFactor)
+		targets.target("anonymous memory, 10,000 / 3,350", large.anonymous/middle.anonymous, growth, asFactor)
+		targets.target("a scrape of 10,000", large.scrape.Seconds(), 1, asSeconds)
 		targets.print(t)
 	})
 }
@@ -97,5 +107,5 @@ func scrapeOften(t *testing.T, s *subject) cost {
 		time.Sleep(time.Second)
 		s.scrape(t)
 	}
-	return cost{cpu: (s.cpu(t) - before) / scrapes, scrape: s.medianScrape(), anonymous: s.anonymousMiB(t)}
+	return cost{cpu: (s.cpu(t) - before) / scrapes, scrape: s.medianScrape(), anonymous: s.anonymousMiB(t), kernel: s.kernelMiB(t)}
 }

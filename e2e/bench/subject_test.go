@@ -6,8 +6,10 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -44,15 +46,22 @@ type subject struct {
 // start runs a program that takes cAdvisor's flags, and does not wait for it to listen.
 func start(t *testing.T, name, program string, flags ...string) *subject {
 	t.Helper()
+	return startWithin(t, math.MaxInt64, name, program, flags...)
+}
+
+// startWithin is start with a limit on memory, in bytes.
+func startWithin(t *testing.T, limit int64, name, program string, flags ...string) *subject {
+	t.Helper()
 	address := lab.FreeAddress(t)
 	ip, port, _ := net.SplitHostPort(address)
-	root := "/sys/fs/cgroup/memory"
+	root, limitFile := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
 	if isV2() {
-		root = "/sys/fs/cgroup"
+		root, limitFile = "/sys/fs/cgroup", "memory.max"
 	}
 	s := &subject{name: name, url: "http://" + address + "/metrics", memoryCgroup: filepath.Join(root, "bench-"+port)}
 	check(t, os.Mkdir(s.memoryCgroup, 0o755))
 	t.Cleanup(func() { _ = os.Remove(s.memoryCgroup) })
+	check(t, os.WriteFile(filepath.Join(s.memoryCgroup, limitFile), strconv.AppendInt(nil, limit, 10), 0))
 	script := []string{"-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, s.memoryCgroup, program, "-listen_ip", ip, "-port", port}
 	s.process = lab.StartCmd(t, exec.Command("sh", append(script, flags...)...))
 	s.pid = s.process.PID()
@@ -178,6 +187,20 @@ func (s *subject) kernelMiB(t *testing.T) float64 {
 	_, err = fmt.Sscan(figure, &size)
 	check(t, err)
 	return size / (1 << 20)
+}
+
+// reclaim has the kernel free what it can of the subject's memory, as it does near a limit. That is
+// mostly its cache of the files that the subject opened, which would else be the next subject's for free.
+func (s *subject) reclaim(t *testing.T) {
+	t.Helper()
+	file := "memory.force_empty"
+	if isV2() {
+		file = "memory.reclaim"
+	}
+	// v2 answers EAGAIN when it frees less than it is asked to.
+	if err := os.WriteFile(filepath.Join(s.memoryCgroup, file), []byte("1T"), 0); !errors.Is(err, unix.EAGAIN) {
+		check(t, err)
+	}
 }
 
 func check(t *testing.T, err error) {
