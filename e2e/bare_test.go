@@ -63,6 +63,16 @@ func plainDocker() bareRuntime {
 	}
 }
 
+// plainPodman takes Docker's commands.
+func plainPodman() bareRuntime {
+	r := plainDocker()
+	r.name = "podman"
+	for _, command := range [][]string{r.foreground, r.background, r.kill, r.remove, r.tag} {
+		command[0] = r.name
+	}
+	return r
+}
+
 // onBothRuntimes runs a subtest for each. Both must have been started.
 func onBothRuntimes(t *testing.T, name string, body func(*testing.T, bareRuntime)) {
 	t.Helper()

@@ -19,21 +19,23 @@ import (
 	"container_exporter/inventory"
 )
 
-// TestSoak churns containers and cgroups and breaks containerd, while four clients scrape
-// without pause. It lasts SOAK_DURATION, and times the scrapes if SOAK_TIMING is 1.
+// TestSoak churns cgroups and the containers of containerd, Docker and Podman, and breaks containerd, while
+// four clients scrape without pause. It lasts SOAK_DURATION, and times the scrapes if SOAK_TIMING is 1.
 func TestSoak(t *testing.T) {
 	duration, err := time.ParseDuration(cmp.Or(os.Getenv("SOAK_DURATION"), "1m"))
 	if err != nil || duration < time.Minute {
 		t.Fatalf("SOAK_DURATION must be a minute or more, such as 20m; it is %q", os.Getenv("SOAK_DURATION"))
 	}
-	lab.Run(t, lab.Node{}, func(t *testing.T) {
-		containerd := lab.StartContainerd(t)
-		lab.Ctr{}.Import(t)
+	lab.Run(t, lab.Node{Needs: []string{"podman"}}, func(t *testing.T) {
+		containerd, _ := startBothRuntimes(t)
+		lab.Command(t, "podman", "load", "--quiet", "--input", lab.ImageArchive(t))
+		lab.Start(t, "podman", "system", "service", "--time=0")
 		exporter := lab.StartExporter(t)
+		runtimes := []bareRuntime{plainContainerd(), plainDocker(), plainPodman()}
 		var steady []lab.Labels
 		for i := range 10 {
-			steady = append(steady, plainContainerd().start(t, fmt.Sprint("steady", i), []string{"--label=tier=front"}, "while sleep 1; do :; done"))
-			exporter.Await(t, "container_fs_usage_bytes", steady[i], lab.Present())
+			steady = append(steady, runtimes[i%len(runtimes)].start(t, fmt.Sprint("steady", i), []string{"--label=tier=front"}, "while sleep 1; do :; done"))
+			exporter.Await(t, "container_fs_usage_bytes", lab.Labels{"name": steady[i]["name"], "container_label_tier": "front"}, lab.Present())
 		}
 		atRest := restingUse(t, exporter)
 
@@ -46,9 +48,10 @@ func TestSoak(t *testing.T) {
 		for i := range clients {
 			load.Go(func() { clients[i].run(ctx, t, exporter, steady) })
 		}
-		var containers, cgroups atomic.Int64
-		for range 2 {
-			load.Go(func() { churnContainers(ctx, t, &containers) })
+		var cgroups atomic.Int64
+		containers := make([]int, len(runtimes))
+		for i, r := range runtimes {
+			load.Go(func() { containers[i] = churnContainers(ctx, t, r) })
 		}
 		load.Go(func() { churnCgroups(ctx, t, &cgroups) })
 		outages := breakContainerd(ctx, t, containerd, exporter, min(duration/2, time.Minute))
@@ -58,7 +61,8 @@ func TestSoak(t *testing.T) {
 		for _, c := range clients {
 			scrapes, slowest = scrapes+len(c.resident), max(slowest, c.slowest)
 		}
-		t.Logf("%d scrapes, the slowest in %v; %d containers, %d cgroups, %d outages", scrapes, slowest, containers.Load(), cgroups.Load(), outages)
+		t.Logf("%d scrapes, the slowest in %v; %v containers of containerd, Docker and Podman, %d cgroups, %d outages",
+			scrapes, slowest, containers, cgroups.Load(), outages)
 		if os.Getenv("SOAK_TIMING") == "1" && slowest > time.Second {
 			t.Errorf("a scrape took %v", slowest)
 		}
@@ -72,11 +76,15 @@ func TestSoak(t *testing.T) {
 			t.Error("resident memory grew by over a tenth")
 		}
 
-		plainContainerd().awaitUp(t, exporter, 1)
+		for i, r := range runtimes {
+			if r.awaitUp(t, exporter, 1); containers[i] == 0 {
+				t.Errorf("%s ran no container to its end", r.name)
+			}
+		}
 		lab.Eventually(t, func() error {
 			for name, now := range restingUse(t, exporter) {
 				if now > 1.1*atRest[name] {
-					return fmt.Errorf("%s went from %v to %v", name, atRest[name], now)
+					return fmt.Errorf("%s went from %v to %v; the cgroups are %q", name, atRest[name], now, exporter.Scrape(t).Select("container_memory_usage_bytes", nil).LabelValues("id"))
 				}
 			}
 			return nil
@@ -129,30 +137,33 @@ func breakContainerd(ctx context.Context, t *testing.T, containerd *lab.Daemon, 
 	return outages
 }
 
-func churnContainers(ctx context.Context, t *testing.T, count *atomic.Int64) {
-	for ctx.Err() == nil {
-		n := count.Add(1)
-		name, status := fmt.Sprint("churn", n), int(n%2*3) // 1 is what ctr gives for its own failure.
-		if _, err := plainContainerd().runToEnd(name, []string{"--rm"}, fmt.Sprintf("sleep 0.%d; exit %d", n%8, status), status); err == nil {
+// churnContainers returns how many ran to their end.
+func churnContainers(ctx context.Context, t *testing.T, r bareRuntime) (count int) {
+	for n := 0; ctx.Err() == nil; n++ {
+		name, status := fmt.Sprint("churn", n), n%2*3 // 1 is what ctr gives for its own failure.
+		if _, err := r.runToEnd(name, []string{"--rm"}, fmt.Sprintf("sleep 0.%d; exit %d", n%8, status), status); err == nil {
+			count++
 			continue
 		}
 		for deadline := time.Now().Add(lab.Patience); ; time.Sleep(time.Second) {
-			err := removeLeftovers("containerd-" + name)
+			err := removeLeftovers(r, r.name+"-"+name)
 			if err == nil {
 				break
 			}
 			if time.Now().After(deadline) {
 				t.Error(err)
-				return
+				return count
 			}
 		}
 	}
+	return count
 }
 
-// removeLeftovers does what ctr would have, had an outage not cut it short. A containerd
+// removeLeftovers does what the client would have, had an outage not cut it short. A containerd
 // that is killed as it creates a task also forgets that task, and its cgroup.
-func removeLeftovers(id string) error {
-	if _, err := tryWords(plainContainerd().remove, []string{id}); err != nil && !strings.HasSuffix(strings.TrimSpace(err.Error()), "not found") {
+func removeLeftovers(r bareRuntime, id string) error {
+	_, err := tryWords(r.remove, []string{id})
+	if r.name != plainContainerd().name || err != nil && !strings.HasSuffix(strings.TrimSpace(err.Error()), "not found") {
 		return err
 	}
 	if _, err := lab.Try("runc", "--root=/run/containerd/runc/default", "delete", "--force", id); err != nil {
