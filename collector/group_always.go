@@ -7,7 +7,7 @@ import (
 	"container_exporter/inventory"
 )
 
-// always is the group of the families that cannot be turned off.
+// always is the group that cannot be turned off.
 const always Group = "always"
 
 var alwaysGroup = group{name: always, reports: true, newReader: newRunReader, families: slices.Concat(presenceFamilies, specFamilies, machineFamilies, exporterFamilies)}

@@ -58,6 +58,21 @@ The group ~percpu~ (default: %s) has no families of its own: on cgroup v1 it spl
 
 Besides these, the exporter serves ~container_exporter_build_info~, ~container_exporter_scrapes_refused_total~,
 ~go_*~ and ~process_*~. [Reliability](reliability.md) lists the causes of errors.
+
+## Choosing families
+
+~--metrics.allow~ keeps only the families that it names, and ~--metrics.deny~ then leaves some out. Each takes a list with commas,
+and may be repeated.
+
+| an entry | example |
+|---|---|
+| a whole name | ~container_memory_rss~ |
+| a pattern with ~*~ | ~container_fs_*~ |
+| a regular expression, which must match the whole name | ~container_network_.+_errors_total~ |
+| the [list for Kubernetes](kubernetes.md#fewer-series) | ~lean~ |
+
+An entry that matches no family is an error, and so is allowing only families whose group is off. A file that no chosen family needs
+is not read, so the page and ~status~ lack its figures too. They keep the containers' states and conditions.
 `
 
 // groupNotes holds what a table's rows do not say.
@@ -104,7 +119,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 			continue
 		}
 		if section.name == always {
-			page.WriteString("\n## Always served\n\n")
+			page.WriteString("\n## In no group\n\n")
 		} else {
 			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", section.name,
 				strings.TrimSpace("Default: "+defaultOf(section.name)+". "+groupNotes[section.name]))

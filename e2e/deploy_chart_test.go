@@ -62,11 +62,13 @@ func TestChart(t *testing.T) {
 		lab.Command(t, "openssl", "req", "-x509", "-newkey=ed25519", "-nodes", "-subj=/CN=test", "-keyout", dir+"/tls.key", "-out", dir+"/tls.crt",
 			"-addext", "subjectAltName=DNS:container-exporter.container-exporter.svc")
 		lab.Kubectl(t, "create", "secret", "generic", "own", shippedNamespace, "--from-file="+dir, "--from-file=ca.crt="+dir+"/tls.crt")
-		prometheus := install(t, "--set=tls.secretName=own,groups.disk=false")
-		t.Run("own certificate, and a group off", func(t *testing.T) {
+		prometheus := install(t, "--set=tls.secretName=own,groups.disk=false", "--set=metrics.allow={lean,process_*,machine_resource_*}")
+		t.Run("own certificate, a group off, and the lean list", func(t *testing.T) {
 			prometheus.Await(t, "count(up == 1) == 2 unless count(up == 0)")
 			testKubernetesLabels(t, prometheus)
-			noError(t, awaitShippedPod(t, "node").Scrape(t).CheckAbsent("container_fs_limit_bytes", nil))
+			m := awaitShippedPod(t, "node").Scrape(t)
+			noError(t, m.CheckAbsent("container_fs_limit_bytes", nil))
+			noError(t, m.CheckAbsent("container_memory_mapped_file", nil))
 		})
 
 		kubelet, server := lab.Kubelet(t), lab.APIServer(t)

@@ -58,6 +58,7 @@ func NewREST(socket Socket, options Options, keepAlive bool) *REST {
 		Transport: &http.Transport{
 			DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) },
 			DisableKeepAlives: !keepAlive, DisableCompression: true, MaxIdleConnsPerHost: maxReads, MaxResponseHeaderBytes: 64 << 10,
+			IdleConnTimeout: 30 * time.Second, // Those of a burst close, and the one that is pinged stays.
 		},
 	}}
 }
