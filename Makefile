@@ -12,7 +12,7 @@ SCRIPTS := .ci/run fixtures/capture deploy/image/busybox $(wildcard lab/* deploy
 SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
 FUZZ_TIME ?= 1m
-BENCH ?= Cost|Scale|OpenFiles|LargeVolume|ManySockets
+BENCH ?= Cost|CostOnV2|Scale|OpenFiles|LargeVolume|ManySockets
 
 # One setting for every task, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -64,7 +64,7 @@ $(TOOLS)/golangci-lint:
 parity: ## Print what differs from the cAdvisor binary that PEER names
 	PEER="$(peer)" $(RUN_ONE) '^TestParity'
 
-soak: ## Churn containers and break containerd for SOAK_DURATION (20m)
+soak: ## Churn the containers of three runtimes and break containerd for SOAK_DURATION (20m)
 	SOAK_DURATION=$(SOAK_DURATION) SOAK_TIMING=$(SOAK_TIMING) $(RUN_ONE) '^TestSoak$$'
 
 fuzz: ## Run each fuzz target for FUZZ_TIME (1m)

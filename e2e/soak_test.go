@@ -37,7 +37,6 @@ func TestSoak(t *testing.T) {
 			steady = append(steady, runtimes[i%len(runtimes)].start(t, fmt.Sprint("steady", i), []string{"--label=tier=front"}, "while sleep 1; do :; done"))
 			exporter.Await(t, "container_fs_usage_bytes", lab.Labels{"name": steady[i]["name"], "container_label_tier": "front"}, lab.Present())
 		}
-		atRest := restingUse(t, exporter)
 
 		began := time.Now()
 		ctx, stop := context.WithTimeout(t.Context(), duration)
@@ -81,15 +80,18 @@ func TestSoak(t *testing.T) {
 				t.Errorf("%s ran no container to its end", r.name)
 			}
 		}
+		// A runtime that is killed leaves cgroups behind, so the measure is a new exporter, and not the time before.
+		fresh := lab.StartExporter(t)
 		lab.Eventually(t, func() error {
-			for name, now := range restingUse(t, exporter) {
-				if now > 1.1*atRest[name] {
-					return fmt.Errorf("%s went from %v to %v; the cgroups are %q", name, atRest[name], now, exporter.Scrape(t).Select("container_memory_usage_bytes", nil).LabelValues("id"))
+			used, needed := restingUse(t, exporter), restingUse(t, fresh)
+			for name, now := range used {
+				if now > 1.1*needed[name] {
+					return fmt.Errorf("%s is %v, and %v in a new exporter", name, now, needed[name])
 				}
 			}
+			t.Logf("at rest: %v, and %v in a new exporter", used, needed)
 			return nil
 		})
-		t.Logf("at rest: %v before, %v after", atRest, restingUse(t, exporter))
 	})
 }
 

@@ -94,7 +94,7 @@ func (c comparison) run(t *testing.T) {
 	}
 
 	floor := floorOf(t, raw)
-	c.scrapeInTurn(t, subjects, floor, (c.rounds+1)/3) // Heaps reach their size, and the slow figures are first measured.
+	c.scrapeInTurn(t, subjects, floor, (c.rounds+2)/3) // Heaps reach their size, and the slow figures are first measured.
 	idleBefore, samplerBefore, began := idle.cpu(t), sampler.cpu(t), time.Now()
 	costs, held, opened := c.scrapeInTurn(t, subjects, floor, c.rounds)
 	idleCores := float64(idle.cpu(t)-idleBefore) / float64(time.Since(began))
