@@ -18,6 +18,8 @@ import (
 type floor struct {
 	paths []string
 	held  []int
+	// These are the means of the last rounds.
+	heldCPU, openedCPU time.Duration
 }
 
 // floorOf takes the files from those that the exporter holds open.

@@ -20,12 +20,9 @@ import (
 // machine cannot keep up with: for each pod a cgroup, a network, a sandbox and an app.
 func startPlainPods(t *testing.T, pods int, beat time.Duration) {
 	t.Helper()
-	config := "version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri']\n[metrics]\naddress = '" + containerdMetrics + "'\n"
+	lab.Command(t, "sysctl", "fs.inotify.max_user_instances=1024") // A shim takes one for each container.
+	lab.StartContainerd(t)
 	ctr := lab.Ctr{Namespace: "k8s.io"}
-	lab.Start(t, "containerd", "--config", lab.WriteFile(t, "containerd.toml", config)).AwaitReady(t, func() error {
-		_, err := ctr.Try("--connect-timeout=1s", "version")
-		return err
-	})
 	ctr.Import(t)
 
 	var networks strings.Builder
@@ -38,6 +35,7 @@ func startPlainPods(t *testing.T, pods int, beat time.Duration) {
 
 	// The app starts no processes, which are slow to emulate.
 	app := fmt.Sprintf("mkfifo /tmp/never; exec <>/tmp/never; while :; do echo $RANDOM >/tmp/beat; read -t %.1f; done", beat.Seconds())
+	began := time.Now()
 	var starts errgroup.Group
 	starts.SetLimit(3)
 	for pod := range pods {
@@ -51,6 +49,7 @@ func startPlainPods(t *testing.T, pods int, beat time.Duration) {
 		})
 	}
 	check(t, starts.Wait())
+	t.Logf("%d pods run after %s.", pods, time.Since(began).Round(time.Second))
 }
 
 func plainContainer(pod int, kind string, flags []string, command ...string) []string {
@@ -59,8 +58,8 @@ func plainContainer(pod int, kind string, flags []string, command ...string) []s
 	name, uid := fmt.Sprint("app-", pod), fmt.Sprintf("%x", sum[:16])
 	return slices.Concat([]string{
 		"run", "--detach", "--null-io", "--cgroup=/kubepods/burstable/pod" + uid + "/" + id, "--with-ns=network:/run/netns/" + name,
-		// Ten pods share a shim, to fit into the guest's memory.
-		fmt.Sprint("--annotation=io.containerd.runc.v2.group=", pod/10),
+		// The guest is slow and small, so it takes the quicker runtime, and one shim for ten pods.
+		"--runc-binary=crun", fmt.Sprint("--annotation=io.containerd.runc.v2.group=", pod/10),
 		"--label=io.cri-containerd.kind=" + kind, "--label=io.kubernetes.pod.name=" + name, "--label=io.kubernetes.pod.uid=" + uid,
 		fmt.Sprint("--label=io.kubernetes.pod.namespace=team-", pod%5),
 	}, flags, []string{lab.Image, id}, command)

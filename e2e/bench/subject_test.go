@@ -138,6 +138,20 @@ func (s *subject) contents(t *testing.T) (series int, oldest time.Duration) {
 	return series, oldest
 }
 
+// namedContainers counts those of the lab's image whose memory the last scrape has.
+func (s *subject) namedContainers(t *testing.T) int {
+	t.Helper()
+	text, err := io.ReadAll(s.text(t))
+	check(t, err)
+	count := 0
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte("container_memory_working_set_bytes{")) && bytes.Contains(line, []byte(lab.Image)) {
+			count++
+		}
+	}
+	return count
+}
+
 // families counts those about containers in the last scrape.
 func (s *subject) families(t *testing.T) int {
 	t.Helper()
