@@ -24,7 +24,7 @@ services:
     security_opt:
       - no-new-privileges:true
       - label=type:spc_t # SELinux denies the usual type the runtime's socket
-    # About 12 MiB of heap for 110 pods, and up to 36 MiB of kernel memory for 8,192 held files.
+    # This limit includes kernel memory, and is enough for 10,000 cgroups: see docs/performance.md.
     mem_limit: 256m
 
   prometheus:

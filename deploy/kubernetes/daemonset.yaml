@@ -64,7 +64,7 @@ spec:
             periodSeconds: 60
             timeoutSeconds: 10
           resources:
-            # About 15 MiB of heap for 110 pods, and up to 36 MiB of kernel memory for 8,192 held files.
+            # Kernel memory counts too. The request covers 110 pods, and the limit 10,000 cgroups: see docs/performance.md.
             requests:
               cpu: 10m
               memory: 72Mi

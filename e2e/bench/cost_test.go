@@ -27,6 +27,7 @@ func TestCost(t *testing.T) {
 		raw, firstScrape := c.startNamed(t, "container_exporter")
 		tuned, _ := c.startNamed(t, "container_exporter, tuned", fewLabels...)
 		kubeletMode, _ := c.startNamed(t, "container_exporter, kubelet mode", "--label-mode=kubelet")
+		fewFiles, _ := c.startNamed(t, "container_exporter, 2,048 files held", "--cgroups.max-open-files=2048")
 		lean := start(t, "the same, lean", lab.Binary(t), "--label-mode=kubelet", "--metrics.allow=lean")
 		idle, sampler := start(t, "not scraped", lab.Binary(t)), start(t, "not scraped, with peaks", lab.Binary(t), "--collector.peaks")
 		kubelet := &subject{name: "kubelet (whole process)", pid: lab.Kubelet(t).PID(), url: string(lab.KubeletCadvisor)}
@@ -34,7 +35,7 @@ func TestCost(t *testing.T) {
 		if os.Getenv("PEER") != "" {
 			peers = c.startCadvisors(t)
 		}
-		ours := []*subject{raw, tuned, kubeletMode, lean}
+		ours := []*subject{raw, tuned, fewFiles, kubeletMode, lean}
 		subjects := slices.Concat(ours, peers)
 		for _, s := range append(subjects, idle, sampler, kubelet) {
 			lab.Eventually(t, s.tryScrape)
