@@ -65,7 +65,7 @@ func (s *scanner) readCgroups(r *reading) {
 		maps.DeleteFunc(s.cgroups, func(_ *cgroupfs.Cgroup, n *cgroupState) bool { return !n.lastWalked.Equal(r.time) })
 	}
 
-	s.readFiles(r.samples)
+	s.readFiles(r.samples, r.parts)
 	r.samples = keepIf(r.samples, func(sample *sample) bool { return s.complete(r, sample) })
 }
 
@@ -93,7 +93,7 @@ func (s *scanner) stateOf(cgroup *cgroupfs.Cgroup, r *reading) *cgroupState {
 
 // readFiles shares a tree of thousands among the CPUs. Few of its files can be held open,
 // and opening them is then most of a scrape.
-func (s *scanner) readFiles(samples []sample) {
+func (s *scanner) readFiles(samples []sample, parts cgroupfs.Parts) {
 	const minShare = 1000
 	shares := min(max(len(samples)/minShare, 1), runtime.GOMAXPROCS(0))
 	for len(s.fileReaders) < shares {
@@ -103,7 +103,7 @@ func (s *scanner) readFiles(samples []sample) {
 		for i := share * len(samples) / shares; i < (share+1)*len(samples)/shares; i++ {
 			sample := &samples[i]
 			sample.err = catch(sample.cgroup.path, func() error {
-				return s.fileReaders[share].Read(sample.cgroup.Cgroup, s.parts, &sample.Stats)
+				return s.fileReaders[share].Read(sample.cgroup.Cgroup, parts, &sample.Stats)
 			})
 		}
 	}
@@ -126,7 +126,7 @@ func (s *scanner) complete(r *reading, sample *sample) bool {
 		sample.labels = s.labeler.labels(subject{container: n.container, cgroup: n.path, pod: n.pod})
 		sample.setTimes(n.Born(), s.machine.identity.Booted)
 		if n.path == "/" {
-			s.machine.completeRoot(&sample.Memory, s.parts)
+			s.machine.completeRoot(&sample.Memory, r.parts)
 		}
 	})
 }

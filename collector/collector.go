@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"container_exporter/cgroupfs"
 	"container_exporter/internal/exposition"
 )
 
@@ -99,7 +100,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func (c *Collector) scrape(sink sink) {
-	r := c.acquire()
+	r := c.acquire(c.scanner.parts)
 	defer c.release(r)
 	out := &emitter{sink: sink}
 	for _, f := range c.scanner.families {
@@ -108,20 +109,24 @@ func (c *Collector) scrape(sink sink) {
 	}
 }
 
-// acquire shares the reading that is in progress, or else takes one.
-func (c *Collector) acquire() *reading {
-	c.mu.Lock()
-	if r, taken := c.inProgress, c.taken; r != nil {
-		r.users++
+// acquire shares the reading that is in progress if that has those parts, or else takes one.
+func (c *Collector) acquire(parts cgroupfs.Parts) *reading {
+	for c.mu.Lock(); c.inProgress != nil; c.mu.Lock() {
+		r, taken := c.inProgress, c.taken
+		isEnough := r.parts&parts == parts
+		if isEnough {
+			r.users++
+		}
 		c.mu.Unlock()
-		<-taken
-		return r
+		if <-taken; isEnough {
+			return r
+		}
 	}
 	r, closed := c.unused, c.closed
 	if r == nil {
 		r = new(reading)
 	}
-	c.inProgress, c.taken, c.unused, r.users = r, make(chan struct{}), nil, 1
+	c.inProgress, c.taken, c.unused, r.users, r.parts = r, make(chan struct{}), nil, 1, parts
 	c.mu.Unlock()
 
 	defer func() { // Even after a panic, or every later scrape would wait for ever.

@@ -1,8 +1,11 @@
 package collector
 
 import (
+	"context"
+	"io"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -76,6 +79,22 @@ func TestReportOutlastsItsFamilies(t *testing.T) {
 	n.start(relabel.Raw, Config{KeepFamily: only("machine_cpu_cores")}, exited(running("job", 0), 3))
 	if node := n.collector.Report(t.Context()); len(node.Containers) != 1 || node.Containers[0].State != string(inventory.Exited) || len(node.Containers[0].Conditions) != 1 {
 		t.Errorf("got %+v", node)
+	}
+}
+
+func TestReportHasLimitsThatNoFamilyNeeds(t *testing.T) {
+	n := newNode(t)
+	n.cgroup("/default/web", files{"memory.max": "8192\n"})
+	n.start(relabel.Raw, Config{KeepFamily: only("container_memory_working_set_bytes")}, running("web", 10))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var scrapes sync.WaitGroup
+	defer scrapes.Wait()
+	for range 20 {
+		scrapes.Go(func() { _ = n.collector.WriteText(io.Discard) }) // A report must not share its reading.
+		if c := n.collector.Report(ctx).Containers[0]; c.MemoryLimitBytes == nil || *c.MemoryLimitBytes != 8192 {
+			t.Fatalf("got %+v", c)
+		}
 	}
 }
 

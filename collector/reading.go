@@ -20,6 +20,7 @@ import (
 // reading is all that one scrape knows. Once taken, it does not change while it has users.
 type reading struct {
 	users int // Guarded by the collector's lock.
+	parts cgroupfs.Parts
 
 	time time.Time
 	took time.Duration

@@ -23,11 +23,12 @@ const (
 // API. Its rates are since the last report. If that is too old, it takes a first reading, and waits
 // unless ctx ends.
 func (c *Collector) Report(ctx context.Context) report.Node {
+	parts := c.scanner.parts | c.scanner.walked&reportedParts
 	c.mu.Lock()
 	before := c.lastReport
 	c.mu.Unlock()
 	if time.Since(before.time) > longestWindow {
-		first := c.acquire()
+		first := c.acquire(parts)
 		before = first.baseline()
 		c.release(first)
 	}
@@ -35,7 +36,7 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 	case <-ctx.Done():
 	case <-time.After(shortestWindow - time.Since(before.time)):
 	}
-	now := c.acquire()
+	now := c.acquire(parts)
 	defer c.release(now)
 
 	node := report.Node{Time: now.time, Runtimes: []report.Runtime{}, Containers: []report.Container{}, Resources: []report.Resource{}}

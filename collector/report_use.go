@@ -8,6 +8,12 @@ import (
 	"container_exporter/inventory"
 )
 
+// reportedParts are read for a report even if no chosen family needs them: a limit that is missing
+// there would look like no limit.
+const reportedParts = cgroupfs.CPUTotal | cgroupfs.CPUQuota | cgroupfs.CPUPeriod | cgroupfs.CPUThrottling |
+	cgroupfs.MemoryTotal | cgroupfs.MemoryBreakdown | cgroupfs.MemoryLimit |
+	cgroupfs.CPUPressure | cgroupfs.MemoryPressure | cgroupfs.IOPressure | cgroupfs.IOBytes
+
 // counters holds those of a container that a report gives as rates.
 type counters struct {
 	cpu, periods, throttled       value

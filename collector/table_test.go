@@ -68,11 +68,12 @@ and may be repeated.
 |---|---|
 | a whole name | ~container_memory_rss~ |
 | a pattern with ~*~ | ~container_fs_*~ |
-| a regular expression, which must match the whole name | ~container_network_.+_errors_total~ |
+| a regular expression, without commas, which must match the whole name | ~container_network_.+_errors_total~ |
 | the [list for Kubernetes](kubernetes.md#fewer-series) | ~lean~ |
 
-An entry that matches no family is an error, and so is allowing only families whose group is off. A file that no chosen family needs
-is not read, so the page and ~status~ lack its figures too. They keep the containers' states and conditions.
+An entry that matches no family is an error, and so is one in ~--metrics.allow~ whose families' groups are all off. A scrape reads
+no file that only the other families need. The page and ~status~ still have states, conditions, CPU and memory. They lack network
+traffic and the sizes of directories if no chosen family has those.
 `
 
 // groupNotes holds what a table's rows do not say.

@@ -5,6 +5,7 @@ package bench
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -80,15 +81,19 @@ func TestCost(t *testing.T) {
 func TestCostOnV2(t *testing.T) {
 	lab.Peer(t)
 	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
-		c := comparison{pods: setting("LAB_PODS", 110), slowdown: 4, rounds: setting("LAB_ROUNDS", 3)}
+		c := comparison{pods: setting("LAB_PODS", 110), slowdown: 4, rounds: setting("LAB_ROUNDS", 2)}
 		startPlainPods(t, c.pods, c.slowed(900*time.Millisecond))
 		raw, _ := c.startNamed(t, "container_exporter")
 		tuned, _ := c.startNamed(t, "container_exporter, tuned", fewLabels...)
 		peers := c.startCadvisors(t)
-		subjects, floor := append([]*subject{raw, tuned}, peers...), floorOf(t, raw)
-		c.warmUp(t, subjects, floor)
-		costs := c.scrapeInTurn(t, subjects, floor, c.rounds)
-		costTable(t, subjects, costs, floor).print(t)
+		ours, floor := []*subject{raw, tuned}, floorOf(t, raw)
+		c.warmUp(t, peers, floor)
+		costs := c.scrapeInTurn(t, peers, floor, c.rounds)
+		// The exporter's own timers cannot be slowed, so it is scraped at the usual pace. cAdvisor runs on.
+		c.rounds, c.slowdown = c.rounds*c.slowdown/2, 1
+		c.warmUp(t, ours, floor)
+		maps.Copy(costs, c.scrapeInTurn(t, ours, floor, c.rounds))
+		costTable(t, append(ours, peers...), costs, floor).print(t)
 		cadvisorTargets(raw, tuned, peers, costs).print(t)
 	})
 }

@@ -47,6 +47,13 @@ func TestWriterKeepsTheFirstError(t *testing.T) {
 	}
 }
 
+func TestAnEmptyLabelIsAsGoodAsNone(t *testing.T) {
+	with, without, other := NewLabels([]Label{{"a", "1"}, {"b", ""}}), NewLabels([]Label{{"a", "1"}}), NewLabels([]Label{{"a", "1"}, {"b", "2"}})
+	if with.String() != without.String() || with.String() == other.String() {
+		t.Errorf("got %s, %s and %s", with, without, other)
+	}
+}
+
 type recordedWrites []string
 
 func (r *recordedWrites) Write(p []byte) (int, error) {

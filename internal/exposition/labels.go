@@ -19,6 +19,8 @@ type Labels struct {
 	// text has a comma after each label. ends holds the offset after each comma.
 	text string
 	ends []int
+	// identity is text without the empty labels, which Prometheus drops.
+	identity string
 }
 
 // NewLabels renders labels and takes ownership of the slice. Of labels with the same name, the first wins.
@@ -31,14 +33,24 @@ func NewLabels(labels []Label) *Labels {
 		text = appendLabel(text, l.Name, l.Value)
 		ends[i] = len(text)
 	}
-	return &Labels{labels, string(text), ends}
+	rendered := &Labels{sorted: labels, text: string(text), ends: ends}
+	text = text[:0]
+	for _, l := range labels {
+		if l.Value != "" {
+			text = appendLabel(text, l.Name, l.Value)
+		}
+	}
+	if rendered.identity = rendered.text; len(text) < len(rendered.text) {
+		rendered.identity = string(text)
+	}
+	return rendered
 }
 
 // All returns the labels, sorted by name.
 func (l *Labels) All() []Label { return l.sorted }
 
-// String returns a text that is equal for equal sets.
-func (l *Labels) String() string { return l.text }
+// String returns a text that is equal for sets that Prometheus takes as equal.
+func (l *Labels) String() string { return l.identity }
 
 // Name converts text to a valid label name: each character outside [a-zA-Z0-9_] becomes "_". A name
 // that is empty, or starts with a digit or "__", gets the prefix "label_".

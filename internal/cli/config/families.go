@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"container_exporter/collector"
 	"container_exporter/internal/web"
@@ -67,6 +68,12 @@ var wildcard = regexp.MustCompile(`(^|[\w|(])\*+`)
 func matchFamilies(pattern string, names []string) ([]string, error) {
 	lean := collector.LeanFamilies()
 	matches := func(name string) bool { return slices.Contains(lean, name) }
+	if strings.Count(pattern, "{") != strings.Count(pattern, "}") {
+		return nil, fmt.Errorf("%q is cut at a comma, which always ends an entry; write (a|b) in place of {a,b}, and a list without braces", pattern)
+	}
+	if slices.Contains(collector.Groups(), collector.Group(pattern)) {
+		return nil, fmt.Errorf("%q is a group, and no family; use --collector.%[1]s or --no-collector.%[1]s", pattern)
+	}
 	if pattern != leanList {
 		expression, err := regexp.Compile(wildcard.ReplaceAllString(pattern, "$1.*"))
 		if err != nil {

@@ -45,6 +45,8 @@ func TestChoicesThatAreRefused(t *testing.T) {
 		"--metrics.allow=go_info)|(x":                         "nor a regular expression",
 		"--metrics.allow=container_network_tcp_usage_total":   "add --collector.tcp",
 		"--metrics.allow=*_rss --no-collector.memory":         "add --collector.memory",
+		"--metrics.allow=container_{cpu,memory}_*":            "write (a|b)",
+		"--metrics.deny=memory":                               "--no-collector.memory",
 		"--metrics.deny=*":                                    "leaves no family",
 		"--metrics.allow=*_rss --metrics.deny=container_mem*": "leaves no family",
 	} {
