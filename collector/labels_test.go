@@ -130,3 +130,19 @@ func TestAnyTextGivesValidOutput(t *testing.T) {
 		})
 	}
 }
+
+func TestRunsThatDifferInAnEmptyLabelAreOneSeries(t *testing.T) {
+	n := newNode(t)
+	n.cgroup("/default/job", nil)
+	first, second := running("job", 10), running("job", 11)
+	first.Env, second.ID = map[string]string{"NOTE": ""}, "another"
+	n.start(relabel.Kubelet, Config{}, first)
+	n.scrape()
+	n.runtime.Replace([]*inventory.Container{exited(first, 0)})
+	n.scrape()
+	n.runtime.Replace(nil)
+	n.runtime.Replace([]*inventory.Container{second})
+	if got := n.scrape().with("container_last_seen", `name="job"`); len(got) != 1 {
+		t.Errorf("got %v", got)
+	}
+}

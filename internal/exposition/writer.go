@@ -61,8 +61,8 @@ func (w *Writer) Sample(family *Family, labels *Labels, own []string, value floa
 		}
 		w.family, w.isLong, w.text = family, false, appendHeader(w.text, family)
 	}
-	text := append(w.text, family.Name...)
-	text = appendMerged(append(text, '{'), labels, family.Labels, own)
+	w.text = append(w.text, family.Name...)
+	text := appendMerged(append(w.text, '{'), labels, family.Labels, own)
 	if last := len(text) - 1; text[last] == ',' {
 		text[last] = '}'
 	} else {

@@ -40,7 +40,7 @@ func TestChosenFamilies(t *testing.T) {
 func TestChoicesThatAreRefused(t *testing.T) {
 	for line, want := range map[string]string{
 		"--metrics.allow=container_memory":                    `--metrics.allow: "container_memory" matches no family`,
-		"--metrics.deny=go_*,contianer_*":                     `--metrics.deny: "contianer_*" matches no family`,
+		"--metrics.deny=go_*,containers_*":                    `--metrics.deny: "containers_*" matches no family`,
 		"--metrics.allow=container_(cpu":                      "nor a regular expression",
 		"--metrics.allow=go_info)|(x":                         "nor a regular expression",
 		"--metrics.allow=container_network_tcp_usage_total":   "add --collector.tcp",
