@@ -199,6 +199,7 @@ func testPodmanWithSocket(t *testing.T) {
 	}
 	metrics.Expect(t, "container_last_seen", lab.Labels{"name": "member", "container_label_io_podman_pod_name": "pair"}, lab.Present())
 
+	lab.Command(t, "podman", "create", "--name=unconfined", "--cgroups=disabled", "--network=none", lab.Image, "sh", "-c", "exit 4")
 	asRoot.podmanRun(t, "looping", []string{"--network=none", "--restart=on-failure:3", "--label=team=loop"}, "sh", "-c", "sleep 1; exit 3")
 	looping := lab.Labels{"name": "looping", "container_label_team": "loop"}
 	unitExporter.Await(t, "container_restarts_total", looping, lab.Is(3))
@@ -206,6 +207,11 @@ func testPodmanWithSocket(t *testing.T) {
 
 	asApp.podmanRun(t, "hog", []string{"--network=none", "--label=team=hog", "--memory=16m", "--memory-swap=16m"}, "sh", "-c", "sleep 1; exec "+oomHog)
 	unitExporter.Await(t, "container_condition", lab.Labels{"name": "hog", "container_label_team": "hog", "reason": "OOMKilled"}, lab.Is(1))
+
+	// Its run makes no cgroup, and leaves the store's list as it was.
+	unconfined := lab.Labels{"name": "unconfined"}
+	unitExporter.Await(t, "container_state", lab.Labels{"name": "unconfined", "state": "created"}, lab.Is(1))
+	lab.Command(t, "podman", "start", "unconfined")
 
 	composed := lab.StartExporter(t, "--label-mode=compose")
 	composed.Await(t, "container_memory_usage_bytes", lab.Labels{"name": "systemd-shop", "service": "shop"}, lab.Present())
@@ -216,6 +222,7 @@ func testPodmanWithSocket(t *testing.T) {
 	lab.Command(t, "systemctl", "stop", "shop")
 	// Podman does not log a stop that its own removal of the container overtakes.
 	awaitEndings(t, &lab.Exporter{Target: unitExporter}, []lab.Labels{{"name": "systemd-shop"}}, "Stopped", "Unknown")
+	unitExporter.Await(t, "container_exit_code", unconfined, lab.Is(4))
 
 	lab.Eventually(t, func() error {
 		unitExporter.Scrape(t)

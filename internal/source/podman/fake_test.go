@@ -117,7 +117,6 @@ func (f *fake) create(id, name string) {
 	f.change(id, "create", func(c *fakeContainer) {
 		c.details = details{Name: name, ImageName: "app:1", StaticDir: path.Join(store, id, "userdata"), Created: time.Now().UTC(), State: &state{Status: "created"}}
 		c.Config.Labels, c.cgroup = map[string]string{"team": "blue"}, "/machine.slice/libpod-"+id+".scope"
-		f.write(c.StaticDir+"/config.json", `{"process": {"env": ["APP_MODE=fast", "TOKEN=secret"]}, "linux": {"cgroupsPath": "/elsewhere"}}`)
 	})
 }
 
@@ -134,6 +133,7 @@ func (f *fake) start(id string) {
 		f.lastPID += 2
 		pidFile := path.Join(runDir, id, "userdata/pidfile")
 		f.check(os.RemoveAll(f.root + exits + "/" + id))
+		f.write(c.StaticDir+"/config.json", `{"process": {"env": ["APP_MODE=fast", "TOKEN=secret"]}, "linux": {"cgroupsPath": "/elsewhere"}}`)
 		f.write(pidFile, fmt.Sprint(f.lastPID))
 		f.process(f.lastPID-1, 1, f.conmonUID, "/conmon", "conmon", "-c", id, "-b", c.StaticDir, "-p", pidFile, "-n", c.Name, "--exit-dir", exits)
 		f.process(f.lastPID, f.lastPID-1, 0, c.cgroup+"/container", "app")

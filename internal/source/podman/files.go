@@ -168,8 +168,20 @@ func logsAt(file string) inventory.Logs {
 	return inventory.Logs{Dir: path.Dir(file), Prefix: path.Base(file)}
 }
 
+const specFile = "config.json"
+
+// specWrittenAt is when the container was last about to start, or zero: Podman writes the spec for each run.
+func (f *files) specWrittenAt(id string, stores []string) time.Time {
+	for _, store := range stores {
+		if info, err := f.user.UID.Stat(f.rootfs, path.Join(store, id, "userdata", specFile)); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
+}
+
 func (f *files) readSpec(bundle string, env inventory.EnvPrefixes) (oci.Settings, error) {
-	content, _, err := f.user.UID.ReadFile(f.rootfs, path.Join(bundle, "config.json"), maxFile)
+	content, _, err := f.user.UID.ReadFile(f.rootfs, path.Join(bundle, specFile), maxFile)
 	if err != nil {
 		return oci.Settings{}, err
 	}

@@ -186,15 +186,17 @@ func (s *connection) readStopped(e *entry) bool {
 	stores := e.stores
 	s.Unlock()
 	stored, err := s.files.readRecord(e.ID, stores)
-	hasSocket := s.hasSocket()
+	specAt, hasSocket := s.files.specWrittenAt(e.ID, stores), s.hasSocket()
 
 	s.Lock()
 	defer s.Unlock()
-	missedRun := !e.cgroupAt.IsZero() && e.cgroup == "" && (e.Exit == nil || e.cgroupAt.After(e.Exit.At))
+	isSinceExit := func(t time.Time) bool { return !t.IsZero() && (e.Exit == nil || t.After(e.Exit.At)) }
+	// The spec tells of a run that had no cgroup, or whose cgroup came and went unseen.
+	missedRun := e.cgroup == "" && (isSinceExit(e.cgroupAt) || isSinceExit(specAt) && !specAt.Equal(e.specAt))
 	switch {
 	case s.entries[e.ID] != e:
 	case missedRun && hasSocket:
-		e.cgroupAt, e.exitChecked = time.Time{}, false
+		e.cgroupAt, e.specAt, e.exitChecked = time.Time{}, specAt, false
 		s.Containers.Mark(e.Key())
 	case err == nil:
 		e.setRecord(stored)

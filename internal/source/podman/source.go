@@ -59,6 +59,8 @@ type entry struct {
 	run *run
 	// stores lists the directories that may have its record.
 	stores []string
+	// specAt is when the spec was written of the last run that was missed.
+	specAt time.Time
 	// unasked is true while the socket is yet to describe its latest run. Its series would lack
 	// their labels until then.
 	unasked bool

@@ -87,6 +87,19 @@ func TestSocketIsAskedOnlyAfterAChange(t *testing.T) {
 	run.AwaitGone(t, web)
 }
 
+func TestRunBetweenTwoListingsIsFound(t *testing.T) {
+	f := newFake(t)
+	f.serve()
+	f.create(web, "web")
+	run, _ := f.follow(false)
+	run.Await(t, web, sourcetest.In(inventory.Created))
+	f.check(run.Reconcile())
+	f.start(web)
+	f.exit(web, 3)
+	f.check(run.Reconcile())
+	run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Exit.Code == 3 })
+}
+
 func TestQuadletCountsItsRuns(t *testing.T) {
 	f := newFake(t)
 	run, _ := f.follow(true)
