@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -22,6 +24,10 @@ const (
 	// limitInterval is how often the limit is read again: it can change while we run.
 	limitInterval = 30 * time.Second
 )
+
+// disableHugePages keeps a node that uses transparent huge pages always, as Debian does, from
+// rounding each part of a small heap up to 2 MiB. A refusal costs only that memory.
+func disableHugePages() { _ = unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0) }
 
 // limitMemory has the garbage collector run sooner, and keeps Go's soft memory limit under that
 // of our cgroup until ctx ends. GOGC and GOMEMLIMIT override it. cgroupfs is the host's tree.

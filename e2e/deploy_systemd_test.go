@@ -28,6 +28,12 @@ func TestDebianPackage(t *testing.T) {
 			report := lab.Command(t, "systemd-analyze", "security", "--threshold=29", unitName)
 			t.Log(report[strings.LastIndex(report, "\n")+1:])
 		})
+		t.Run("takes no huge pages", func(t *testing.T) {
+			pid := lab.Command(t, "systemctl", "show", "--value", "--property=MainPID", unitName)
+			if line := lab.Command(t, "grep", "THP_enabled", "/proc/"+pid+"/status"); line != "THP_enabled:\t0" {
+				t.Errorf("its status has %q", line)
+			}
+		})
 		t.Run("refuses flags that systemd skips", testUnitRefusesSkippedFlags)
 
 		const address = "127.0.0.1:9338"
