@@ -81,7 +81,7 @@ func TestCost(t *testing.T) {
 func TestCostOnV2(t *testing.T) {
 	lab.Peer(t)
 	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
-		c := comparison{pods: setting("LAB_PODS", 110), slowdown: 4, rounds: setting("LAB_ROUNDS", 2)}
+		c := comparison{pods: setting("LAB_PODS", 110), slowdown: 4, rounds: setting("LAB_ROUNDS", 8)}
 		startPlainPods(t, c.pods, c.slowed(900*time.Millisecond))
 		raw, _ := c.startNamed(t, "container_exporter")
 		tuned, _ := c.startNamed(t, "container_exporter, tuned", fewLabels...)
@@ -90,7 +90,7 @@ func TestCostOnV2(t *testing.T) {
 		c.warmUp(t, peers, floor)
 		costs := c.scrapeInTurn(t, peers, floor, c.rounds)
 		// The exporter's own timers cannot be slowed, so it is scraped at the usual pace. cAdvisor runs on.
-		c.rounds, c.slowdown = c.rounds*c.slowdown/2, 1
+		c.slowdown = 1
 		c.warmUp(t, ours, floor)
 		maps.Copy(costs, c.scrapeInTurn(t, ours, floor, c.rounds))
 		costTable(t, append(ours, peers...), costs, floor).print(t)

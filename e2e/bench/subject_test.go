@@ -174,14 +174,14 @@ func readClock(t *testing.T, clock int32) time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// anonymousMiB leaves out the pages of its program, which the kernel shares and can drop.
+// anonymousMiB includes what is swapped out. It leaves out the pages of its program, which the kernel shares and can drop.
 func (s *subject) anonymousMiB(t *testing.T) float64 {
 	t.Helper()
 	p, err := procfs.NewProc(s.pid)
 	check(t, err)
 	status, err := p.NewStatus()
 	check(t, err)
-	return float64(status.RssAnon) / (1 << 20)
+	return float64(status.RssAnon+status.VmSwap) / (1 << 20)
 }
 
 // kernelMiB returns the kernel memory that is charged to it, or 0 if we did not start it.
