@@ -123,7 +123,7 @@ func (n Node) enter(t *testing.T, place Place) {
 	Binary(t)
 
 	command := append(n.wrappers(), testCommand(t)...)
-	report := &relay{to: t.Output(), test: t.Name()}
+	report := newRelay(t.Output(), t.Name())
 	var err error
 	if place == Guest {
 		err = theGuest.run(command, report)
@@ -133,7 +133,7 @@ func (n Node) enter(t *testing.T, place Place) {
 	report.flush()
 	switch {
 	case err != nil:
-		t.Fatalf("in the %s: %v", place, err)
+		t.Fatalf("in the %s: %v\n%s", place, err, report.failures())
 	case report.verdict == "SKIP":
 		t.SkipNow()
 	case report.verdict != "PASS":

@@ -12,6 +12,9 @@ import (
 // slowSeconds is the length from which a test that passed is shown, as a sign of progress.
 const slowSeconds = 3
 
+// summaryLines is how much of a failure the summary repeats.
+const summaryLines = 30
+
 // test names a test, or with an empty Test a whole package.
 type test struct{ Package, Test string }
 
@@ -63,7 +66,7 @@ func (t *tally) endTest(e event) {
 	case e.Action == "fail":
 		fmt.Fprint(t.out, strings.Join(t.running[e.test], ""))
 		if !t.parents[e.test] {
-			t.failed = append(t.failed, e.Test)
+			t.failed = append(t.failed, strings.TrimSpace(e.Test+"\n"+fromLastMessage(t.running[e.test])))
 		}
 	case e.Action == "skip":
 		reason := lastMessage(t.running[e.test])
@@ -101,6 +104,17 @@ func lastMessage(lines []string) string {
 		}
 	}
 	return "no reason given"
+}
+
+// fromLastMessage returns the start of a test's last message, for the summary: the end of a
+// log is all that some readers get.
+func fromLastMessage(lines []string) string {
+	for i, line := range slices.Backward(lines) {
+		if messageLine.MatchString(line) {
+			return strings.Join(lines[i:min(i+summaryLines, len(lines))], "")
+		}
+	}
+	return ""
 }
 
 func (t *tally) summarize() {

@@ -33,9 +33,8 @@ func TestMixed(t *testing.T) {
 	results.summarize()
 
 	for _, want := range []string{
-		"got 1, want 2",
 		"Skipped, needs root\n    TestMixed/absent\n",
-		"Failed:\n    TestMixed/bad\n",
+		"Failed:\n    TestMixed/bad\n    sample_test.go:6: got 1, want 2\n",
 		"1 passed, 1 skipped.",
 	} {
 		if !strings.Contains(out.String(), want) {
