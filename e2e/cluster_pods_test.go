@@ -3,6 +3,7 @@ package e2e
 // What goes wrong with a pod as a whole.
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -35,7 +36,8 @@ func (c cluster) evicted(t *testing.T) {
 	c.awaitCondition(t, pod.name, "Terminated", "Evicted")
 }
 
-// The pod ends with 0 when it is asked to, so Kubernetes says that it has succeeded.
+// The pod ends with 0 when it is asked to, so Kubernetes mostly says that it has succeeded. A busy
+// kubelet may say that it failed.
 func (c cluster) preempted(t *testing.T) {
 	const turn = "example.com/turn"
 	expectResourceCommand(t, []string{"set", turn + "=1"}, "set to 1", "")
@@ -43,8 +45,17 @@ func (c cluster) preempted(t *testing.T) {
 	pod.create(t)
 	c.awaitWell(t, pod.name)
 	clusterPod{name: "critical", container: wanting(turn, 1), spec: "priorityClassName: system-node-critical, nodeName: " + clusterNode}.create(t)
-	c.awaitCondition(t, pod.name, "Terminated", "TerminationByKubelet")
-	c.expectUnwell(t, "preempted by Kubelet")
+	reasons := map[string]string{"Succeeded": "TerminationByKubelet", "Failed": "Preempting"}
+	var reason string
+	lab.Eventually(t, func() error {
+		phase := podField(t, pod.name, ".status.phase")
+		if reason = reasons[phase]; reason == "" {
+			return errors.New("the pod is " + phase)
+		}
+		return nil
+	})
+	c.awaitCondition(t, pod.name, "Terminated", reason)
+	c.expectUnwell(t, "critical pod")
 }
 
 func (c cluster) pastDeadline(t *testing.T) {

@@ -16,6 +16,8 @@ const (
 	clusterNode = "node01"
 	// otherImage has a shell like lab.Image, and another digest.
 	otherImage = "example.test/shell:2"
+	// scenariosAtOnce keeps a scenario from spending its patience on the start of the others' pods.
+	scenariosAtOnce = 7
 )
 
 // cluster is the lab's cluster, and the exporters that watch it.
@@ -26,7 +28,7 @@ type cluster struct {
 	daemonSet, replica lab.Target
 }
 
-// The scenarios mostly wait for the kubelet, so they share one cluster and run at once.
+// The scenarios mostly wait for the kubelet, so they share one cluster and run side by side.
 func TestCluster(t *testing.T) {
 	lab.Run(t, lab.Node{Cluster: true, KubeletFlags: "--volume-stats-agg-period=5s", Needs: []string{"prometheus", "etcdctl"}}, func(t *testing.T) {
 		importProgram(t, otherImage, "busybox", "bin/sh")
@@ -34,36 +36,44 @@ func TestCluster(t *testing.T) {
 		c.daemonSet, c.replica = applyShippedManifests(t)
 
 		var scenarios sync.WaitGroup
-		for name, scenario := range map[string]func(*testing.T){
-			"exits":             c.exits,
-			"crash loop":        c.crashLoop,
-			"job attempt":       c.jobAttempt,
-			"debug container":   c.debugContainer,
-			"deleted pod":       c.deletedPod,
-			"loop of exit 0":    c.loopOfExit0,
-			"init run again":    c.initContainerRerun,
-			"evicted":           c.evicted,
-			"preempted":         c.preempted,
-			"deadline":          c.pastDeadline,
-			"refused":           c.refused,
-			"stuck terminating": c.stuckTerminating,
-			"readiness gate":    c.readinessGate,
-			"debug image":       c.missingDebugImage,
-			"allowed labels":    allowedLabels,
-			"missing image":     c.missingImage,
-			"static pod":        c.staticPodNotReady,
-			"full volume":       c.fullVolume,
-			"disk limits":       diskLimits,
-			"moved tag":         c.movedTag,
-			"changed spec":      c.changedSpec,
-			"1000 cores":        c.thousandCores,
-			"extended resource": func(t *testing.T) { c.semaphore(t, "extended", "example.com/foo", "example.com/foo") },
-			"opaque resource":   func(t *testing.T) { c.semaphore(t, "opaque", "foo", opaquePrefix+"foo") },
-			"init containers":   c.initContainers,
-			"resource errors":   resourceErrors,
-			"missing RBAC":      missingRBAC,
+		turns := make(chan struct{}, scenariosAtOnce)
+		for _, scenario := range []struct {
+			name string
+			run  func(*testing.T)
+		}{ // The longest come first.
+			{"crash loop", c.crashLoop},
+			{"loop of exit 0", c.loopOfExit0},
+			{"extended resource", func(t *testing.T) { c.semaphore(t, "extended", "example.com/foo", "example.com/foo") }},
+			{"opaque resource", func(t *testing.T) { c.semaphore(t, "opaque", "foo", opaquePrefix+"foo") }},
+			{"exits", c.exits},
+			{"full volume", c.fullVolume},
+			{"missing RBAC", missingRBAC},
+			{"evicted", c.evicted},
+			{"job attempt", c.jobAttempt},
+			{"stuck terminating", c.stuckTerminating},
+			{"init containers", c.initContainers},
+			{"missing image", c.missingImage},
+			{"changed spec", c.changedSpec},
+			{"debug container", c.debugContainer},
+			{"deleted pod", c.deletedPod},
+			{"init run again", c.initContainerRerun},
+			{"preempted", c.preempted},
+			{"deadline", c.pastDeadline},
+			{"refused", c.refused},
+			{"readiness gate", c.readinessGate},
+			{"debug image", c.missingDebugImage},
+			{"allowed labels", allowedLabels},
+			{"static pod", c.staticPodNotReady},
+			{"disk limits", diskLimits},
+			{"moved tag", c.movedTag},
+			{"1000 cores", c.thousandCores},
+			{"resource errors", resourceErrors},
 		} {
-			scenarios.Go(func() { t.Run(name, scenario) })
+			turns <- struct{}{}
+			scenarios.Go(func() {
+				defer func() { <-turns }()
+				t.Run(scenario.name, scenario.run)
+			})
 		}
 		scenarios.Wait()
 		t.Run("outage", c.outage)

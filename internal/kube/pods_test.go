@@ -20,14 +20,15 @@ type sketch struct {
 }
 
 const (
-	deleting = `"deletionTimestamp": "2026-01-02T03:04:05Z",`
-	mirror   = `"annotations": {"kubernetes.io/config.mirror": "static"},`
-	sidecar  = `"restartPolicy": "Always",`
-	running  = `"state": {"running": {}},`
-	ready    = running + `"ready": true,`
-	evicted  = `"reason": "Evicted", "message": "low on disk", "startTime": "2026-01-02T03:04:05Z",`
-	gated    = `"conditions": [{"type": "Ready", "reason": "ReadinessGatesNotReady", "message": "no gate"}],`
-	backOff  = `"state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},`
+	deleting  = `"deletionTimestamp": "2026-01-02T03:04:05Z",`
+	mirror    = `"annotations": {"kubernetes.io/config.mirror": "static"},`
+	sidecar   = `"restartPolicy": "Always",`
+	running   = `"state": {"running": {}},`
+	ready     = running + `"ready": true,`
+	evicted   = `"reason": "Evicted", "message": "low on disk", "startTime": "2026-01-02T03:04:05Z",`
+	preempted = `"conditions": [{"type": "DisruptionTarget", "reason": "TerminationByKubelet", "message": "for a critical pod"}], "startTime": "2026-01-02T03:04:05Z",`
+	gated     = `"conditions": [{"type": "Ready", "reason": "ReadinessGatesNotReady", "message": "no gate"}],`
+	backOff   = `"state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},`
 )
 
 func (s sketch) pod(t *testing.T) api.Pod {
@@ -49,6 +50,7 @@ func TestAContainersStatus(t *testing.T) {
 	ending := inventory.PodStatus{Requests: requests, Deleting: true, GraceEndsAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
 	waiting := inventory.PodStatus{Requests: requests, Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off 10s"}}
 	failed := inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "Evicted", Message: "low on disk"}, At: ending.GraceEndsAt}}
+	disrupted := inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "TerminationByKubelet", Message: "for a critical pod"}, At: ending.GraceEndsAt}}
 	behindGate := inventory.PodStatus{Requests: requests, Gated: &inventory.Reason{Word: "ReadinessGatesNotReady", Message: "no gate"}}
 	for name, c := range map[string]struct {
 		sketch
@@ -69,6 +71,8 @@ func TestAContainersStatus(t *testing.T) {
 		"not ready in a deleted pod":    {sketch{status: running, metadata: deleting}, ending},
 		"evicted":                       {sketch{phase: "Failed", podStatus: evicted}, failed},
 		"init done before the eviction": {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`, phase: "Failed", podStatus: evicted}, inventory.PodStatus{}},
+		"preempted, and ended with 0":   {sketch{phase: "Succeeded", podStatus: preempted}, disrupted},
+		"preempted, and still running":  {sketch{status: ready, podStatus: preempted}, well},
 		"ready behind a gate":           {sketch{status: ready, podStatus: gated}, behindGate},
 		"mirror deleted":                {sketch{status: running, metadata: deleting + mirror}, notReady},
 	} {
