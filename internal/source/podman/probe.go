@@ -186,7 +186,11 @@ func (s *connection) readStopped(e *entry) bool {
 	stores := e.stores
 	s.Unlock()
 	stored, err := s.files.readRecord(e.ID, stores)
-	specAt, hasSocket := s.files.specWrittenAt(e.ID, stores), s.hasSocket()
+	var specAt time.Time
+	hasSocket := s.hasSocket()
+	if hasSocket { // Only the socket can say how a missed run ended.
+		specAt = s.files.specWrittenAt(e.ID, stores)
+	}
 
 	s.Lock()
 	defer s.Unlock()
