@@ -95,7 +95,8 @@ func (t *tally) endPackage(e event) {
 	}
 }
 
-var messageLine = regexp.MustCompile(`^\s*\S+\.go:\d+: (.+)`)
+// messageLine matches the first line of a message. Its further lines are indented more.
+var messageLine = regexp.MustCompile(`^ {4}\S+\.go:\d+: (.+)`)
 
 func lastMessage(lines []string) string {
 	for _, line := range slices.Backward(lines) {

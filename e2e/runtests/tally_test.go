@@ -16,7 +16,7 @@ import "testing"
 func TestGood(t *testing.T) { t.Log("chatter") }
 func TestMixed(t *testing.T) {
 	t.Run("absent", func(t *testing.T) { t.Log("chatter"); t.Skip("needs root") })
-	t.Run("bad", func(t *testing.T) { t.Error("got 1, want 2") })
+	t.Run("bad", func(t *testing.T) { t.Error("got 1, want 2\nnode_test.go:1: quoted") })
 }
 `,
 	} {
