@@ -193,11 +193,12 @@ func testPodmanWithoutSocket(t *testing.T) {
 }
 
 func testPodmanWithSocket(t *testing.T) {
-	metrics := awaitPodmanNames(t, "rootless")
+	awaitPodmanNames(t, "rootless")
+	// If Podman's service is slow to start, the names come before the labels.
 	for name, team := range map[string]string{"web": "root", "web@app": "app", "systemd-shop": "quadlet"} {
-		metrics.Expect(t, "container_restarts_total", lab.Labels{"name": name, "container_label_team": team}, lab.Is(0))
+		unitExporter.Await(t, "container_restarts_total", lab.Labels{"name": name, "container_label_team": team}, lab.Is(0))
 	}
-	metrics.Expect(t, "container_last_seen", lab.Labels{"name": "member", "container_label_io_podman_pod_name": "pair"}, lab.Present())
+	unitExporter.Await(t, "container_last_seen", lab.Labels{"name": "member", "container_label_io_podman_pod_name": "pair"}, lab.Present())
 
 	lab.Command(t, "podman", "create", "--name=unconfined", "--cgroups=disabled", "--network=none", lab.Image, "sh", "-c", "exit 4")
 	asRoot.podmanRun(t, "looping", []string{"--network=none", "--restart=on-failure:3", "--label=team=loop"}, "sh", "-c", "sleep 1; exit 3")

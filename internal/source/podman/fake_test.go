@@ -40,6 +40,8 @@ type fake struct {
 	containers map[string]*fakeContainer
 	events     map[string][]event
 	requests   int
+	// failing is the pattern of the route that fails.
+	failing string
 }
 
 type fakeContainer struct {
@@ -163,6 +165,12 @@ func (f *fake) setHealth(id string, status inventory.Health) {
 	f.write(path.Join(runDir, id, healthFile), fmt.Sprintf(`{"Status": %q, "FailingStreak": 2, "Log": [{"ExitCode": 7}]}`, status))
 }
 
+func (f *fake) fail(pattern string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.failing = pattern
+}
+
 // serve turns the socket on.
 func (f *fake) serve() {
 	mux := http.NewServeMux()
@@ -170,7 +178,9 @@ func (f *fake) serve() {
 		mux.HandleFunc("GET /v4.0.0/libpod"+pattern, func(w http.ResponseWriter, r *http.Request) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			if f.requests++; !handler(json.NewEncoder(w), r) {
+			if f.requests++; pattern == f.failing {
+				http.Error(w, "database is locked", http.StatusInternalServerError)
+			} else if !handler(json.NewEncoder(w), r) {
 				http.NotFound(w, r)
 			}
 		})
@@ -185,6 +195,9 @@ func (f *fake) serve() {
 	handle("/containers/{id}/json", func(out *json.Encoder, r *http.Request) bool {
 		c := f.containers[r.PathValue("id")]
 		return c != nil && out.Encode(c.details) == nil
+	})
+	handle("/pods/{id}/json", func(out *json.Encoder, r *http.Request) bool {
+		return out.Encode(map[string]string{"Name": "pod-" + r.PathValue("id")}) == nil
 	})
 	handle("/events", func(out *json.Encoder, r *http.Request) bool {
 		var filters struct{ Container []string }

@@ -85,16 +85,20 @@ func isNoSuchContainer(err error) bool {
 		follow.HasStatus(err, http.StatusInternalServerError) && strings.Contains(err.Error(), "no such container")
 }
 
+// isAnswer is false if asking again may tell more.
+func isAnswer(err error) bool {
+	return err == nil || errors.Is(err, follow.ErrRecord) || isNoSuchContainer(err)
+}
+
 // noteAnswer records whether the socket answered.
-func (s *connection) noteAnswer(err error) (answered bool) {
-	answered = err == nil || errors.Is(err, follow.ErrRecord) || isNoSuchContainer(err)
+func (s *connection) noteAnswer(err error) {
 	switch {
-	case !answered && !errors.Is(err, context.Canceled):
+	case !isAnswer(err) && !errors.Is(err, context.Canceled):
+		s.listedStores = "" // Only a listing finds a stopped container again.
 		s.SetLimitation(fmt.Errorf("the socket cannot be asked for labels, pod names and manual stops: %w", err))
 	case len(s.entries) < follow.MaxUserContainers:
 		s.SetLimitation(nil)
 	}
-	return answered
 }
 
 // listSocket returns the containers that differ from the socket's listing.
@@ -104,7 +108,7 @@ func (s *connection) listSocket(ctx context.Context, stores storesState) (change
 	all, err := follow.List[summary](ctx, s.api, "/containers/json", url.Values{"all": {"true"}})
 	s.Lock()
 	defer s.Unlock()
-	if !s.noteAnswer(err) || err != nil {
+	if s.noteAnswer(err); err != nil {
 		return nil
 	}
 	s.listedStores = stores
@@ -136,7 +140,10 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 
 	c, err := follow.Get[details](ctx, s.api, follow.CallTimeout, "/containers/"+e.ID+"/json", nil)
 	isGone := isNoSuchContainer(err)
-	podName := s.podName(ctx, c.Pod)
+	podName, podErr := s.podName(ctx, c.Pod)
+	if !isAnswer(podErr) { // A run's labels are taken once, so they must be whole.
+		c, err = details{}, podErr
+	}
 	var logged *loggedExit
 	if (c.State != nil || isGone) && !exitChecked && (exit != nil || isGone) {
 		logged = s.readEvents(ctx, e.ID, exit)
@@ -168,12 +175,12 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	return true
 }
 
-func (s *connection) podName(ctx context.Context, id string) string {
+func (s *connection) podName(ctx context.Context, id string) (string, error) {
 	s.Lock()
 	name, known := s.podNames[id]
 	s.Unlock()
 	if known || id == "" {
-		return name
+		return name, nil
 	}
 	pod, err := follow.Get[struct{ Name string }](ctx, s.api, follow.CallTimeout, "/pods/"+path.Base(id)+"/json", nil)
 	s.Lock()
@@ -184,7 +191,7 @@ func (s *connection) podName(ctx context.Context, id string) string {
 	if err == nil {
 		s.podNames[id] = pod.Name
 	}
-	return pod.Name
+	return pod.Name, err
 }
 
 // describe takes an inspect. Of a container whose process was found, the kernel knows the state better.

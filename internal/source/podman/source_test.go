@@ -100,6 +100,33 @@ func TestRunBetweenTwoListingsIsFound(t *testing.T) {
 	run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Exit.Code == 3 })
 }
 
+func TestWhatTheSocketFailedToTellIsAskedAgain(t *testing.T) {
+	for name, pattern := range map[string]string{"list": "/containers/json", "container": "/containers/{id}/json", "pod": "/pods/{id}/json"} {
+		t.Run(name, func(t *testing.T) {
+			f, stopped := newFake(t), idOf(2)
+			f.serve()
+			f.fail(pattern)
+			for _, id := range []string{web, stopped} {
+				f.create(id, id)
+				f.change(id, "init", func(c *fakeContainer) { c.Pod = "1" })
+			}
+			f.start(web)
+			run, _ := f.follow(true)
+			run.Await(t, web, sourcetest.In(inventory.Running))
+
+			f.fail("")
+			sourcetest.Eventually(t, func() error {
+				for _, id := range []string{web, stopped} {
+					if labels := run.Containers()[id].Labels; labels["team"] != "blue" || labels[inventory.LabelPodmanPod] != "pod-1" {
+						return errors.Join(fmt.Errorf("%s has the labels %v", id, labels), run.Reconcile())
+					}
+				}
+				return nil
+			})
+		})
+	}
+}
+
 func TestQuadletCountsItsRuns(t *testing.T) {
 	f := newFake(t)
 	run, _ := f.follow(true)
