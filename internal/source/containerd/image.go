@@ -41,7 +41,10 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 		}
 		var running []variant
 		if verdict == same && was.configDigest == "" && was.imageDigest != target {
-			running, _ = variants() // Without them, any later target counts as different.
+			if running, err = variants(); err != nil { // Without them, any later target would count as different.
+				done = false
+				continue
+			}
 		}
 		s.update(was.Key(), e, func() bool {
 			if e.image == name.Name {

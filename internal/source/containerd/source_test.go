@@ -242,6 +242,25 @@ func TestImageChanged(t *testing.T) {
 	}
 }
 
+func TestAFailedReadOfAnImageMakesNoRebuildAChange(t *testing.T) {
+	f := newFake(t)
+	image := follow.Image{Namespace: "default", Name: appTag}
+	f.tag(image, "v1")
+	f.create(web)
+	f.do(func() { f.hung["Content/Read"] = true })
+	run := f.follow(t)
+
+	f.do(func() { clear(f.hung) })
+	f.events.Hold()
+	f.tag(image, "v1")
+	f.create(keyOf("default", "db"))
+	f.events.Cut()
+	run.Await(t, "default/db", func(inventory.Container) bool { return true }) // The new listing has come.
+	if run.Containers()[webName].ImageChanged {
+		t.Error("a new index of the same image counts as a change")
+	}
+}
+
 func TestFollowNamesAnAbsentSocket(t *testing.T) {
 	socket := follow.Socket{Runtime: inventory.Containerd, Address: t.TempDir() + "/none"}
 	if err := New(socket, follow.Options{}).Follow(t.Context(), nil); !errors.Is(err, fs.ErrNotExist) {
