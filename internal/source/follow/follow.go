@@ -92,6 +92,8 @@ type connected struct {
 	// ended ends with the connection, which is closed once it gets the lock of reconciling.
 	ended       context.Context //nolint:containedctx // It ends calls that another goroutine makes.
 	reconciling sync.Mutex
+	// subscribed is true once Subscribe has set up what the other methods use.
+	subscribed atomic.Bool
 }
 
 var errNotConnected = errors.New("not connected yet")
@@ -128,6 +130,7 @@ func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
 	if opening.Stop(); err != nil {
 		return fmt.Errorf("subscribing to events: %w", cmp.Or(context.Cause(ctx), err))
 	}
+	current.subscribed.Store(true)
 	var receiving sync.WaitGroup
 	receiving.Go(func() { stop(fmt.Errorf("the stream of events ended: %w", receive())) })
 	if apply, err := connection.List(ctx); err != nil {
@@ -141,7 +144,7 @@ func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
 
 func (s *source) Reconcile(ctx context.Context, doubted []inventory.Key) error {
 	c := s.current.Load()
-	if c == nil {
+	if c == nil || !c.subscribed.Load() {
 		return errNotConnected
 	}
 	c.reconciling.Lock()
