@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,17 +23,17 @@ const (
 	byRequest cause = "a request"
 )
 
-// realRun is the truth about one run. It is also its cgroup.
+// realRun is the truth about one run. It is also its cgroup, which a timer of the tracker's reads.
 type realRun struct {
 	id      uint64
 	created time.Time
-	kills   uint64
-	cpu     uint64
+	kills   atomic.Uint64
+	cpu     atomic.Uint64
 	cause   cause
 	exit    *inventory.Exit
-	removed bool
+	removed atomic.Bool
 	// busy is true while other processes outlive the main one.
-	busy bool
+	busy atomic.Bool
 	wake func()
 }
 
@@ -42,10 +43,10 @@ func (r *realRun) Created() time.Time { return r.created }
 func (*realRun) EventsFile() string   { return "" }
 
 func (r *realRun) Read() cgroupfs.Usage {
-	if r.removed {
+	if r.removed.Load() {
 		return cgroupfs.Usage{}
 	}
-	return cgroupfs.Usage{CPU: cgroupfs.Known(r.cpu), PeakMemory: cgroupfs.Known(1 << 20), OOMKills: cgroupfs.Known(r.kills), HasProcesses: r.busy}
+	return cgroupfs.Usage{CPU: cgroupfs.Known(r.cpu.Load()), PeakMemory: cgroupfs.Known(1 << 20), OOMKills: cgroupfs.Known(r.kills.Load()), HasProcesses: r.busy.Load()}
 }
 
 // feed is one runtime's records on their way to the tracker.
@@ -80,7 +81,7 @@ func (w *world) last() *realRun { return w.runs[len(w.runs)-1] }
 func (w *world) isRunning() bool { return len(w.runs) > 0 && w.last().exit == nil }
 
 func (w *world) Find(*inventory.Container) Cgroup {
-	if len(w.runs) == 0 || w.last().removed {
+	if len(w.runs) == 0 || w.last().removed.Load() {
 		return nil
 	}
 	return w.last()
@@ -106,13 +107,13 @@ func (w *world) pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 	if w.isRunning() {
-		w.last().cpu += uint64(d)
+		w.last().cpu.Add(uint64(d))
 	}
 }
 
 func (w *world) start() {
 	if len(w.runs) > 0 {
-		w.last().removed = true
+		w.last().removed.Store(true)
 		w.pass(2 * time.Second)
 	}
 	w.runs = append(w.runs, &realRun{id: uint64(len(w.runs) + 1), created: time.Now()})
@@ -122,7 +123,7 @@ func (w *world) start() {
 
 // kill is an OOM kill of some process, which the runtime may fail to report.
 func (w *world) kill(reported bool) {
-	if w.last().kills++; reported {
+	if w.last().kills.Add(1); reported {
 		w.publish(func(_ *feed, c *inventory.Container) { c.OOMAt = time.Now() })
 	}
 }
@@ -196,7 +197,7 @@ func (w *world) verdict() (Reason, *Run) {
 func (w *world) check(t *rapid.T) {
 	var counted, happened uint64
 	for _, r := range w.runs {
-		happened += r.kills
+		happened += r.kills.Load()
 	}
 	for _, run := range w.tracker.View().runs[keyOf(&w.feeds[0].record, false)] {
 		kills, _ := run.Kills().Get()
@@ -206,13 +207,13 @@ func (w *world) check(t *rapid.T) {
 		truth := w.runs[slices.IndexFunc(w.runs, func(r *realRun) bool { return r.exit != nil && r.exit.At.Equal(run.Exit.At) })]
 		reason := reasonOf(run.Container, run.Exit, run)
 		isRight := map[Reason]bool{
-			OOMKilled: truth.kills > 0 && run.Exit.Killed(),
+			OOMKilled: truth.kills.Load() > 0 && run.Exit.Killed(),
 			Stopped:   truth.cause == byRequest,
 			Completed: run.Exit.Code == 0,
 			Error:     truth.cause == byItself && run.Exit.Code != 0,
 			Unknown:   run.Exit.Code > 128,
 		}
-		if cpu, ok := run.Final.CPU.Get(); !isRight[reason] || ok && cpu != truth.cpu {
+		if cpu, ok := run.Final.CPU.Get(); !isRight[reason] || ok && cpu != truth.cpu.Load() {
 			t.Fatalf("run %+v reads as %s with %d kills: %+v", truth, reason, kills, run)
 		}
 	}
@@ -241,7 +242,7 @@ func TestNoVerdictWithoutEvidence(t *testing.T) {
 					actions["exit"] = func() { w.exit(byItself, rapid.SampledFrom([]int{137, 0, 3, 143}).Draw(t, "code")) }
 					actions["stop"] = func() { w.exit(byRequest, rapid.SampledFrom([]int{137, 143}).Draw(t, "code")) }
 				} else if actions["begin"] = w.start; len(w.runs) > 0 {
-					actions["clean up"] = func() { w.last().removed = true }
+					actions["clean up"] = func() { w.last().removed.Store(true) }
 				}
 				actions[rapid.SampledFrom(slices.Sorted(maps.Keys(actions))).Draw(t, "action")]()
 				w.check(t)
@@ -292,7 +293,7 @@ func TestVerdicts(t *testing.T) {
 				w.deliverAll()
 				w.pass(time.Hour)
 				test.story(w)
-				w.last().removed = true
+				w.last().removed.Store(true)
 				w.deliverAll()
 				if reason, run := w.verdict(); reason != test.want || run.Kills() != cgroupfs.Known(test.kills) {
 					t.Errorf("got %s with the count %v, want %s with %d", reason, run.Kills(), test.want, test.kills)
@@ -315,9 +316,10 @@ func TestCostWaitsForTheLastProcess(t *testing.T) {
 		w.start()
 		w.deliverAll()
 		w.exit(byItself, 0)
-		w.last().busy = true
+		w.last().busy.Store(true)
 		w.wake()
-		w.last().busy, w.last().cpu = false, 7e9
+		w.last().busy.Store(false)
+		w.last().cpu.Store(7e9)
 		w.deliverAll()
 		if _, run := w.verdict(); run.Final.CPU != cgroupfs.Known(7e9) {
 			t.Errorf("got %+v", run.Final)
@@ -341,7 +343,7 @@ func TestKillOfAWholeGroupCountsOnce(t *testing.T) {
 		w.feeds[0].record.OOMGroup = true
 		w.start()
 		w.deliverAll()
-		w.last().kills = 2
+		w.last().kills.Store(2)
 		w.exit(byOOM, 137)
 		w.deliverAll()
 		if reason, run := w.verdict(); reason != OOMKilled || w.tracker.Reread(run) != cgroupfs.Known(1) {

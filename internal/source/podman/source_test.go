@@ -83,8 +83,11 @@ func TestSocketIsAskedOnlyAfterAChange(t *testing.T) {
 	f.change(web, "stop", func(*fakeContainer) {})
 	f.exit(web, 143)
 	f.remove(web)
-	run.AwaitExits(t, web, inventory.Exit{Code: 143, At: time.Now(), Requested: true})
 	run.AwaitGone(t, web)
+	history := run.History(web) // Whether the socket still had its record depends on who was faster.
+	if exit := history[len(history)-1].Exit; exit == nil || exit.Code != 143 || !exit.Requested {
+		t.Errorf("its exit is %+v, want 143 on request", exit)
+	}
 }
 
 func TestRunBetweenTwoListingsIsFound(t *testing.T) {
