@@ -71,9 +71,11 @@ and may be repeated.
 | a regular expression, without commas, which must match the whole name | ~container_network_.+_errors_total~ |
 | the [list for Kubernetes](kubernetes.md#fewer-series) | ~lean~ |
 
-An entry that matches no family is an error, and so is one in ~--metrics.allow~ whose families' groups are all off. A scrape reads
-no file that only the other families need. The page and ~status~ still have states, conditions, CPU and memory. They lack network
-traffic and the sizes of directories if no chosen family has those.
+An entry that matches no family is an error, and so is one in ~--metrics.allow~ whose families' groups are all off. A group that
+a flag turns on adds nothing to ~--metrics.allow~; the log warns if none of its families is kept.
+
+A scrape reads no file that only the other families need. The page and ~status~ still have states, conditions, CPU and memory.
+They lack network traffic and the sizes of directories if no chosen family has those.
 `
 
 // groupNotes holds what a table's rows do not say.

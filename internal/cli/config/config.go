@@ -67,6 +67,7 @@ type Config struct {
 
 	given                             []string // the names of our flags that were set
 	unneeded, ineffective, notOffered []string
+	filteredOut                       []string // groups turned on by a flag, of which no family is kept
 }
 
 // Client says how to reach a running exporter.
@@ -107,6 +108,9 @@ func (c *Config) LogIgnored(logger *slog.Logger) {
 	}
 	if len(c.notOffered) > 0 {
 		logger.Warn("These groups of metrics are not offered", "groups", strings.Join(c.notOffered, ","))
+	}
+	if len(c.filteredOut) > 0 {
+		logger.Warn("These groups are turned on, but --metrics.allow or --metrics.deny leaves out all their families", "groups", strings.Join(c.filteredOut, ","))
 	}
 }
 

@@ -58,6 +58,14 @@ func (p *parser) resolveFamilies() error {
 	}
 	keep := func(name string) bool { return slices.Contains(kept, name) }
 	p.config.Collector.KeepFamily, p.config.Web.KeepFamily = keep, keep
+
+	ungrouped := collector.Families(nil)
+	for _, group := range p.config.Collector.Groups {
+		own := slices.DeleteFunc(collector.Families([]collector.Group{group}), func(name string) bool { return slices.Contains(ungrouped, name) })
+		if p.groups[string(group)].set && len(own) > 0 && !slices.ContainsFunc(own, keep) {
+			p.config.filteredOut = append(p.config.filteredOut, string(group))
+		}
+	}
 	return nil
 }
 

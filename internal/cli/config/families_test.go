@@ -2,6 +2,7 @@ package config
 
 import (
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -52,6 +53,22 @@ func TestChoicesThatAreRefused(t *testing.T) {
 	} {
 		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", line, err, want)
+		}
+	}
+}
+
+func TestGroupWithoutAChosenFamilyIsLogged(t *testing.T) {
+	for line, want := range map[string]string{
+		"--metrics.allow=container_cpu_* --collector.tcp --collector.udp --collector.cpu": "tcp,udp\n",
+		"--metrics.deny=*_tcp* --collector.tcp --collector.udp":                           "tcp\n",
+		"--metrics.allow=container_network_udp6_* --collector.udp":                        "",
+		"--metrics.allow=container_cpu_* --collector.percpu":                              "",
+		"--metrics.allow=container_memory_rss --no-collector.tcp":                         "",
+	} {
+		var log strings.Builder
+		mustParse(t, line).LogIgnored(slog.New(slog.NewTextHandler(&log, nil)))
+		if _, got, _ := strings.Cut(log.String(), "groups="); got != want {
+			t.Errorf("%s logs %q, want the groups %q", line, log.String(), want)
 		}
 	}
 }
