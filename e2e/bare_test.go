@@ -115,7 +115,9 @@ func (r bareRuntime) start(t *testing.T, name string, flags []string, script str
 // runToEnd is start for a container that must end with the given status.
 func (r bareRuntime) runToEnd(name string, flags []string, script string, status int) (lab.Labels, error) {
 	name = r.name + "-" + name
-	_, err := tryWords(r.foreground, flags, r.target(lab.Image, name), []string{"sh", "-c", script})
+	command := slices.Concat(r.foreground, flags, r.target(lab.Image, name), []string{"sh", "-c", script})
+	// Docker can miss an exit when containerd is killed, and its client then waits forever.
+	_, err := lab.TryWithin(lab.Patience, command[0], command[1:]...)
 	if (err == nil) != (status == 0) || err != nil && !strings.Contains(err.Error(), fmt.Sprintf(": exit status %d\n", status)) {
 		return nil, fmt.Errorf("%s should end with status %d: %w", name, status, err)
 	}

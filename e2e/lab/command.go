@@ -2,6 +2,8 @@ package lab
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -55,6 +57,17 @@ func Command(tb testing.TB, name string, args ...string) string {
 // wraps an [exec.ExitError].
 func Try(name string, args ...string) (string, error) {
 	return output(exec.Command(name, args...))
+}
+
+// TryWithin is [Try] for a command that may hang. It is killed at the limit.
+func TryWithin(limit time.Duration, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, fmt.Errorf("still running after %v", limit))
+	defer cancel()
+	out, err := output(exec.CommandContext(ctx, name, args...))
+	if err != nil {
+		err = errors.Join(context.Cause(ctx), err)
+	}
+	return out, err
 }
 
 func output(cmd *exec.Cmd) (string, error) {
