@@ -142,7 +142,12 @@ func bareExits(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
 
 		dir.set(t, c.script)
 		r.startAgain(t, container)
-		awaitBareConditions(t, exporter, container, "Terminated/"+c.reason).Expect(t, "container_exit_code", container, lab.Is(c.code))
+		if c.reason == "OOMKilled" && r.name == "docker" && lab.InGuest() { // There its cgroup is systemd's.
+			awaitEndings(t, exporter, []lab.Labels{container}, oomReasons()...)
+		} else {
+			awaitBareConditions(t, exporter, container, "Terminated/"+c.reason)
+		}
+		exporter.Await(t, "container_exit_code", container, lab.Is(c.code))
 		late, reasons := afterARestart(t), []string{c.reason}
 		if c.reason == "OOMKilled" { // containerd keeps no record of an OOM kill, and Docker may miss one.
 			reasons = append(reasons, "Unknown")

@@ -42,9 +42,11 @@ func followPods(t *testing.T, exporter *lab.Exporter) {
 	metrics.Expect(t, "container_network_receive_bytes_total", lab.Labels{"container": "POD", "image": ""}, lab.Present())
 
 	writeStaticPod(t, "failing", lab.Image, "sleep 2; exit 3")
-	writeStaticPod(t, "hog", lab.Image, "sleep 2; exec "+oomHog)
 	exporter.Await(t, "container_exit_code", lab.Labels{"pod": "failing-node01"}, lab.Is(3))
-	exporter.Await(t, "container_condition", lab.Labels{"pod": "hog-node01", "reason": "OOMKilled"}, lab.Is(1))
+	expectOneKillCaught(t, exporter, func(name string) lab.Labels {
+		writeStaticPod(t, name, lab.Image, "sleep 2; exec "+oomHog)
+		return lab.Labels{"pod": name + "-node01", "container": "app"}
+	})
 
 	noError(t, os.Remove(lab.StaticPodDir+"/app-0.yaml"))
 	metrics = exporter.AwaitAbsent(t, "container_memory_usage_bytes", lab.Labels{"pod": "app-0-node01"})

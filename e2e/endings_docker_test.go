@@ -71,7 +71,9 @@ func TestDockerEndings(t *testing.T) {
 			dir.set(t, "exec "+oomHog)
 			awaitOutput(t, "0", "sh", "-c", "ctr --namespace=moby tasks list | grep -c RUNNING || true")
 			docker.Start(t)
-			expect(t, exporter, container, "OOMKilled").Expect(t, oomEvents, container, lab.Is(1))
+			if metrics := expect(t, exporter, container, oomReasons()...); isOOMKilled(metrics, container) {
+				metrics.Expect(t, oomEvents, container, lab.Is(1))
+			}
 		})
 		t.Run("a paused container whose health check passed", func(t *testing.T) {
 			container := r.start(t, "paused", []string{"--health-cmd=true", "--health-interval=1s"}, "sleep 600")

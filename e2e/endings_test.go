@@ -251,7 +251,7 @@ func expectKills(t *testing.T, exporter *lab.Exporter, containers []lab.Labels) 
 	metrics, caught := awaitEndings(t, exporter, containers, "OOMKilled", "Unknown"), 0
 	for _, container := range containers {
 		kills := metrics.Select(oomEvents, container).Sum()
-		if metrics.Select("container_condition", terminated(container))[0].Labels["reason"] == "OOMKilled" {
+		if isOOMKilled(metrics, container) {
 			caught++
 			metrics.Expect(t, oomEvents, container, lab.Is(1))
 		} else if kills > 1 {
@@ -259,6 +259,33 @@ func expectKills(t *testing.T, exporter *lab.Exporter, containers []lab.Labels) 
 		}
 	}
 	expectShare(t, "read as OOMKilled", caught, len(containers))
+}
+
+// oomReasons lists what one OOM kill may read as. In the guest, systemd can remove the cgroup
+// before the exporter or the runtime has read it, and no evidence is left.
+func oomReasons() []string {
+	if lab.InGuest() {
+		return []string{"OOMKilled", "Unknown"}
+	}
+	return []string{"OOMKilled"}
+}
+
+// expectOneKillCaught has new containers OOM-killed until one reads so.
+func expectOneKillCaught(t *testing.T, exporter *lab.Exporter, kill func(name string) lab.Labels) {
+	t.Helper()
+	const tries = 10
+	for i := range tries {
+		container := kill(fmt.Sprint("hog", i))
+		if metrics := awaitEndings(t, exporter, []lab.Labels{container}, oomReasons()...); isOOMKilled(metrics, container) {
+			metrics.Expect(t, oomEvents, container, lab.Is(1))
+			return
+		}
+	}
+	t.Errorf("none of %d kills read as OOMKilled", tries)
+}
+
+func isOOMKilled(metrics lab.Metrics, container lab.Labels) bool {
+	return slices.Contains(metrics.Select("container_condition", terminated(container)).LabelValues("reason"), "OOMKilled")
 }
 
 func expectNoKills(t *testing.T, exporter *lab.Exporter, containers []lab.Labels, reasons ...string) {

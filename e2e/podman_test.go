@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -150,6 +151,22 @@ func awaitPodmanNames(t *testing.T, more ...string) lab.Metrics {
 	})
 }
 
+// expectPodmanOOMKill lets each container run out of memory once the unit has seen it run.
+func (a account) expectPodmanOOMKill(t *testing.T, flag string, labels lab.Labels) {
+	t.Helper()
+	exporter := &lab.Exporter{Target: unitExporter}
+	expectOneKillCaught(t, exporter, func(name string) lab.Labels {
+		container := lab.Labels{"name": name}
+		maps.Copy(container, labels)
+		a.podmanRun(t, name, []string{flag, "--network=none", "--memory=16m", "--memory-swap=16m"},
+			"sh", "-c", "until test -e /dev/shm/go; do usleep 100000; done; exec "+oomHog)
+		awaitRunning(t, exporter, container)
+		pid := a.run(t, "podman", "inspect", "--format={{.State.Pid}}", name)
+		a.run(t, "touch", "/proc/"+pid+"/root/dev/shm/go")
+		return container
+	})
+}
+
 func testPodmanWithoutSocket(t *testing.T) {
 	metrics := awaitPodmanNames(t)
 	for _, web := range metrics.Select("container_memory_usage_bytes", lab.Labels{"name": "web", "image": lab.Image}) {
@@ -176,9 +193,7 @@ func testPodmanWithoutSocket(t *testing.T) {
 	_, _ = asRoot.try("podman", "healthcheck", "run", "web") // It exits 1 for a failed check.
 	unitExporter.Await(t, "container_condition", lab.Labels{"name": "web", "reason": "HealthCheck"}, lab.Is(1))
 
-	asRoot.podmanRun(t, "hog", []string{"--rm", "--network=none", "--memory=16m", "--memory-swap=16m"}, "sh", "-c", "sleep 1; exec "+oomHog)
-	unitExporter.Await(t, "container_condition", lab.Labels{"name": "hog", "reason": "OOMKilled"}, lab.Is(1)).
-		Expect(t, "container_oom_events_total", lab.Labels{"name": "hog"}, lab.Is(1))
+	asRoot.expectPodmanOOMKill(t, "--rm", nil)
 
 	lab.Command(t, "podman", "pause", "member")
 	unitExporter.Await(t, "container_state", lab.Labels{"name": "member", "state": "paused"}, lab.Is(1))
@@ -206,8 +221,7 @@ func testPodmanWithSocket(t *testing.T) {
 	unitExporter.Await(t, "container_restarts_total", looping, lab.Is(3))
 	unitExporter.Await(t, "container_exit_code", looping, lab.Is(3))
 
-	asApp.podmanRun(t, "hog", []string{"--network=none", "--label=team=hog", "--memory=16m", "--memory-swap=16m"}, "sh", "-c", "sleep 1; exec "+oomHog)
-	unitExporter.Await(t, "container_condition", lab.Labels{"name": "hog", "container_label_team": "hog", "reason": "OOMKilled"}, lab.Is(1))
+	asApp.expectPodmanOOMKill(t, "--label=team=hog", lab.Labels{"container_label_team": "hog"})
 
 	// Its run makes no cgroup, and leaves the store's list as it was.
 	unconfined := lab.Labels{"name": "unconfined"}
