@@ -95,3 +95,30 @@ func TestRuntimeOutages(t *testing.T) {
 		})
 	})
 }
+
+// Docker does not ask what happened while it had no stream of containerd's events.
+func TestDockerMissesAnExit(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
+		containerd, docker := startBothRuntimes(t)
+		exporter, r := lab.StartExporter(t), plainDocker()
+		missed, steady := r.start(t, "missed", nil, "sleep 600"), r.start(t, "steady", nil, "sleep 600")
+		awaitRunning(t, exporter, missed)
+		awaitRunning(t, exporter, steady)
+		id := lab.Docker(t, "inspect", "--format={{.Id}}", missed["name"])
+
+		docker.Freeze(t)
+		containerd.Kill(t)
+		containerd.Start(t)
+		lab.Command(t, "ctr", "--namespace=moby", "tasks", "kill", "--signal=KILL", id)
+		awaitOutput(t, "1", "sh", "-c", "ctr --namespace=moby tasks list | grep -c STOPPED || true")
+		docker.Thaw(t)
+
+		metrics := awaitEndings(t, exporter, []lab.Labels{missed}, "Unknown", "Error")
+		t.Log("Docker says that it is", lab.Docker(t, "inspect", "--format={{.State.Status}}", id))
+		metrics.Expect(t, "container_state", lab.Labels{"name": missed["name"], "state": "exited"}, lab.Is(1))
+		metrics.Expect(t, "container_state", lab.Labels{"name": steady["name"], "state": "running"}, lab.Is(1))
+
+		lab.Docker(t, "restart", "-t", "0", id)
+		awaitBareConditions(t, exporter, missed).Expect(t, "container_state", lab.Labels{"name": missed["name"], "state": "running"}, lab.Is(1))
+	})
+}

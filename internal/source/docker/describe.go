@@ -40,6 +40,7 @@ type entry struct {
 	changes int
 	// exitInspectedAt is when an inspect told of Exit, if no event had.
 	exitInspectedAt time.Time
+	seen            seenProcess
 }
 
 // described tells whether the entry is worth publishing. A listing's or an event's description
@@ -96,8 +97,11 @@ func (s *connection) cgroups(id, parent string) []string {
 	case s.systemd:
 		guess = inventory.CgroupPaths(parent + ":docker:" + id)[0]
 	}
-	return []string{guess, "docker-" + id + ".scope", id}
+	return append([]string{guess}, cgroupNames(id)...)
 }
+
+// cgroupNames returns the last element of a container's cgroup under each driver.
+func cgroupNames(id string) []string { return []string{"docker-" + id + ".scope", id} }
 
 // volumes returns the mounts that a container may write to. Those from --tmpfs are
 // listed apart, with their options.

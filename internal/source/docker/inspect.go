@@ -52,6 +52,10 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	if c.State != nil && !s.mayOwn(c.State.Pid) {
 		c.State.Pid = 0
 	}
+	var process presence
+	if c.State != nil && c.State.Pid != 0 {
+		process = s.presenceOf(c.State.Pid, id)
+	}
 
 	s.Lock()
 	defer s.Unlock()
@@ -68,8 +72,10 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	}
 	e.describe(&c, s)
 	e.Layer = layer
+	isSettled := true
 	if e.changes == changes { // Else the answer is older than the last event.
 		e.setState(c.State, past, time.Now())
+		isSettled = e.checkProcess(process, time.Now())
 		e.setHealth(c.State.Health, c.Config.Healthcheck.Retries)
 		e.hasState, e.inspectedAt = true, began
 	}
@@ -78,7 +84,7 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	// No event tells of a start that fails, so one that is due is watched for.
 	startIsDue := e.State == inventory.Restarting || e.State == inventory.Created && time.Since(e.CreatedAt) < startWindow
 	// Nor does any tell of a further failed health check.
-	return !startIsDue && (e.Health != inventory.Unhealthy || e.State != inventory.Running)
+	return isSettled && !startIsDue && (e.Health != inventory.Unhealthy || e.State != inventory.Running)
 }
 
 // missing drops a container that Docker no longer has, once its events have had time to come.
