@@ -130,7 +130,7 @@ func TestEndingsUnderKubernetes(t *testing.T) {
 		exporter := startAsAService(t, "--label-mode=kubelet")
 
 		t.Run("OOM kills", func(t *testing.T) {
-			expectKills(t, exporter, runStaticPod(t, "hogs", kills, hogScript))
+			expectKills(t, exporter, withoutFailedStarts(t, exporter, runStaticPod(t, "hogs", kills, hogScript)))
 		})
 		t.Run("a pod's only container is counted once", func(t *testing.T) {
 			expectKills(t, exporter, runStaticPod(t, "single", 1, hogScript))
@@ -141,7 +141,7 @@ func TestEndingsUnderKubernetes(t *testing.T) {
 			}
 		})
 		t.Run("short jobs", func(t *testing.T) {
-			expectCosts(t, exporter, runStaticPod(t, "jobs", jobs, func(int) string { return shortJob }))
+			expectCosts(t, exporter, withoutFailedStarts(t, exporter, runStaticPod(t, "jobs", jobs, func(int) string { return shortJob })))
 		})
 		t.Run("SIGKILL and exit 137 beside OOM kills", func(t *testing.T) {
 			lab.Ctr{}.Import(t)
@@ -150,8 +150,8 @@ func TestEndingsUnderKubernetes(t *testing.T) {
 			}
 			neighbour := plainContainerd().start(t, "neighbour", plainContainerd().memoryLimit(oomLimit), neighbourScript())
 			before := exporter.Await(t, oomEvents, neighbour, lab.AtLeast(1)).Value(t, oomEvents, neighbour)
-			exited := runStaticPod(t, "exits", kills/2, func(int) string { return "sleep 0.2; exit 137" })
-			killed := startStaticPod(t, "victims", kills/2, func(int) string { return "exec sleep 600" })
+			exited := withoutFailedStarts(t, exporter, runStaticPod(t, "exits", kills/2, func(int) string { return "sleep 0.2; exit 137" }))
+			killed := withoutFailedStarts(t, exporter, startStaticPod(t, "victims", kills/2, func(int) string { return "exec sleep 600" }))
 			for _, victim := range killed {
 				id := awaitRunning(t, exporter, victim).Select("container_memory_usage_bytes", victim)[0].Labels["name"]
 				kubeletImages.Command(t, "tasks", "kill", "--signal=KILL", id)
@@ -180,8 +180,8 @@ func runStaticPod(t *testing.T, name string, count int, script func(i int) strin
 	t.Helper()
 	containers := startStaticPod(t, name, count, script)
 	limit := lab.Patience
-	if lab.InGuest() {
-		limit *= 3
+	if lab.InGuest() { // The kubelet starts them in turn.
+		limit += time.Duration(count) * 30 * time.Second
 	}
 	lab.Within(t, limit, func() error {
 		time.Sleep(time.Second) // Asking more often would slow the guest down.
@@ -193,6 +193,22 @@ func runStaticPod(t *testing.T, name string, count int, script func(i int) strin
 		return nil
 	})
 	return containers
+}
+
+// withoutFailedStarts leaves out the containers that containerd could not start. In the guest it
+// can lose the socket of a pod's shim.
+func withoutFailedStarts(t *testing.T, exporter *lab.Exporter, containers []lab.Labels) []lab.Labels {
+	t.Helper()
+	const startError = 128
+	return slices.DeleteFunc(containers, func(container lab.Labels) bool {
+		metrics := exporter.Until(t, func(m lab.Metrics) error {
+			if slices.Contains(m.Select("container_state", container).LabelValues("state"), "running") {
+				return nil
+			}
+			return m.Check("container_exit_code", container, lab.Present())
+		})
+		return lab.InGuest() && metrics.Check("container_exit_code", container, lab.Is(startError)) == nil
+	})
 }
 
 // denySwapToCtr does for its containers what ctr has no flag for.
@@ -230,7 +246,7 @@ func awaitEndings(t *testing.T, exporter *lab.Exporter, containers []lab.Labels,
 	return exporter.Until(t, func(metrics lab.Metrics) error {
 		for _, container := range containers {
 			if got := metrics.Select("container_condition", terminated(container)).LabelValues("reason"); len(got) != 1 || !slices.Contains(reasons, got[0]) {
-				return fmt.Errorf("%v ended as %q, want one of %q", container, got, reasons)
+				return fmt.Errorf("%v ended as %q, want one of %q\n%v", container, got, reasons, metrics.Select("container_exit_code", container))
 			}
 		}
 		return nil
