@@ -142,12 +142,13 @@ func bareExits(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
 
 		dir.set(t, c.script)
 		r.startAgain(t, container)
+		var ended lab.Metrics
 		if c.reason == "OOMKilled" && r.name == "docker" && lab.InGuest() { // There its cgroup is systemd's.
-			awaitEndings(t, exporter, []lab.Labels{container}, oomReasons()...)
+			ended = awaitEndings(t, exporter, []lab.Labels{container}, oomReasons()...)
 		} else {
-			awaitBareConditions(t, exporter, container, "Terminated/"+c.reason)
+			ended = awaitBareConditions(t, exporter, container, "Terminated/"+c.reason)
 		}
-		exporter.Await(t, "container_exit_code", container, lab.Is(c.code))
+		ended.Expect(t, "container_exit_code", container, lab.Is(c.code))
 		late, reasons := afterARestart(t), []string{c.reason}
 		if c.reason == "OOMKilled" { // containerd keeps no record of an OOM kill, and Docker may miss one.
 			reasons = append(reasons, "Unknown")
