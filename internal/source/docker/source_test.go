@@ -186,10 +186,10 @@ func TestAUserDescribesOnlyTheirOwn(t *testing.T) {
 	f.containers[id].Config.Labels = map[string]string{inventory.LabelPodName: "web", inventory.LabelPodNamespace: "shop"}
 	options := follow.Options{Logger: slog.New(slog.DiscardHandler), Paths: linux.Paths{Procfs: "/proc"}, User: linux.User{UID: 4242, Name: "eve"}}
 	all := sourcetest.Follow(t, inventory.Docker, New(f.socket, options)).Containers()
-	c := all["4242/"+id]
+	c := all[id]
 	_, inPod := c.KubernetesPod()
 	scope := "/docker-" + id + ".scope"
-	if len(all) != 1 || c.PID != 0 || inPod || c.LastingName() != "my-"+id+"@eve" ||
+	if len(all) != 1 || c.Namespace != "4242" || c.PID != 0 || inPod || c.LastingName() != "my-"+id+"@eve" ||
 		c.HasCgroup("/system.slice"+scope) || !c.HasCgroup("/user.slice/user-4242.slice/user@4242.service/user.slice"+scope) {
 		t.Errorf("got %+v", all)
 	}

@@ -23,18 +23,22 @@ import (
 )
 
 const (
-	store  = "/var/lib/containers/storage/overlay-containers"
 	runDir = "/run/containers/storage/overlay-containers"
 	exits  = "/run/libpod/exits"
 )
 
-// fake is a node with root's Podman, in a temporary folder. Its methods are what users do to one.
+// fake is a node with Podman, in a temporary folder. Its methods are what users do to one.
 type fake struct {
-	t       sourcetest.T
-	root    string
-	lastPID int
+	t    sourcetest.T
+	root string
+	// user is whoever runs the test. A source goes by who owns the cgroups and the files, so
+	// this is root's Podman for root, and a rootless one for anyone else.
+	user linux.User
+	// storage is the user's root of containers/storage, and slice the cgroup above their containers.
+	storage, slice string
+	lastPID        int
 	// conmonUID is the user who runs the monitors.
-	conmonUID int
+	conmonUID linux.UID
 
 	mu         sync.Mutex
 	containers map[string]*fakeContainer
@@ -51,8 +55,15 @@ type fakeContainer struct {
 
 func newFake(t sourcetest.T) *fake {
 	f := &fake{t: t, root: sourcetest.ShortDir(t), lastPID: 100, containers: map[string]*fakeContainer{}, events: map[string][]event{}}
+	f.storage, f.slice = "/var/lib/containers/storage", "/machine.slice"
+	if uid := linux.UID(os.Geteuid()); uid != 0 {
+		f.user = linux.User{UID: uid, Name: "tester", Home: "/home/tester"}
+		f.storage = f.user.Home + "/.local/share/containers/storage"
+		f.slice = uid.Slice()
+	}
+	f.conmonUID = f.user.UID
 	f.write("/sys/fs/cgroup/cgroup.controllers", "memory")
-	f.write("/sys/fs/cgroup/machine.slice/cgroup.procs", "")
+	f.write("/sys/fs/cgroup"+f.slice+"/cgroup.procs", "")
 	f.write(exits+"/other", "")
 	return f
 }
@@ -90,7 +101,8 @@ func (f *fake) follow(hasEvents bool) (*sourcetest.Run, *follow.Watcher) {
 		watcher.Run(ctx) // It closes the watcher.
 	})
 	return sourcetest.Follow(f.t, inventory.Podman, New(follow.Socket{Runtime: inventory.Podman, Address: f.root + "/socket"}, follow.Options{
-		Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher, Paths: linux.Paths{Rootfs: f.root, Procfs: f.root + "/proc"},
+		Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher,
+		Paths: linux.Paths{Rootfs: f.root, Procfs: f.root + "/proc"}, User: f.user,
 	})), watcher
 }
 
@@ -112,17 +124,17 @@ func (f *fake) change(id, action string, change func(c *fakeContainer)) {
 		all = append(all, stored{ID: id, Names: []string{c.Name}, Created: c.Created, Image: "v1", Metadata: `{"image-name": "app:1"}`})
 	}
 	encoded, _ := json.Marshal(all)
-	f.write(store+"/containers.json", string(encoded))
+	f.write(f.storage+"/overlay-containers/containers.json", string(encoded))
 }
 
 func (f *fake) create(id, name string) {
 	f.change(id, "create", func(c *fakeContainer) {
-		c.details = details{Name: name, ImageName: "app:1", StaticDir: path.Join(store, id, "userdata"), Created: time.Now().UTC(), State: &state{Status: "created"}}
-		c.Config.Labels, c.cgroup = map[string]string{"team": "blue"}, "/machine.slice/libpod-"+id+".scope"
+		c.details = details{Name: name, ImageName: "app:1", StaticDir: path.Join(f.storage, "overlay-containers", id, "userdata"), Created: time.Now().UTC(), State: &state{Status: "created"}}
+		c.Config.Labels, c.cgroup = map[string]string{"team": "blue"}, f.slice+"/libpod-"+id+".scope"
 	})
 }
 
-func (f *fake) process(pid, parent, uid int, cgroup string, args ...string) {
+func (f *fake) process(pid, parent int, uid linux.UID, cgroup string, args ...string) {
 	dir := fmt.Sprint("/proc/", pid)
 	f.write(dir+"/stat", fmt.Sprintf("%d (%s) S %d %s", pid, args[0], parent, strings.Repeat("1 ", 48)))
 	f.write(dir+"/status", fmt.Sprintf("Name:\t%s\nUid:\t%d\t%[2]d\t%[2]d\t%[2]d\n", args[0], uid))
@@ -138,7 +150,7 @@ func (f *fake) start(id string) {
 		f.write(c.StaticDir+"/config.json", `{"process": {"env": ["APP_MODE=fast", "TOKEN=secret"]}, "linux": {"cgroupsPath": "/elsewhere"}}`)
 		f.write(pidFile, fmt.Sprint(f.lastPID))
 		f.process(f.lastPID-1, 1, f.conmonUID, "/conmon", "conmon", "-c", id, "-b", c.StaticDir, "-p", pidFile, "-n", c.Name, "--exit-dir", exits)
-		f.process(f.lastPID, f.lastPID-1, 0, c.cgroup+"/container", "app")
+		f.process(f.lastPID, f.lastPID-1, f.user.UID, c.cgroup+"/container", "app")
 		f.write("/sys/fs/cgroup"+c.cgroup+"/container/cgroup.events", "frozen 0\n")
 		c.State = &state{Status: "running", Pid: f.lastPID, StartedAt: time.Now().UTC()}
 	})

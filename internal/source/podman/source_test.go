@@ -25,12 +25,15 @@ func TestFilesDescribeAContainer(t *testing.T) {
 	f.start(web)
 	f.rename(web, "web")
 	f.setHealth(web, inventory.Unhealthy)
-	f.write("/var/lib/containers/storage/overlay-images/images.json", `[{"id": "v1"}, {"id": "v2", "names": ["app:1"]}]`)
+	f.write(f.storage+"/overlay-images/images.json", `[{"id": "v1"}, {"id": "v2", "names": ["app:1"]}]`)
 	run, _ := f.follow(true)
 	want := inventory.Container{
 		Runtime: inventory.Podman, ID: web, Name: "web", Image: "app:1", ImageChanged: true, Env: map[string]string{"app_mode": "fast"},
 		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: inventory.Running, CreatedAt: f.containers[web].Created, StartedAt: time.Now(),
 		Health: inventory.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
+	}
+	if f.user.UID != 0 {
+		want.Namespace, want.User, want.UID = f.user.UID.String(), f.user.Name, uint32(f.user.UID)
 	}
 	got := run.Await(t, web, func(c inventory.Container) bool { return c.Health != inventory.NoCheck })
 	if diff := cmp.Diff(want, got, cmpopts.EquateApproxTime(time.Minute)); diff != "" {
@@ -50,7 +53,7 @@ func TestFilesDescribeAContainer(t *testing.T) {
 
 func TestAnotherUsersMonitorNamesNothing(t *testing.T) {
 	f := newFake(t)
-	f.conmonUID = 1000
+	f.conmonUID = f.user.UID + 1
 	f.create(web, "web")
 	f.start(web)
 	if run, _ := f.follow(true); len(run.Containers()) > 0 {
@@ -136,7 +139,7 @@ func TestQuadletCountsItsRuns(t *testing.T) {
 	for n := range 3 {
 		id := idOf(n + 1)
 		f.create(id, "systemd-shop")
-		f.containers[id].cgroup = "/system.slice/shop.service/libpod-payload-" + id
+		f.containers[id].cgroup = f.slice + "/shop.service/libpod-payload-" + id
 		f.start(id)
 		run.Await(t, id, func(c inventory.Container) bool { return c.Unit == "shop.service" && c.Restarts == n })
 		f.exit(id, 1)

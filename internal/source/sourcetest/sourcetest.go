@@ -122,11 +122,15 @@ func (r *Run) Reconcile() error {
 // Endpoint returns the state of the source.
 func (r *Run) Endpoint() inventory.Endpoint { return r.inventory.View().Endpoints()[0] }
 
-// Containers returns what the inventory holds, by "namespace/id", or by id where there is no namespace.
+// Containers returns what the inventory holds, by id, or by "namespace/id" for containerd's.
 func (r *Run) Containers() map[string]inventory.Container {
 	all := map[string]inventory.Container{}
 	for _, c := range r.inventory.View().Containers() {
-		all[filepath.Join(c.Namespace, c.ID)] = *c
+		name := c.ID
+		if c.Runtime == inventory.Containerd {
+			name = filepath.Join(c.Namespace, c.ID)
+		}
+		all[name] = *c
 	}
 	return all
 }
