@@ -2,24 +2,44 @@ package cgroupfs
 
 import (
 	"errors"
-	"math"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"container_exporter/internal/linux/kernelfile"
 )
 
-// HeldFiles returns how many files are held open.
-func (t *Tree) HeldFiles() int { return int(t.held.Load()) }
+// heldFiles counts the files that a tree and its meters hold open. It is safe for concurrent use.
+type heldFiles struct{ count, limit atomic.Int64 }
+
+// add counts one more file, or returns false if the limit is reached.
+func (h *heldFiles) add() bool {
+	for {
+		count := h.count.Load()
+		if count >= h.limit.Load() {
+			return false
+		}
+		if h.count.CompareAndSwap(count, count+1) {
+			return true
+		}
+	}
+}
+
+// close closes a file that was counted, unless it is closed.
+func (h *heldFiles) close(fd *kernelfile.FD) {
+	if *fd != kernelfile.Closed {
+		fd.Close()
+		h.count.Add(-1)
+	}
+}
+
+// HeldFiles returns how many files the tree and its meters hold open.
+func (t *Tree) HeldFiles() int { return int(t.held.count.Load()) }
 
 // hold keeps fd open as the cgroup's file number i. It returns false if the limit is reached.
 func (t *Tree) hold(c *Cgroup, i int, fd kernelfile.FD) bool {
-	if t.HeldFiles() >= t.maxHeld {
-		return false
-	}
-	if int(t.held.Add(1)) > t.maxHeld { // Another reader reached the limit first.
-		t.held.Add(-1)
+	if !t.held.add() {
 		return false
 	}
 	if c.held == nil {
@@ -30,9 +50,8 @@ func (t *Tree) hold(c *Cgroup, i int, fd kernelfile.FD) bool {
 }
 
 func (t *Tree) closeFile(c *Cgroup, i int) {
-	if c.held != nil && c.held[i] != kernelfile.Closed {
-		c.held[i].Close()
-		t.held.Add(-1)
+	if c.held != nil {
+		t.held.close(&c.held[i])
 	}
 }
 
@@ -47,22 +66,13 @@ func isOutOfFDs(err error) bool {
 	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
 }
 
-// halveHeldLimit closes all held files and halves the limit, after descriptors have run out.
+// halveHeldLimit closes the tree's files and halves the limit. Descriptors can run out in spite of
+// the budget: the machine has a limit too, and the process's can be lowered while it runs.
 func (t *Tree) halveHeldLimit() {
 	t.heldMu.Lock()
 	defer t.heldMu.Unlock()
-	if held := t.HeldFiles(); held > 0 {
-		t.maxHeld = held / 2
+	if held := t.held.count.Load(); held > 0 {
+		t.held.limit.Store(held / 2)
 		t.root.each(t.closeFiles)
 	}
-}
-
-// spareFiles returns how many files can be held within RLIMIT_NOFILE, less a reserve for other uses.
-func spareFiles() int {
-	const reserved = 256
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return 0
-	}
-	return max(int(min(limit.Cur, math.MaxInt32))-reserved, 0)
 }

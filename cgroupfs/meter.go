@@ -12,35 +12,41 @@ var meterFiles = map[bool][]file{
 	true:  filesNamed(v2Files, "cpu.stat", "memory.current", "memory.stat"),
 }
 
-// Meter holds three files of one cgroup open, to read them often. It is not safe for concurrent
-// use with the others of its [Meters].
+// Meter reads three files of one cgroup often. It holds them open as far as its tree's limit allows.
+// It is not safe for concurrent use with the others of its [Meters].
 type Meter struct {
 	*Meters
-	files [3]struct {
-		fd    kernelfile.FD
-		parse parser
-	}
+	files [3]meterFile
+}
+
+type meterFile struct {
+	// name is empty if no hierarchy has the file's controller.
+	name  kernelfile.Name
+	held  kernelfile.FD
+	parse parser
 }
 
 // Meters opens meters, which share its buffers.
 type Meters struct {
 	fs     *FS
+	held   *heldFiles
 	buffer kernelfile.Buffer
 	stats  Stats
 }
 
-// NewMeters opens no file yet.
-func (fs *FS) NewMeters() *Meters { return &Meters{fs: fs} }
+// NewMeters returns meters of the cgroups in fs, whose files count against the tree's limit. They
+// may be used while the tree is.
+func (t *Tree) NewMeters(fs *FS) *Meters { return &Meters{fs: fs, held: &t.held} }
 
-// Open returns a meter, whose values are unknown if there is no such cgroup or once it is removed.
+// Open returns a meter, whose values are unknown while there is no such cgroup.
 func (ms *Meters) Open(cgroup string) *Meter {
 	m := &Meter{Meters: ms}
 	for i, controller := range [...]Controller{CPUAcct, Memory, Memory} {
-		m.files[i].fd = kernelfile.Closed
+		m.files[i].held = kernelfile.Closed
 		if h, ok := ms.fs.hierarchyOf[controller]; ok {
 			mount := ms.fs.hierarchies[h]
 			f := meterFiles[mount.unified][i]
-			m.files[i].fd, _ = kernelfile.WorkingDir.Open(kernelfile.NameOf(path.Join(mount.dir, cgroup, f.name)))
+			m.files[i].name = kernelfile.NameOf(path.Join(mount.dir, cgroup, f.name))
 			m.files[i].parse = f.format.parserFor("")
 		}
 	}
@@ -48,9 +54,28 @@ func (ms *Meters) Open(cgroup string) *Meter {
 }
 
 func (m *Meter) read(i int) {
-	if content, err := m.buffer.Read(m.files[i].fd, kernelfile.Whole); err == nil {
-		m.files[i].parse(content, &m.stats)
+	f := &m.files[i]
+	if f.name == "" {
+		return
 	}
+	if content, err := m.content(f); err == nil {
+		f.parse(content, &m.stats)
+	}
+}
+
+func (m *Meter) content(f *meterFile) ([]byte, error) {
+	if f.held == kernelfile.Closed {
+		fd, err := kernelfile.WorkingDir.Open(f.name)
+		if err != nil {
+			return nil, err
+		}
+		if !m.held.add() {
+			defer fd.Close()
+			return m.buffer.Read(fd, kernelfile.Whole)
+		}
+		f.held = fd
+	}
+	return m.buffer.Read(f.held, kernelfile.Whole)
 }
 
 // CPU returns the time used, in nanoseconds.
@@ -73,6 +98,6 @@ func (m *Meter) WorkingSet(atLeast uint64) Value {
 // Close closes its files.
 func (m *Meter) Close() {
 	for i := range m.files {
-		m.files[i].fd.Close()
+		m.held.close(&m.files[i].held)
 	}
 }

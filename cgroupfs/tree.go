@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"container_exporter/internal/linux/descriptors"
 	"container_exporter/internal/linux/kernelfile"
 )
 
@@ -79,10 +79,9 @@ type Tree struct {
 	size  int
 
 	files []boundFile
-	held  atomic.Int64
-	// heldMu blocks readers while maxHeld changes and the held files are closed.
-	heldMu  sync.RWMutex
-	maxHeld int
+	held  heldFiles
+	// heldMu blocks readers while all held files are closed.
+	heldMu sync.RWMutex
 
 	watches watches
 	buffer  kernelfile.Buffer
@@ -96,7 +95,8 @@ type Tree struct {
 func (fs *FS) NewTree(maxOpenFiles int) *Tree { return fs.newTree(maxOpenFiles, fs.watchLimit()) }
 
 func (fs *FS) newTree(maxOpenFiles, maxWatches int) *Tree {
-	t := &Tree{fs: fs, files: fs.bindFiles(v1Files, v2Files), maxHeld: min(maxOpenFiles, spareFiles())}
+	t := &Tree{fs: fs, files: fs.bindFiles(v1Files, v2Files)}
+	t.held.limit.Store(int64(min(maxOpenFiles, descriptors.OfProcess().HeldFiles)))
 	t.watches = fs.newWatches(maxWatches)
 	for h := range t.roots {
 		t.roots[h] = kernelfile.Closed

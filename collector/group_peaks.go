@@ -81,7 +81,7 @@ type metered struct {
 
 func newPeakSampler(s *scanner) reader {
 	p := &peakSampler{
-		scanner: s, began: time.Now(), meters: s.config.Cgroups.NewMeters(),
+		scanner: s, began: time.Now(), meters: s.tree.NewMeters(s.config.Cgroups),
 		metered: map[inventory.Key]*metered{}, windows: map[inventory.Key]*peakWindow{},
 	}
 	ctx, stop := context.WithCancel(context.Background())

@@ -5,12 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"container_exporter/internal/linux/descriptors"
 )
 
 // ExitWatcher reports the exit of processes and cgroups from one thread, which the kernel wakes
@@ -98,10 +99,6 @@ func (w *ExitWatcher) start() (err error) {
 	if w.watches != nil {
 		return nil
 	}
-	var files unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &files); err != nil {
-		return err
-	}
 	if w.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return err
 	}
@@ -111,7 +108,8 @@ func (w *ExitWatcher) start() (err error) {
 	if err := unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, w.wake, &unix.EpollEvent{Events: unix.EPOLLIN}); err != nil {
 		return errors.Join(err, unix.Close(w.epoll), unix.Close(w.wake))
 	}
-	w.watches, w.limit = map[int32]*watch{}, int(min(files.Cur/8, math.MaxInt32)) // Scrapes need the rest.
+	w.watches = map[int32]*watch{}
+	w.limit = descriptors.OfProcess().ExitWatches
 	w.running.Go(w.wait)
 	return nil
 }

@@ -7,19 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"syscall"
 )
-
-const maxConnections = 512
-
-// connectionLimit leaves most of a low RLIMIT_NOFILE for reading cgroups.
-func connectionLimit() int {
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
-		return maxConnections
-	}
-	return int(min(maxConnections, files.Cur/4))
-}
 
 // connections limits the open connections, each of which costs a descriptor and a goroutine. Over
 // the limit it closes the one that has gone longest without a scrape, so that idle clients, or

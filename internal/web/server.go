@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
+	"container_exporter/internal/linux/descriptors"
 	"container_exporter/internal/report"
 )
 
@@ -104,7 +105,7 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 }
 
 func newServer(config Config, node Node, registry *prometheus.Registry, refusals *refusals, logger *slog.Logger) *http.Server {
-	connections := newConnections(connectionLimit(), refusals)
+	connections := newConnections(descriptors.OfProcess().Connections, refusals)
 	registry.MustRegister(refusals.total)
 	return &http.Server{
 		Handler:        newRouter(config, node, keeping(config.KeepFamily, registry), connections, logger),

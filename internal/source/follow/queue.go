@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"container_exporter/internal/linux/descriptors"
 )
 
 const (
@@ -26,13 +28,15 @@ type Queue[K comparable] struct {
 	running sync.WaitGroup
 	// progress is signalled when a read has ended.
 	progress chan struct{}
+	// maxInFlight limits all reads, the slow ones too, since each may hold a connection.
+	maxInFlight int
 
 	mu      sync.Mutex
 	jobs    map[K]*job
 	waiting []K
 	// backlog holds the keys that are read only while none is waiting.
 	backlog           []K
-	reads             int
+	reads, inFlight   int
 	awaited, deferred int
 }
 
@@ -51,7 +55,10 @@ type job struct {
 // is called again, ever less often.
 func NewQueue[K comparable](ctx context.Context, read func(context.Context, K) (done bool)) *Queue[K] {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Queue[K]{ctx: ctx, cancel: cancel, read: read, progress: make(chan struct{}, 1), jobs: map[K]*job{}}
+	return &Queue[K]{
+		ctx: ctx, cancel: cancel, read: read, progress: make(chan struct{}, 1), jobs: map[K]*job{},
+		maxInFlight: descriptors.OfProcess().RuntimeCalls,
+	}
 }
 
 // Mark asks for a read of key. It never blocks.
@@ -158,7 +165,7 @@ func (q *Queue[K]) enqueue(key K, j *job) {
 }
 
 func (q *Queue[K]) startReads() {
-	for q.reads < maxReads && len(q.waiting)+len(q.backlog) > 0 && q.ctx.Err() == nil {
+	for q.reads < maxReads && q.inFlight < q.maxInFlight && len(q.waiting)+len(q.backlog) > 0 && q.ctx.Err() == nil {
 		from := &q.waiting
 		if len(q.waiting) == 0 {
 			from = &q.backlog
@@ -167,6 +174,7 @@ func (q *Queue[K]) startReads() {
 		*from = (*from)[1:]
 		q.jobs[key].marked = false
 		q.reads++
+		q.inFlight++
 		q.running.Go(func() {
 			slow := time.AfterFunc(slowRead, q.releaseSlot)
 			q.finish(key, q.read(q.ctx, key))
@@ -187,6 +195,8 @@ func (q *Queue[K]) releaseSlot() {
 func (q *Queue[K]) finish(key K, done bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	defer q.startReads()
+	q.inFlight--
 	j := q.jobs[key]
 	if j.awaited {
 		q.awaited--
