@@ -52,6 +52,7 @@ type Config struct {
 	// is a condition. Left at 0, they are 0.85 and 0.9.
 	LowWatermark, HighWatermark float64
 	// MeasuredBindMounts lists the host's directories in which bind mounts are measured like volumes.
+	// Each may be a pattern, as for [path.Match].
 	MeasuredBindMounts []string
 	// PeakInterval is how often the group [Peaks] samples, and PeakWindow how long a peak shows. Left at
 	// 0, they are a second and a minute.
@@ -77,8 +78,9 @@ func (c Config) completed() (Config, error) {
 	}
 	c.LowWatermark, c.HighWatermark = cmp.Or(c.LowWatermark, 0.85), cmp.Or(c.HighWatermark, 0.9)
 	c.PeakInterval, c.PeakWindow = cmp.Or(c.PeakInterval, time.Second), cmp.Or(c.PeakWindow, time.Minute)
-	if c.PeakInterval < 100*time.Millisecond || c.PeakWindow < c.PeakInterval {
-		return c, fmt.Errorf("peaks cannot be sampled every %v for a window of %v; give an interval of 100ms or more, and a window no shorter", c.PeakInterval, c.PeakWindow)
+	if c.PeakInterval < MinPeakInterval || c.PeakWindow < c.PeakInterval {
+		return c, fmt.Errorf("peaks cannot be sampled every %v for a window of %v; give an interval of %v or more, and a window no shorter",
+			c.PeakInterval, c.PeakWindow, MinPeakInterval)
 	}
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)

@@ -12,6 +12,10 @@ import (
 // Peaks is the group of the highest values between scrapes.
 const Peaks Group = "peaks"
 
+// MinPeakInterval is the kernel's usual period for a CPU quota. A shorter sample would show a
+// throttled container far above its limit.
+const MinPeakInterval = 100 * time.Millisecond
+
 var peaksGroup = group{name: Peaks, newReader: newPeakSampler, families: []family{
 	gauge("container_memory_working_set_peak_bytes", "Highest working set of the container in the window.",
 		cgroupfs.MemoryTotal|cgroupfs.MemoryBreakdown, perCgroup(func(s *sample) value { return s.peak.workingSet })),

@@ -76,7 +76,7 @@ func TestSpellingsThatMeanTheSame(t *testing.T) {
 		"--web.telemetry-path=/stats":    {"--web.telemetry-path=stats", "--web.telemetry-path=/stats -prometheus_endpoint=/other"},
 		"--disk.watermark-low=70%":       {"--disk.watermark-low=70", "--disk.watermark-low=0.7", "--disk.watermark-low=70·%"},
 		"--resource=a=1,b=2Ki":           {"--resource a=1000m --resource b=2048"},
-		"--cgroups.prefix=/system.slice": {"--cgroups.prefix=system.slice"},
+		"--cgroups.prefix=/system.slice": {"--cgroups.prefix=system.slice", "--cgroups.prefix=/system.slice*"},
 		"--collector.process":            {"--collector.process=true", "-enable_metrics=cpu,percpu,memory,oom_event,pressure,network,disk,diskIO --collector.process", "-disable_metrics tcp,udp,advtcp,sched,hugetlb,memory_numa,cpuset,cpu_topology,resctrl,referenced_memory"},
 		"status --output=json":           {"status -o json", "--output json status"},
 	} {
@@ -95,9 +95,12 @@ func TestGroups(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                     "cpu disk diskIO health memory network oom_event percpu pressure resources",
 		"--label-mode=kubelet": "cpu disk diskIO health memory network oom_event pressure process resources",
-		"--collector.disable-defaults --collector.memory": "memory",
-		"-enable_metrics=cpu,tcp -disable_metrics=cpu":    "cpu health resources tcp",
-		"-enable_metrics=cpu,disk --no-collector.disk":    "cpu health resources",
+		"--collector.disable-defaults --collector.memory":                               "memory",
+		"--collector.disable-defaults --peaks.interval=2s":                              "peaks",
+		"-enable_metrics=cpu --peaks.window=5m":                                         "cpu health peaks resources",
+		"--collector.disable-defaults --disk.measure-bind-mounts=/srv/* --resource=a=1": "disk resources",
+		"-enable_metrics=cpu,tcp -disable_metrics=cpu":                                  "cpu health resources tcp",
+		"-enable_metrics=cpu,disk --no-collector.disk":                                  "cpu health resources",
 		"-docker_only=true --housekeeping_interval=30s --disable_metrics=percpu,sched,tcp,udp,disk,diskIO,accelerator,hugetlb,referenced_memory,cpu_topology,resctrl": "advtcp cpu cpuset health memory memory_numa network oom_event pressure process resources",
 	} {
 		var got []string
@@ -191,6 +194,34 @@ func TestMistakesAreNamed(t *testing.T) {
 		"-storage_driver=influxdb":        "remote write",
 		"-http_auth_file /etc/htpasswd":   "--web.config.file",
 		"-docker-tls":                     "--docker.address",
+	} {
+		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", line, err, want)
+		}
+	}
+}
+
+func TestValuesThatCouldHaveNoEffectAreRefused(t *testing.T) {
+	for line, want := range map[string]string{
+		"--peaks.interval=0":                                    "--peaks.interval (0s) is too short",
+		"--collector.peaks --peaks.interval=-1s":                "give 100ms or more",
+		"--peaks.window=0":                                      "--peaks.window (0s) is shorter",
+		"--peaks.interval=2m":                                   "--peaks.window (1m0s) is shorter",
+		"--no-collector.peaks --peaks.interval=2s":              "add --collector.peaks",
+		"-disable_metrics=disk --disk.measure-bind-mounts=/srv": "add --collector.disk",
+		"--no-collector.resources --resource=a=1":               "add --collector.resources",
+		"--disk.measure-bind-mounts=srv":                        "no absolute path",
+		"--disk.measure-bind-mounts=/srv/[a":                    "no pattern of a directory",
+		"--disk.measure-bind-mounts=/srv/**/data":               "no pattern of a directory",
+		"--disk.measure-bind-mounts=/srv/{a,b}":                 "no pattern of a directory",
+		"--cgroups.prefix=/system.slice/*.service":              "has a * before its end",
+		"--cgroups.prefix=/sys/fs/cgroup/system.slice":          "as the label id has it",
+		"--labels.allow=*.team":                                 "--labels.allow: \"*.team\" has a * before its end",
+		"--env.allow=*_REGION":                                  "--env.allow:",
+		"--docker.env.allow=APP_*_ID":                           "--docker.env.allow:",
+		"--docker.address=/run/user/*/docker.sock":              "--docker.address takes no pattern",
+		"--containerd.namespace=*":                              "--containerd.namespace takes no pattern",
+		"--network.exclude=^(cali|tunl).*$":                     "is a regular expression",
 	} {
 		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)

@@ -114,8 +114,8 @@ func (p *parser) defineCollectorFlags() {
 		flag.BoolVar(&choice.on)
 		return flag
 	}
-	p.app.Flag("peaks.interval", "How often the group peaks samples each container.").Default("1s").DurationVar(&p.config.Collector.PeakInterval)
-	p.app.Flag("peaks.window", "How long a peak shows. Keep it above the time between two scrapes.").Default("1m").DurationVar(&p.config.Collector.PeakWindow)
+	p.app.Flag("peaks.interval", "How often the group peaks samples each container. It turns that group on.").Default("1s").DurationVar(&p.config.Collector.PeakInterval)
+	p.app.Flag("peaks.window", "How long a peak shows. Keep it above the time between two scrapes. It turns the group peaks on.").Default("1m").DurationVar(&p.config.Collector.PeakWindow)
 	p.app.Flag("collector.disable-defaults", "Turn off every group of metrics that no flag turns on.").BoolVar(&p.noDefaults)
 	for _, group := range collector.Groups() {
 		choose(string(group), "Serve the group "+string(group)+". "+p.defaultOf(group))
@@ -129,7 +129,7 @@ func (p *parser) defineCollectorFlags() {
 		PlaceHolder("FAMILIES").SetValue((*list)(&p.deny))
 	p.app.Flag("network.exclude", "Patterns of the host's interfaces to leave out, such as cali*, besides veth*, docker* and nerdctl*.").
 		PlaceHolder("PATTERNS").SetValue((*list)(&p.config.Collector.ExcludedInterfaces))
-	p.app.Flag("disk.measure-bind-mounts", "Directories of the host in which bind mounts are measured like volumes; / for all.").
+	p.app.Flag("disk.measure-bind-mounts", "Directories of the host, or patterns such as /srv/*/data, in which bind mounts are measured like volumes; / for all.").
 		PlaceHolder("DIRS").SetValue((*list)(&p.config.Collector.MeasuredBindMounts))
 	p.app.Flag("disk.watermark-low", "How full a file system is when DiskWatermarkLow holds.").
 		Default("85%").SetValue((*ratio)(&p.config.Collector.LowWatermark))

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/collector"
 	"container_exporter/internal/report"
 	"container_exporter/internal/web"
 )
@@ -21,59 +20,12 @@ func (p *parser) resolve() error {
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}
-	for _, check := range []func() error{p.resolveCollector, p.resolveFamilies, p.resolveWeb, p.resolveSecurity, p.checkClient} {
+	for _, check := range []func() error{p.checkWildcards, p.resolveCollector, p.resolveGroups, p.resolveFamilies, p.resolveWeb, p.resolveSecurity, p.checkClient} {
 		if err := check(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (p *parser) resolveCollector() error {
-	c := &p.config.Collector
-	var err error
-	if c.Mode, err = p.config.Modes.Lookup(p.labelMode); err != nil {
-		return fmt.Errorf("--label-mode: %w", err)
-	}
-	c.OmitRoot = !p.root
-	if p.config.Gave("labels.allow") {
-		c.KeepLabel, c.RevealLabels = keepLabel(p.labelKeys), slices.Sorted(slices.Values(p.labelKeys))
-	}
-	if p.config.Command == Serve && len(c.Resources) > 0 && p.config.Sources.APIServer.HasServer() {
-		return fmt.Errorf("--resource is for a node without Kubernetes, whose scheduler would not know of it; leave it out, and run %s resource set", Program)
-	}
-	for i, prefix := range c.Prefixes {
-		c.Prefixes[i] = "/" + strings.TrimLeft(prefix, "/")
-	}
-
-	for i, dir := range c.MeasuredBindMounts {
-		if c.MeasuredBindMounts[i] = path.Clean(dir); !path.IsAbs(dir) {
-			return fmt.Errorf("--disk.measure-bind-mounts: %q is no absolute path; give one of the host, such as /srv", dir)
-		}
-	}
-	c.Groups = slices.DeleteFunc(collector.Groups(), func(group collector.Group) bool {
-		if choice := p.groups[string(group)]; choice.set {
-			return !choice.on
-		}
-		return p.noDefaults || !slices.Contains(collector.GroupsOf(c.Mode), group)
-	})
-	p.config.Sources.APIServer.Resources = slices.Contains(c.Groups, collector.Resources)
-	p.config.notOffered = slices.DeleteFunc(groupsNotOffered(), func(group string) bool { return !p.groups[group].on })
-
-	if c.LowWatermark > c.HighWatermark {
-		return fmt.Errorf("--disk.watermark-low (%s) is above --disk.watermark-high (%s); set both",
-			(*ratio)(&c.LowWatermark), (*ratio)(&c.HighWatermark))
-	}
-	return nil
-}
-
-func keepLabel(keys []string) func(string) bool {
-	return func(key string) bool {
-		return slices.ContainsFunc(keys, func(allowed string) bool {
-			prefix, isPrefix := strings.CutSuffix(allowed, "*")
-			return key == allowed || isPrefix && strings.HasPrefix(key, prefix)
-		})
-	}
 }
 
 func (p *parser) resolveWeb() error {

@@ -42,7 +42,7 @@ type Wants struct {
 	HostUsage, Containers bool
 	// Stopped adds the containers that do not run.
 	Stopped bool
-	// BindMounts lists the directories in which bind mounts are measured like volumes.
+	// BindMounts lists the directories, or patterns of them, in which bind mounts are measured like volumes.
 	BindMounts []string
 }
 

@@ -139,13 +139,27 @@ func (m *Monitor) named(volume inventory.Volume, pod *inventory.PodStatus) inven
 	if pod != nil && pod.Volumes[volume.Destination].Name != "" {
 		volume.Name = pod.Volumes[volume.Destination].Name
 	}
-	isNamedByFlag := slices.ContainsFunc(m.wants.BindMounts, func(dir string) bool {
-		return strings.HasPrefix(filepath.Clean(volume.Source)+"/", strings.TrimSuffix(dir, "/")+"/")
-	})
-	if volume.Name == "" && isNamedByFlag {
+	isWanted := func(pattern string) bool { return isWithin(volume.Source, pattern) }
+	if volume.Name == "" && slices.ContainsFunc(m.wants.BindMounts, isWanted) {
 		volume.Name = filepath.Clean(volume.Source)
 	}
 	return volume
+}
+
+// isWithin tells whether a path, or a directory above it, is the one that pattern names or matches.
+func isWithin(path, pattern string) bool {
+	if !filepath.IsAbs(path) {
+		return false
+	}
+	pattern = filepath.Clean(pattern)
+	for dir := filepath.Clean(path); ; dir = filepath.Dir(dir) {
+		if matches, _ := filepath.Match(pattern, dir); matches || dir == pattern {
+			return true
+		}
+		if dir == "/" {
+			return false
+		}
+	}
 }
 
 // findVolume returns no directory for a single file, or for a pseudo file system such as proc.

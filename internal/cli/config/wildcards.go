@@ -1,0 +1,56 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// checkWildcards refuses a * in a list that would take it literally, and so match nothing.
+func (p *parser) checkWildcards() error {
+	errs := []error{
+		checkPrefixes("labels.allow", p.labelKeys),
+		checkPrefixes("env.allow", p.env),
+		checkPrefixes("cgroups.prefix", p.config.Collector.Prefixes),
+		checkInterfacePatterns(p.config.Collector.ExcludedInterfaces),
+	}
+	for _, runtime := range p.config.Sources.Runtimes {
+		name := string(runtime.Name)
+		errs = append(errs,
+			checkPrefixes(name+".env.allow", runtime.Env),
+			checkLiterals(name+".address", runtime.Addresses))
+		for _, flag := range runtime.Flags {
+			errs = append(errs, checkLiterals(name+"."+flag.Name, *flag.Value(&runtime.Options)))
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+func checkPrefixes(flag string, items []string) error {
+	for _, item := range items {
+		if strings.Contains(strings.TrimSuffix(item, "*"), "*") {
+			return fmt.Errorf("--%s: %q has a * before its end; give the beginning that all have in common, or list each", flag, item)
+		}
+	}
+	return nil
+}
+
+func checkLiterals(flag string, items []string) error {
+	for _, item := range items {
+		if strings.Contains(item, "*") {
+			return fmt.Errorf("--%s takes no pattern such as %q; list each, or leave the flag out to find all", flag, item)
+		}
+	}
+	return nil
+}
+
+// checkInterfacePatterns refuses regular expressions, which node_exporter's like flag takes. It lets
+// eth0.* pass, which is also a pattern for VLANs.
+func checkInterfacePatterns(patterns []string) error {
+	for _, pattern := range patterns {
+		if strings.HasPrefix(pattern, "^") || strings.ContainsAny(pattern, "$|()+{}") {
+			return fmt.Errorf("--network.exclude: %q is a regular expression; give a list of patterns such as cali*,tunl0", pattern)
+		}
+	}
+	return nil
+}
