@@ -1,3 +1,4 @@
+{{- include "container-exporter.checkValues" . -}}
 {{ include "container-exporter.account" (dict "root" . "name" .Release.Name "watched" (list "pods" "nodes")) }}
 ---
 {{ include "container-exporter.service" (dict "root" . "name" .Release.Name "component" "node") }}
