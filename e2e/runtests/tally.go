@@ -30,13 +30,28 @@ type tally struct {
 	out     io.Writer
 	running map[test][]string // What each has printed.
 	parents map[test]bool
-	passed  int
-	failed  []string
-	skipped map[string][]string // By reason.
+	// explained holds the tests and packages below which a failure was counted.
+	explained map[test]bool
+	passed    int
+	failed    []string
+	skipped   map[string][]string // By reason.
 }
 
 func newTally(out io.Writer) *tally {
-	return &tally{out: out, running: map[test][]string{}, parents: map[test]bool{}, skipped: map[string][]string{}}
+	return &tally{
+		out: out, running: map[test][]string{}, parents: map[test]bool{}, explained: map[test]bool{}, skipped: map[string][]string{},
+	}
+}
+
+// ancestors returns a test's package, and the tests that it is a subtest of.
+func (t test) ancestors() []test {
+	all := []test{{Package: t.Package}}
+	for i, c := range t.Test {
+		if c == '/' {
+			all = append(all, test{t.Package, t.Test[:i]})
+		}
+	}
+	return all
 }
 
 func (t *tally) add(e event) {
@@ -46,10 +61,8 @@ func (t *tally) add(e event) {
 	case "output":
 		t.running[e.test] = append(t.running[e.test], e.Output)
 	case "run":
-		for i, c := range e.Test {
-			if c == '/' {
-				t.parents[test{e.Package, e.Test[:i]}] = true
-			}
+		for _, ancestor := range e.ancestors() {
+			t.parents[ancestor] = true
 		}
 	case "pass", "fail", "skip":
 		if e.Test == "" {
@@ -65,9 +78,7 @@ func (t *tally) endTest(e event) {
 	switch {
 	case e.Action == "fail":
 		fmt.Fprint(t.out, strings.Join(t.running[e.test], ""))
-		if !t.parents[e.test] {
-			t.failed = append(t.failed, strings.TrimSpace(e.Test+"\n"+fromLastMessage(t.running[e.test])))
-		}
+		t.countFailure(e.test, strings.TrimSpace(e.Test+"\n"+fromLastMessage(t.running[e.test])))
 	case e.Action == "skip":
 		reason := lastMessage(t.running[e.test])
 		t.skipped[reason] = append(t.skipped[reason], e.Test)
@@ -91,7 +102,17 @@ func (t *tally) endPackage(e event) {
 			}
 		}
 		fmt.Fprint(t.out, strings.Join(t.running[e.test], ""))
-		t.failed = append(t.failed, e.Package)
+		t.countFailure(e.test, e.Package)
+	}
+}
+
+// countFailure leaves out a test or a package that failed because one of its own tests did.
+func (t *tally) countFailure(failed test, description string) {
+	if !t.explained[failed] {
+		t.failed = append(t.failed, description)
+	}
+	for _, ancestor := range failed.ancestors() {
+		t.explained[ancestor] = true
 	}
 }
 
@@ -127,5 +148,5 @@ func (t *tally) summarize() {
 	if len(t.failed) > 0 {
 		fmt.Fprintf(t.out, "\nFailed:\n    %s\n", strings.Join(t.failed, "\n    "))
 	}
-	fmt.Fprintf(t.out, "\n%d passed, %d skipped.\n", t.passed, skipped)
+	fmt.Fprintf(t.out, "\n%d passed, %d failed, %d skipped\n", t.passed, len(t.failed), skipped)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,9 +19,15 @@ func TestMixed(t *testing.T) {
 	t.Run("absent", func(t *testing.T) { t.Log("chatter"); t.Skip("needs root") })
 	t.Run("bad", func(t *testing.T) { t.Error("got 1, want 2\nnode_test.go:1: quoted") })
 }
+func TestParent(t *testing.T) {
+	t.Run("good", func(t *testing.T) {})
+	t.Error("after its subtest")
+}
 `,
+		"broken/broken_test.go": "package broken\nvar _ int = nil\n",
 	} {
-		if err := os.WriteFile(filepath.Join(module, name), []byte(content), 0o600); err != nil {
+		path := filepath.Join(module, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -34,8 +41,10 @@ func TestMixed(t *testing.T) {
 
 	for _, want := range []string{
 		"Skipped, needs root\n    TestMixed/absent\n",
-		"Failed:\n    TestMixed/bad\n    sample_test.go:6: got 1, want 2\n",
-		"1 passed, 1 skipped.",
+		"\n    TestMixed/bad\n    sample_test.go:6: got 1, want 2\n",
+		"\n    TestParent\n    sample_test.go:10: after its subtest\n",
+		"\n    sample/broken\n",
+		"\n2 passed, 3 failed, 1 skipped\n",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the report lacks %q:\n%s", want, &out)
