@@ -28,7 +28,7 @@ spec:
         - operator: Exists
       containers:
         - name: exporter
-          image: container_exporter:0.1.0
+          image: container_exporter:0.3.0
           imagePullPolicy: IfNotPresent
           args:
             - --path.rootfs=/rootfs

@@ -17,7 +17,7 @@ resources:
 images:
   - name: container_exporter
     newName: container_exporter
-    newTag: 0.1.0
+    newTag: 0.3.0
 
 # The ConfigMap's name holds a hash of these, so a change rolls the DaemonSet.
 configMapGenerator:

@@ -23,7 +23,7 @@ spec:
         kubernetes.io/os: linux
       containers:
         - name: exporter
-          image: container_exporter:0.1.0
+          image: container_exporter:0.3.0
           imagePullPolicy: IfNotPresent
           args:
             - --label-mode=kubelet
