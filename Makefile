@@ -12,7 +12,7 @@ SCRIPTS := .ci/run fixtures/capture deploy/image/busybox $(wildcard lab/* deploy
 SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
 FUZZ_TIME ?= 1m
-BENCH ?= Cost|CostOnV2|Scale|OpenFiles|LargeVolume|ManySockets
+BENCH ?= WorkingNode
 
 # One setting for every task, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -75,7 +75,7 @@ fuzz: ## Run each fuzz target for FUZZ_TIME (1m)
 		done; \
 	done
 
-bench: build ## Measure CPU, memory and scrape time beside the cAdvisor that PEER names, or else the kubelet
+bench: build ## Measure CPU, memory and scrape time beside the cAdvisor that PEER names; BENCH picks the part
 	PEER="$(abspath $(PEER))" LAB_EXPORTER="$(CURDIR)/container_exporter" CI=true \
 		go -C e2e test -count=1 -timeout=0 -v -tags bench -run '^Test($(BENCH))$$' ./bench
 

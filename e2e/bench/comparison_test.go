@@ -3,44 +3,57 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"strconv"
 	"testing"
 	"time"
 
 	"container_exporter/e2e/lab"
 )
 
-// usualInterval is the time from one scrape of a subject to the next.
-const usualInterval = 15 * time.Second
+const (
+	// interval is the time from one scrape of a subject to the next.
+	interval = 15 * time.Second
+	// warmUpRounds lets heaps reach their size, and has the slow figures first measured.
+	warmUpRounds = 3
+)
 
-// fewLabels, with housekeeping once in an interval, makes cAdvisor as cheap as it gets.
-var fewLabels = []string{
-	"-store_container_labels=false", "-whitelisted_container_labels",
+// tunedFlags make cAdvisor as cheap as it gets. The exporter takes them too.
+var tunedFlags = []string{
+	"-housekeeping_interval=" + interval.String(), "-store_container_labels=false", "-whitelisted_container_labels",
 	"io.kubernetes.container.name,io.kubernetes.pod.name,io.kubernetes.pod.namespace",
 }
 
+// setting returns a number that an environment variable may change.
+func setting(name string, usual int) int {
+	n, _ := strconv.Atoi(os.Getenv(name))
+	return cmp.Or(n, usual)
+}
+
+func hasPeer() bool { return os.Getenv("PEER") != "" }
+
 // cost is what a subject took, for each interval.
 type cost struct {
-	cpu, scrape       time.Duration
+	// cpu is its own, and caused is what it adds to the runtimes' daemons.
+	cpu, caused       time.Duration
+	scrape            time.Duration
 	anonymous, kernel float64
 }
 
-// comparison runs the exporter and its peers side by side.
-type comparison struct {
-	pods, rounds int
-	// slowdown stretches the scrapes' and cAdvisor's intervals alike, so that a slow machine is not overloaded.
-	slowdown int
-}
+func (c *cost) allCPU() time.Duration { return c.cpu + c.caused }
+func (c *cost) memory() float64       { return c.anonymous + c.kernel }
 
-func (c comparison) slowed(d time.Duration) time.Duration { return d * time.Duration(c.slowdown) }
-func (c comparison) interval() time.Duration              { return c.slowed(usualInterval) }
+// comparison runs the exporter and its peers side by side, on a node with that many containers.
+type comparison struct{ containers int }
 
-// startNamed starts the exporter, and times it to the first scrape that names every container.
-func (c comparison) startNamed(t *testing.T, name string, flags ...string) (*subject, time.Duration) {
+// startNamed starts a program, and times it to the first scrape that names every container.
+func (c comparison) startNamed(t *testing.T, name, program string, flags ...string) (*subject, time.Duration) {
 	t.Helper()
 	began := time.Now()
-	s := start(t, name, lab.Binary(t), flags...)
+	s := start(t, name, program, flags...)
 	for s.tryScrape() != nil && time.Since(began) < lab.Patience {
 		time.Sleep(2 * time.Millisecond)
 	}
@@ -48,51 +61,52 @@ func (c comparison) startNamed(t *testing.T, name string, flags ...string) (*sub
 	return s, s.lastAt.Sub(began)
 }
 
-// awaitNames scrapes until every container has its image's name.
+// awaitNames scrapes until every container has its image's name. One that is being replaced may count twice.
 func (c comparison) awaitNames(t *testing.T, s *subject) {
 	t.Helper()
-	lab.Within(t, c.slowed(lab.Patience), func() error {
-		if named := s.namedContainers(t); named != 2*c.pods {
-			return errors.Join(fmt.Errorf("%s names %d containers of %d", s.name, named, 2*c.pods), s.tryScrape())
+	lab.Eventually(t, func() error {
+		if named := s.namedContainers(t); named < c.containers {
+			return errors.Join(fmt.Errorf("%s names %d containers of %d", s.name, named, c.containers), s.tryScrape())
 		}
 		return nil
 	})
 }
 
-// startCadvisors returns one with its defaults, and one that is tuned.
-func (c comparison) startCadvisors(t *testing.T) []*subject {
+// pair is one program with its defaults, and tuned.
+type pair struct{ usual, tuned *subject }
+
+func (p pair) both() []*subject { return []*subject{p.usual, p.tuned} }
+
+func (c comparison) startPair(t *testing.T, name, program string) pair {
 	t.Helper()
-	startOne := func(name string, housekeeping time.Duration, flags ...string) *subject {
-		s := start(t, name, lab.Peer(t), append(flags, "-housekeeping_interval="+c.slowed(housekeeping).String(),
-			"-max_housekeeping_interval="+c.slowed(time.Minute).String(), "-global_housekeeping_interval="+c.slowed(time.Minute).String(),
-			"-storage_duration="+c.slowed(2*time.Minute).String())...)
-		lab.Within(t, c.slowed(lab.Patience), s.tryScrape)
-		return s
-	}
-	tuned := startOne("cAdvisor, tuned", usualInterval, fewLabels...)
-	return []*subject{startOne("cAdvisor", time.Second), tuned}
+	usual, _ := c.startNamed(t, name, program)
+	tuned, _ := c.startNamed(t, name+", tuned", program, tunedFlags...)
+	return pair{usual, tuned}
 }
 
-// warmUp lets heaps reach their size, and has the slow figures first measured.
-func (c comparison) warmUp(t *testing.T, subjects []*subject, floor *floor) {
+// measure warms the subjects up, and then takes the cost of each.
+func (c comparison) measure(t *testing.T, subjects []*subject, floor *floor) {
 	t.Helper()
-	c.scrapeInTurn(t, subjects, floor, (c.rounds+2)/3)
+	scrapeInTurn(t, subjects, floor, warmUpRounds)
 	for _, s := range subjects {
 		c.awaitNames(t, s)
 	}
+	scrapeInTurn(t, subjects, floor, setting("LAB_ROUNDS", 8))
 }
 
 // scrapeInTurn gives each subject, and each way to read the floor, its own part of every
 // interval. So each finds the processor's caches as cold as a real scrape does.
-func (c comparison) scrapeInTurn(t *testing.T, subjects []*subject, floor *floor, rounds int) map[*subject]*cost {
+func scrapeInTurn(t *testing.T, subjects []*subject, floor *floor, rounds int) {
 	t.Helper()
-	costs := map[*subject]*cost{}
+	cpuBefore := map[*subject]time.Duration{}
 	for _, s := range subjects {
-		costs[s], s.scrapes = &cost{cpu: -s.cpu(t)}, nil
+		cpuBefore[s] = s.cpu(t)
+		s.cost = cost{}
+		s.scrapes = nil
 	}
 	floor.heldCPU, floor.openedCPU = 0, 0
-	began, length := time.Now(), time.Duration(rounds)*c.interval()
-	turn := c.interval() / time.Duration(len(subjects)+2)
+	began := time.Now()
+	turn := interval / time.Duration(len(subjects)+2)
 	// A scrape that overruns its turn shortens the next ones, so that the rounds keep their length.
 	due := began
 	endTurn := func() {
@@ -103,20 +117,25 @@ func (c comparison) scrapeInTurn(t *testing.T, subjects []*subject, floor *floor
 		for _, s := range subjects {
 			s.scrape(t)
 			endTurn()
-			costs[s].anonymous += s.anonymousMiB(t) / float64(rounds)
-			costs[s].kernel += s.kernelMiB(t) / float64(rounds)
+			s.cost.anonymous += s.anonymousMiB(t) / float64(rounds)
+			s.cost.kernel += s.kernelMiB(t) / float64(rounds)
 		}
 		floor.heldCPU += floor.readHeld(t) / time.Duration(rounds)
 		endTurn()
 		floor.openedCPU += floor.openAndRead(t) / time.Duration(rounds)
 		endTurn()
 	}
-	if late := time.Since(began) - length; late > c.interval()/10 {
+	if late := time.Since(due); late > interval/10 {
 		t.Logf("Slow scrapes made %d rounds %s late, which counts against those that work between scrapes.", rounds, late.Round(time.Second))
 	}
 	for _, s := range subjects {
-		costs[s].cpu = (costs[s].cpu + s.cpu(t)) / time.Duration(rounds)
-		costs[s].scrape = s.medianScrape()
+		s.cost.cpu = (s.cpu(t) - cpuBefore[s]) / time.Duration(rounds)
+		s.cost.scrape = s.medianScrape()
 	}
-	return costs
+}
+
+func killAll(subjects []*subject) {
+	for _, s := range subjects {
+		s.process.Kill()
+	}
 }

@@ -67,7 +67,10 @@ func threadCPU(t *testing.T, read func(buffer []byte)) time.Duration {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	buffer := make([]byte, 8<<10)
-	before := readClock(t, unix.CLOCK_THREAD_CPUTIME_ID)
+	before, err := readClock(unix.CLOCK_THREAD_CPUTIME_ID)
+	check(t, err)
 	read(buffer)
-	return readClock(t, unix.CLOCK_THREAD_CPUTIME_ID) - before
+	after, err := readClock(unix.CLOCK_THREAD_CPUTIME_ID)
+	check(t, err)
+	return after - before
 }

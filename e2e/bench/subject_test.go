@@ -34,10 +34,13 @@ type subject struct {
 	name string
 	pid  int
 	url  string
-	// memoryCgroup is the directory of a cgroup that it has to itself, if we started it.
+	// These are set if we started it. memoryCgroup is the directory of a cgroup that it has to itself.
+	program      string
+	flags        []string
 	memoryCgroup string
 	process      *lab.Process
 
+	cost     cost
 	scrapes  []time.Duration
 	lastBody []byte
 	lastAt   time.Time
@@ -58,8 +61,10 @@ func startWithin(t *testing.T, limit int64, name, program string, flags ...strin
 	if isV2() {
 		root, limitFile = "/sys/fs/cgroup", "memory.max"
 	}
-	s := &subject{name: name, url: "http://" + address + "/metrics", memoryCgroup: filepath.Join(root, "bench-"+port)}
-	check(t, os.Mkdir(s.memoryCgroup, 0o755))
+	s := &subject{
+		name: name, url: "http://" + address + "/metrics", program: program, flags: flags, memoryCgroup: filepath.Join(root, "bench-"+port),
+	}
+	check(t, os.MkdirAll(s.memoryCgroup, 0o755))
 	t.Cleanup(func() { _ = os.Remove(s.memoryCgroup) })
 	check(t, os.WriteFile(filepath.Join(s.memoryCgroup, limitFile), strconv.AppendInt(nil, limit, 10), 0))
 	script := []string{"-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, s.memoryCgroup, program, "-listen_ip", ip, "-port", port}
@@ -163,15 +168,20 @@ func (s *subject) families(t *testing.T) int {
 // cpu returns all the CPU time that the process has used, from its own clock.
 func (s *subject) cpu(t *testing.T) time.Duration {
 	t.Helper()
-	const schedulerClock = 2 // As clock_getcpuclockid(3) makes the id.
-	return readClock(t, int32(^s.pid<<3|schedulerClock))
+	cpu, err := cpuOfProcess(s.pid)
+	check(t, err)
+	return cpu
 }
 
-func readClock(t *testing.T, clock int32) time.Duration {
-	t.Helper()
+func cpuOfProcess(pid int) (time.Duration, error) {
+	const schedulerClock = 2 // As clock_getcpuclockid(3) makes the id.
+	return readClock(int32(^pid<<3 | schedulerClock))
+}
+
+func readClock(clock int32) (time.Duration, error) {
 	var now unix.Timespec
-	check(t, unix.ClockGettime(clock, &now))
-	return time.Duration(now.Nano())
+	err := unix.ClockGettime(clock, &now)
+	return time.Duration(now.Nano()), err
 }
 
 // anonymousMiB includes what is swapped out. It leaves out the pages of its program, which the kernel shares and can drop.

@@ -16,14 +16,34 @@ import (
 	"container_exporter/e2e/lab"
 )
 
+// TestCgroupV2 is emulated, so that only its ratios mean anything. It has as many quiet pods as the guest
+// can keep up with, and leaves out what is caused in containerd.
+func TestCgroupV2(t *testing.T) {
+	lab.Peer(t)
+	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
+		pods := setting("LAB_PODS", 25)
+		startPlainPods(t, pods)
+		c := comparison{containers: 2 * pods}
+		ours := c.startPair(t, "container_exporter", lab.Binary(t))
+		theirs := c.startPair(t, "cAdvisor", lab.Peer(t))
+		subjects := slices.Concat(ours.both(), theirs.both())
+		floor := floorOf(t, ours.usual)
+		c.measure(t, subjects, floor)
+
+		costTable(t, subjects, floor).print(t)
+		targets := newTargets()
+		targets.comparePairs(ours, theirs, quietGoal)
+		targets.print(t)
+	})
+}
+
 // startPlainPods has containerd alone run what lab/kube-node has a kubelet run, which an emulated
 // machine cannot keep up with: for each pod a cgroup, a network, a sandbox and an app.
-func startPlainPods(t *testing.T, pods int, beat time.Duration) {
+func startPlainPods(t *testing.T, pods int) {
 	t.Helper()
 	lab.Command(t, "sysctl", "fs.inotify.max_user_instances=1024") // A shim takes one for each container.
 	lab.StartContainerd(t)
-	ctr := lab.Ctr{Namespace: "k8s.io"}
-	ctr.Import(t)
+	kubeletsContainers.Import(t)
 
 	var networks strings.Builder
 	for pod := range pods {
@@ -34,16 +54,16 @@ func startPlainPods(t *testing.T, pods int, beat time.Duration) {
 	check(t, ip.Run())
 
 	// The app starts no processes, which are slow to emulate.
-	app := fmt.Sprintf("mkfifo /tmp/never; exec <>/tmp/never; while :; do echo $RANDOM >/tmp/beat; read -t %.1f; done", beat.Seconds())
+	const app = "mkfifo /tmp/never; exec <>/tmp/never; while :; do echo $RANDOM >/tmp/beat; read -t 0.9; done"
 	began := time.Now()
 	var starts errgroup.Group
 	starts.SetLimit(3)
 	for pod := range pods {
 		starts.Go(func() error {
-			_, err := ctr.Try(plainContainer(pod, "sandbox", nil, "sleep", "inf")...)
+			_, err := kubeletsContainers.Try(plainContainer(pod, "sandbox", nil, "sleep", "inf")...)
 			if err == nil {
 				limits := []string{"--cpus=0.5", "--memory-limit=67108864", "--label=io.kubernetes.container.name=app"}
-				_, err = ctr.Try(plainContainer(pod, "container", limits, "sh", "-c", app)...)
+				_, err = kubeletsContainers.Try(plainContainer(pod, "container", limits, "sh", "-c", app)...)
 			}
 			return err
 		})
