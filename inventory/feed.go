@@ -30,6 +30,8 @@ type feed struct {
 	holdings  []Holding
 	listings
 	recordLoggedAt time.Time
+
+	logLeftOut sync.Once
 }
 
 func (inv *Inventory) addFeed(endpoint Endpoint, state listings) *feed {
@@ -168,6 +170,17 @@ func (f *feed) ReportRecord(err error) {
 	if isDue {
 		f.inv.logger.Warn("Cannot read all of a container's record", "runtime", e.Runtime, "address", e.Address, "err", err)
 	}
+}
+
+// ReportLeftOut logs only the first report: the count changes with each container that ends.
+func (f *feed) ReportLeftOut(count, limit int) {
+	f.logLeftOut.Do(func() {
+		f.inv.mu.Lock()
+		e := f.endpoint
+		f.inv.mu.Unlock()
+		f.inv.logger.Warn("Runtime has too many stopped containers, leaving out those that ended first; remove those that are not needed",
+			"runtime", e.Runtime, "address", e.Address, "limit", limit, "left_out", count)
+	})
 }
 
 func (f *feed) SetLimitation(err error) {

@@ -12,6 +12,7 @@ const (
 	// Afterlife is how long a container is remembered after it ended.
 	Afterlife = 5 * time.Minute
 	// MaxEnded is how many ended containers are shown, and as many of each user's; the oldest go first.
+	// A source follows no more stopped containers than that, since the others would not be shown.
 	MaxEnded = 1000
 	// attemptMemory is Afterlife for a pod's container. It spans two of the kubelet's longest back-offs.
 	attemptMemory = 11 * time.Minute

@@ -45,6 +45,8 @@ type Reporter interface {
 	ReportRecord(err error)
 	// SetLimitation says what the source does without, and the remedy. nil clears it.
 	SetLimitation(err error)
+	// ReportLeftOut says that count stopped containers are not followed, because limit others ended later.
+	ReportLeftOut(count, limit int)
 }
 
 // Sink takes what one [Source] learns. Its methods are safe for concurrent use. Watchers get

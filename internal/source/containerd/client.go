@@ -84,8 +84,8 @@ func (c *client) record(ctx context.Context, key inventory.Key) (encoded []byte,
 }
 
 // tasks returns a namespace's tasks by their container's id.
-func (c *client) tasks(ctx context.Context, namespace string) (map[string]*task.Process, error) {
-	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), taskListTimeout)
+func (c *client) tasks(ctx context.Context, namespace string, timeout time.Duration) (map[string]*task.Process, error) {
+	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), timeout)
 	defer cancel()
 	reply, err := tasksapi.NewTasksClient(c.conn).List(ctx, &tasksapi.ListTasksRequest{})
 	if err != nil {

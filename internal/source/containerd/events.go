@@ -43,8 +43,8 @@ func topicFilters() []string {
 	return filters
 }
 
-func (s *connection) follows(namespace string) bool {
-	return len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace)
+func (s *connection) ignores(namespace string) bool {
+	return len(s.Namespaces) > 0 && !slices.Contains(s.Namespaces, namespace)
 }
 
 func (s *connection) Subscribe(ctx context.Context) (receive func() error, err error) {
@@ -58,7 +58,7 @@ func (s *connection) receive(stream eventsapi.Events_SubscribeClient) error {
 		if err != nil {
 			return err
 		}
-		if !s.follows(envelope.GetNamespace()) {
+		if s.ignores(envelope.GetNamespace()) {
 			continue
 		}
 		if err := s.handle(envelope); err != nil {

@@ -3,12 +3,12 @@ package containerd
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/containerd/containerd/api/types/task"
 
+	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
@@ -18,6 +18,18 @@ type listed struct {
 	task *task.Process
 	// taskKnown is false if the tasks could not be listed.
 	taskKnown bool
+}
+
+// addTo adds a container to a selection. Only a stopped task tells when one ended.
+func (l *listed) addTo(selection *follow.Selection[listed]) {
+	switch {
+	case l.task == nil:
+		selection.AddStopped(l.Key(), l.createdAt, *l)
+	case l.task.GetStatus() == task.Status_STOPPED:
+		selection.AddStopped(l.Key(), follow.Later(l.createdAt, l.task.GetExitedAt().AsTime()), *l)
+	default:
+		selection.AddActive(*l)
+	}
 }
 
 func (s *connection) List(ctx context.Context) (apply func(), err error) {
@@ -30,51 +42,113 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 			s.Logger.Warn("containerd has no such namespace yet", "namespace", wanted, "namespaces", namespaces)
 		}
 	}
-	all := map[inventory.Key]listed{}
-	for _, namespace := range namespaces {
-		if !s.follows(namespace) {
-			continue
-		}
-		tasks, tasksErr := s.client.tasks(ctx, namespace)
+	selection := follow.NewSelection[listed](s.Session)
+	for _, namespace := range slices.DeleteFunc(namespaces, s.ignores) {
+		tasks, tasksErr := s.client.tasks(ctx, namespace, taskListTimeout)
 		err := s.client.records(ctx, namespace, func(encoded []byte) {
 			r := decodeRecord(namespace, encoded, s.Env)
-			all[r.Key()] = listed{r, tasks[r.id], tasksErr == nil}
+			l := listed{r, tasks[r.id], tasksErr == nil}
+			l.addTo(selection)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("listing the containers of namespace %s: %w", namespace, err)
 		}
 	}
+	all := map[inventory.Key]listed{}
+	for _, l := range selection.Finish() {
+		all[l.Key()] = l
+	}
 	return func() { s.applyList(all) }, nil
 }
 
-// Changed compares only the records' times of update. It lists no tasks, since containerd would
+func (s *connection) Changed(ctx context.Context) ([]inventory.Key, error) {
+	changed, err := s.changedRecords(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return append(changed, s.startedUnseen(ctx)...), nil
+}
+
+// version is a record's time of update.
+type version struct {
+	key       inventory.Key
+	updatedAt time.Time
+}
+
+// changedRecords compares only the records' times of update. It lists no tasks, since containerd would
 // ask every shim: the kernel shows a task that has started or ended.
-func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+func (s *connection) changedRecords(ctx context.Context) (changed []inventory.Key, err error) {
 	file := s.statDatabase(ctx)
 	if s.database.skipsListing(file) {
 		return nil, nil
 	}
 	namespaces, err := s.client.namespaces(ctx)
-	updatedAt := map[inventory.Key]time.Time{}
-	for _, namespace := range namespaces {
-		if err == nil && s.follows(namespace) {
-			err = s.client.records(ctx, namespace, func(encoded []byte) {
-				updatedAt[keyOf(namespace, string(field(encoded, fieldID)))] = decodeTime(field(encoded, fieldUpdatedAt))
-			})
+	if err != nil {
+		return nil, err
+	}
+	selection := follow.NewSelection[version](s.Session)
+	for _, namespace := range slices.DeleteFunc(namespaces, s.ignores) {
+		err := s.client.records(ctx, namespace, func(encoded []byte) {
+			key := keyOf(namespace, string(field(encoded, fieldID)))
+			v := version{key, decodeTime(field(encoded, fieldUpdatedAt))}
+			if s.hasLiveTask(key) {
+				selection.AddActive(v)
+			} else {
+				selection.AddStopped(key, decodeTime(field(encoded, fieldCreatedAt)), v)
+			}
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	if err == nil {
-		s.database.listed = file
-	}
+	s.database.listed = file
+	versions := selection.Finish()
+
 	s.Lock()
 	defer s.Unlock()
-	for key, e := range s.entries {
-		if at, ok := updatedAt[key]; !ok || !at.Equal(e.updatedAt) {
+	isListed := make(map[inventory.Key]bool, len(versions))
+	for _, v := range versions {
+		isListed[v.key] = true
+		if e := s.entries[v.key]; e == nil || !v.updatedAt.Equal(e.updatedAt) {
+			changed = append(changed, v.key)
+		}
+	}
+	for key := range s.entries {
+		if !isListed[key] {
 			changed = append(changed, key)
 		}
-		delete(updatedAt, key)
 	}
-	return slices.AppendSeq(changed, maps.Keys(updatedAt)), err
+	return changed, nil
+}
+
+func (s *connection) hasLiveTask(key inventory.Key) bool {
+	s.Lock()
+	defer s.Unlock()
+	e := s.entries[key]
+	return e != nil && (e.state == inventory.Running || e.state == inventory.Created && e.pid != 0)
+}
+
+// startedUnseen returns the containers that were left out, and now run. A start changes no record,
+// and the kernel shows only a cgroup without a name. On an error the next listing asks again.
+func (s *connection) startedUnseen(ctx context.Context) (started []inventory.Key) {
+	s.Lock()
+	leftOut := s.LeftOut()
+	s.Unlock()
+	if leftOut == 0 {
+		return nil
+	}
+	namespaces, _ := s.client.namespaces(ctx)
+	for _, namespace := range slices.DeleteFunc(namespaces, s.ignores) {
+		tasks, _ := s.client.tasks(ctx, namespace, follow.CallTimeout)
+		s.Lock()
+		for id, process := range tasks {
+			if key := keyOf(namespace, id); s.entries[key] == nil && process.GetStatus() != task.Status_STOPPED {
+				started = append(started, key)
+			}
+		}
+		s.Unlock()
+	}
+	return started
 }
 
 // applyList makes the entries agree with a listing.

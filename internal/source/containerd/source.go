@@ -56,6 +56,8 @@ func (s *connection) MarkStale(key inventory.Key) {
 	s.markStale(s.entry(key), partRecord|partTask|partCRI)
 }
 
+func (s *connection) Forget(key inventory.Key) { s.drop(key) }
+
 // entry returns a container's entry, which it makes if need be.
 func (s *connection) entry(key inventory.Key) *entry {
 	if s.entries[key] == nil {

@@ -89,7 +89,7 @@ func (f *fake) ListPodSandbox(context.Context, *runtimeapi.ListPodSandboxRequest
 	defer f.mu.Unlock()
 	var reply runtimeapi.ListPodSandboxResponse
 	for id, sandbox := range f.Sandboxes {
-		reply.Items = append(reply.Items, &runtimeapi.PodSandbox{Id: id, State: sandbox.GetStatus().GetState()})
+		reply.Items = append(reply.Items, &runtimeapi.PodSandbox{Id: id, State: sandbox.GetStatus().GetState(), CreatedAt: sandbox.GetStatus().GetCreatedAt()})
 	}
 	return &reply, nil
 }
@@ -99,7 +99,7 @@ func (f *fake) ListContainers(context.Context, *runtimeapi.ListContainersRequest
 	defer f.mu.Unlock()
 	var reply runtimeapi.ListContainersResponse
 	for id, c := range f.Containers {
-		reply.Containers = append(reply.Containers, &runtimeapi.Container{Id: id, State: c.GetStatus().GetState()})
+		reply.Containers = append(reply.Containers, &runtimeapi.Container{Id: id, State: c.GetStatus().GetState(), CreatedAt: c.GetStatus().GetCreatedAt()})
 	}
 	return &reply, nil
 }

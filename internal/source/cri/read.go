@@ -47,9 +47,10 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	defer s.Unlock()
 	isRecent := time.Since(e.cgroupAt) < adoptionTimeout
 	switch {
+	case s.entries[key.ID] != e:
+		return true
 	case status.Code(err) == codes.NotFound && (e.Name != "" || !isRecent || e.cgroupGone):
-		delete(s.entries, key.ID)
-		s.Remove(key)
+		s.Forget(key)
 		return true
 	case err != nil:
 		return false

@@ -2,7 +2,6 @@ package cri
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -57,12 +56,6 @@ const (
 	sandboxKind
 )
 
-// listed is what a listing says of an entry.
-type listed struct {
-	kind  kind
-	state inventory.State
-}
-
 func (s *connection) Close() { s.closeConn() }
 
 func (s *connection) Ping(ctx context.Context) error {
@@ -108,27 +101,13 @@ func (s *connection) MarkStale(key inventory.Key) {
 	}
 }
 
-func (s *connection) list(ctx context.Context) (map[string]listed, error) {
-	sandboxes, err := s.containers.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
-	if err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
-	}
-	containers, err := s.containers.ListContainers(ctx, &runtimeapi.ListContainersRequest{})
-	if err != nil {
-		return nil, fmt.Errorf("listing containers: %w", err)
-	}
-	all := map[string]listed{}
-	for _, sandbox := range sandboxes.GetItems() {
-		all[sandbox.GetId()] = listed{sandboxKind, sandboxState(sandbox.GetState())}
-	}
-	for _, c := range containers.GetContainers() {
-		all[c.GetId()] = listed{containerKind, containerState(c.GetState())}
-	}
-	return all, nil
+func (s *connection) Forget(key inventory.Key) {
+	delete(s.entries, key.ID)
+	s.Remove(key)
 }
 
 func (s *connection) List(ctx context.Context) (apply func(), err error) {
-	all, err := s.list(ctx)
+	all, err := s.listFollowed(ctx)
 	return func() {
 		for _, key := range s.compare(all) {
 			s.Containers.Mark(key)
@@ -137,7 +116,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 }
 
 func (s *connection) Changed(ctx context.Context) ([]inventory.Key, error) {
-	all, err := s.list(ctx)
+	all, err := s.listFollowed(ctx)
 	if err != nil {
 		return nil, err
 	}

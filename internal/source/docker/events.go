@@ -15,9 +15,9 @@ import (
 	"container_exporter/inventory"
 )
 
-// Subscribe asks for the events that matter, so that the daemon never sends the three
+// eventQuery asks for the events that matter, so that the daemon never sends the three
 // of each run of a health check.
-func (s *connection) Subscribe(ctx context.Context) (receive func() error, err error) {
+func eventQuery(since time.Time) url.Values {
 	actions := []events.Action{
 		events.ActionCreate, events.ActionStart, events.ActionKill, events.ActionOOM, events.ActionDie, events.ActionStop,
 		events.ActionDestroy, events.ActionRename, events.ActionUpdate, events.ActionHealthStatus,
@@ -28,11 +28,30 @@ func (s *connection) Subscribe(ctx context.Context) (receive func() error, err e
 		Types   []events.Type   `json:"type"`
 		Actions []events.Action `json:"event"`
 	}{[]events.Type{events.ContainerEventType, events.ImageEventType, events.NetworkEventType}, actions})
+	return url.Values{"since": {timestamp(since)}, "filters": {string(filters)}}
+}
+
+func timestamp(t time.Time) string { return fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond()) }
+
+// pastEvents passes on those of the daemon's last 256 events that lie between two times.
+func (s *connection) pastEvents(ctx context.Context, since, until time.Time, use func(events.Message)) error {
+	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
+	defer cancel()
+	query := eventQuery(since)
+	query.Set("until", timestamp(until))
+	stream, err := s.api.Open(ctx, "/events", query)
+	if err != nil {
+		return err
+	}
+	defer stream.Body.Close()
+	return follow.Each(s.api, stream.Body, use)
+}
+
+func (s *connection) Subscribe(ctx context.Context) (receive func() error, err error) {
 	now := time.Now()
-	since := fmt.Sprintf("%d.%09d", now.Unix(), now.Nanosecond())
-	s.replay(ctx, since, string(filters))
+	s.replay(ctx, now)
 	// The daemon answers before it has subscribed us. Since covers that gap.
-	stream, err := s.api.Open(ctx, "/events", url.Values{"since": {since}, "filters": {string(filters)}}) //nolint:bodyclose // The goroutine that reads it closes it.
+	stream, err := s.api.Open(ctx, "/events", eventQuery(now)) //nolint:bodyclose // The goroutine that reads it closes it.
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +64,7 @@ func (s *connection) Subscribe(ctx context.Context) (receive func() error, err e
 func (s *connection) handle(event events.Message) {
 	s.Lock()
 	defer s.Unlock()
+	s.sinceListing.noteReceived(event)
 	switch event.Type {
 	case events.ContainerEventType:
 		s.containerEvent(event)
@@ -52,7 +72,12 @@ func (s *connection) handle(event events.Message) {
 		s.markImages()
 	case events.NetworkEventType:
 		// Up to Docker 27, a start that fails shows only in joining and leaving a network.
-		if e := s.entries[event.Actor.Attributes["container"]]; e != nil {
+		id := event.Actor.Attributes["container"]
+		e := s.entries[id]
+		if event.Action == events.ActionConnect && s.LeftOut() > 0 {
+			e = s.entry(id)
+		}
+		if e != nil {
 			e.starting = e.starting || event.Action == events.ActionConnect && e.State != inventory.Running
 			s.Containers.Mark(e.Key())
 		}

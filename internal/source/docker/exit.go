@@ -143,12 +143,12 @@ func (e *entry) setState(state *state, past pastExit, now time.Time) {
 }
 
 // failedToStart takes a failure whose time Docker does not record. It is recent if we saw the
-// container without it, or if Docker itself tries to start the container at each boot.
+// container without it, or saw the start begin, or if Docker itself tries to start the container at each boot.
 func (e *entry) failedToStart(state *state, earliest, now time.Time) {
 	if e.Exit != nil && e.Exit.NotStarted && e.Exit.Message == state.Error {
 		return
 	}
-	if !e.hasState && !e.hasRestartPolicy {
+	if !e.hasState && !e.starting && !e.hasRestartPolicy {
 		now = earliest
 	}
 	e.Exit = &inventory.Exit{Code: state.ExitCode, At: now.UTC(), Message: state.Error, NotStarted: true}

@@ -30,6 +30,7 @@ type fake struct {
 	// hung holds the containers whose inspect never answers.
 	hung                    map[string]bool
 	inspects, imageInspects int
+	lists                   int
 	// inspected has the order of the inspects, and raw the answers that replace a container's own.
 	inspected []string
 	raw       map[string]string
@@ -66,10 +67,16 @@ func (f *fake) act(id string, action events.Action, attributes map[string]string
 		maps.Copy(all, c.Config.Labels)
 		maps.Copy(all, attributes)
 		at = time.Now().UTC()
-		f.logged = append(f.logged, events.Message{Type: events.ContainerEventType, Action: action, Actor: events.Actor{ID: id, Attributes: all}, TimeNano: at.UnixNano()})
-		f.events.Publish(f.logged[len(f.logged)-1])
+		f.logEvent(events.Message{Type: events.ContainerEventType, Action: action, Actor: events.Actor{ID: id, Attributes: all}, TimeNano: at.UnixNano()})
 	})
 	return at
+}
+
+// logEvent needs the lock.
+func (f *fake) logEvent(event events.Message) {
+	const kept = 256
+	f.logged = append(f.logged[max(len(f.logged)+1-kept, 0):], event)
+	f.events.Publish(event)
 }
 
 func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }
@@ -133,6 +140,6 @@ func (f *fake) destroy(id string) {
 func (f *fake) tag(image string) {
 	f.do(func() {
 		f.tags[appTag] = image
-		f.events.Publish(events.Message{Type: events.ImageEventType, Action: events.ActionTag, TimeNano: time.Now().UnixNano()})
+		f.logEvent(events.Message{Type: events.ImageEventType, Action: events.ActionTag, TimeNano: time.Now().UnixNano()})
 	})
 }

@@ -2,11 +2,14 @@ package docker
 
 import (
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/docker/go-units"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 	dockerimage "github.com/moby/moby/api/types/image"
@@ -51,12 +54,24 @@ func reply[T any](w http.ResponseWriter, found bool, body T) {
 
 func (f *fake) list(w http.ResponseWriter, _ *http.Request) {
 	f.do(func() {
+		f.lists++
 		var all []container.Summary
 		for id, c := range f.containers {
-			all = append(all, container.Summary{ID: id, Names: []string{c.Name, "/other/link"}, Image: c.Config.Image, Labels: c.Config.Labels, State: c.State.Status})
+			line := container.Summary{
+				ID: id, Names: []string{c.Name, "/other/link"}, Image: c.Config.Image, Labels: c.Config.Labels,
+				Created: parseTime(c.Created).Unix(), State: c.State.Status,
+			}
+			if line.State == container.StateExited {
+				line.Status = exitedStatus(c.State.ExitCode, time.Since(parseTime(c.State.FinishedAt)))
+			}
+			all = append(all, line)
 		}
 		reply(w, true, all)
 	})
+}
+
+func exitedStatus(code int, age time.Duration) string {
+	return fmt.Sprintf("Exited (%d) %s ago", code, units.HumanDuration(age))
 }
 
 func (f *fake) inspect(w http.ResponseWriter, r *http.Request) {
@@ -93,9 +108,13 @@ func (f *fake) streamEvents(w http.ResponseWriter, r *http.Request) {
 		_ = f.events.Serve(r.Context(), flush, send)
 		return
 	}
+	since, _ := time.ParseDuration(r.FormValue("since") + "s")
+	until, _ := time.ParseDuration(r.FormValue("until") + "s")
 	f.do(func() {
 		for _, e := range f.logged {
-			_ = send(e)
+			if e.TimeNano >= since.Nanoseconds() && e.TimeNano <= until.Nanoseconds() {
+				_ = send(e)
+			}
 		}
 	})
 }

@@ -4,17 +4,30 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"time"
 
 	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
+// list returns the containers that are to be followed.
 func (s *connection) list(ctx context.Context) ([]summary, error) {
-	all, err := follow.List[summary](ctx, s.api, "/containers/json", url.Values{"all": {"1"}})
+	s.Lock()
+	began := time.Now()
+	s.sinceListing = sinceListing{checkedAt: began}
+	s.Unlock()
+	selection := follow.NewSelection[summary](s.Session)
+	err := follow.List(ctx, s.api, "/containers/json", url.Values{"all": {"1"}}, func(c summary) {
+		if c.isRunning() || c.State == "restarting" {
+			selection.AddActive(c)
+		} else {
+			selection.AddStopped(keyOf(c.ID), c.earliestEnd(began), c)
+		}
+	})
 	if err != nil {
 		return nil, fmt.Errorf("listing containers: %w", err)
 	}
-	return all, nil
+	return selection.Finish(), nil
 }
 
 func (s *connection) List(ctx context.Context) (apply func(), err error) {
@@ -64,6 +77,9 @@ func (s *connection) noteSummary(summary summary) (changed bool) {
 }
 
 func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+	if s.skipsListing(ctx) {
+		return nil, nil
+	}
 	all, err := s.list(ctx)
 	if err != nil {
 		return nil, err
@@ -90,6 +106,8 @@ func (s *connection) MarkStale(key inventory.Key) {
 		s.Containers.Mark(key)
 	}
 }
+
+func (s *connection) Forget(key inventory.Key) { s.drop(key.ID) }
 
 // entry returns a container's entry, which it makes if need be. It returns nil if the daemon is a
 // user's, and the id is none or one too many.

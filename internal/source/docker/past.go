@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/url"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/moby/moby/api/types/events"
 
-	"container_exporter/internal/source/follow"
 	"container_exporter/inventory"
 )
 
@@ -22,20 +20,14 @@ type pastExit struct {
 }
 
 // replay reads the last 256 events that the daemon keeps. It does without them on an error.
-func (s *connection) replay(ctx context.Context, until, filters string) {
+func (s *connection) replay(ctx context.Context, until time.Time) {
 	const maxEvents = 256
-	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
-	defer cancel()
-	stream, err := s.api.Open(ctx, "/events", url.Values{"since": {"1"}, "until": {until}, "filters": {filters}})
-	if err == nil {
-		defer stream.Body.Close()
-		err = follow.Each(s.api, stream.Body, func(event events.Message) {
-			if id := event.Actor.ID; event.Type == events.ContainerEventType && len(s.replayed) <= maxEvents {
-				s.replayed[id] = cmp.Or(s.replayed[id], &entry{})
-				s.replayed[id].apply(event)
-			}
-		})
-	}
+	err := s.pastEvents(ctx, time.Unix(1, 0), until, func(event events.Message) {
+		if id := event.Actor.ID; event.Type == events.ContainerEventType && len(s.replayed) <= maxEvents {
+			s.replayed[id] = cmp.Or(s.replayed[id], &entry{})
+			s.replayed[id].apply(event)
+		}
+	})
 	if err != nil {
 		s.Logger.Debug("Cannot read Docker's past events", "err", err)
 	}

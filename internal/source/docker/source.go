@@ -47,7 +47,8 @@ type connection struct {
 	entries map[string]*entry
 	swarm   slots
 	// replayed has what the events from before this connection say. It does not change after Subscribe.
-	replayed map[string]*entry
+	replayed     map[string]*entry
+	sinceListing sinceListing
 }
 
 // connect negotiates an API version, and gets the cgroup driver and the data directory.

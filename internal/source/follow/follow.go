@@ -58,12 +58,15 @@ type Image struct{ Namespace, Name string }
 type Connection interface {
 	// Subscribe opens the stream of events. receive applies them until it fails.
 	Subscribe(ctx context.Context) (receive func() error, err error)
-	// List gets all containers. apply publishes them, and is called with the session's lock.
+	// List gets the containers, through a [Selection]. apply publishes them, and is called with the session's lock.
 	List(ctx context.Context) (apply func(), err error)
 	// Changed makes a cheap listing, and returns the containers whose records differ from it.
 	Changed(ctx context.Context) ([]inventory.Key, error)
 	// MarkStale has all of a container read again. It is called with the session's lock.
 	MarkStale(key inventory.Key)
+	// Forget drops a stopped container, until an event or a listing brings it back. It is called
+	// with the session's lock.
+	Forget(key inventory.Key)
 	// ReadContainer and ReadImage read what was marked as stale. False has them called again.
 	ReadContainer(ctx context.Context, key inventory.Key) (done bool)
 	ReadImage(ctx context.Context, image Image) (done bool)
@@ -111,6 +114,11 @@ func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
 		return err
 	}
 	defer connection.Close()
+	if last := s.current.Load(); last != nil {
+		last.session.Lock()
+		session.earlierStops = last.session.stopTimes()
+		last.session.Unlock()
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	session.Containers, session.Images = NewQueue(ctx, connection.ReadContainer), NewQueue(ctx, connection.ReadImage)
@@ -131,14 +139,15 @@ func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
 		return fmt.Errorf("subscribing to events: %w", cmp.Or(context.Cause(ctx), err))
 	}
 	current.subscribed.Store(true)
-	var receiving sync.WaitGroup
-	receiving.Go(func() { stop(fmt.Errorf("the stream of events ended: %w", receive())) })
+	var running sync.WaitGroup
+	running.Go(func() { stop(fmt.Errorf("the stream of events ended: %w", receive())) })
+	running.Go(func() { session.keepTrimming(ctx, connection.Forget) })
 	if apply, err := connection.List(ctx); err != nil {
 		stop(err)
 	} else {
 		session.finishListing(ctx, apply)
 	}
-	receiving.Wait()
+	running.Wait()
 	return context.Cause(ctx)
 }
 
@@ -171,6 +180,9 @@ func (s *source) Reconcile(ctx context.Context, doubted []inventory.Key) error {
 	}
 	c.session.Unlock()
 	c.session.Containers.Settle(stallTimeout)
+	c.session.Lock()
+	c.session.trim(c.Forget)
+	c.session.Unlock()
 	c.session.flush()
 	return nil
 }

@@ -97,6 +97,14 @@ func (q *Queue[K]) Defer(key K) {
 	q.startReads()
 }
 
+// IsReading tells whether a read of key is under way, or waits for its turn. One that waits for a retry does not count.
+func (q *Queue[K]) IsReading(key K) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	j := q.jobs[key]
+	return j != nil && j.retry == nil
+}
+
 // Settle returns true when each key that is marked now has been tried once, and false when none of
 // those reads has ended for as long as timeout.
 func (q *Queue[K]) Settle(timeout time.Duration) bool {
@@ -205,10 +213,7 @@ func (q *Queue[K]) finish(key K, done bool) {
 		q.deferred--
 	}
 	j.awaited, j.deferred = false, false
-	select {
-	case q.progress <- struct{}{}:
-	default:
-	}
+	signal(q.progress)
 	switch {
 	case j.marked:
 		q.enqueue(key, j)
@@ -225,5 +230,13 @@ func (q *Queue[K]) wake(key K, j *job) {
 	defer q.mu.Unlock()
 	if j.retry != nil { // Else a Mark came first.
 		q.enqueue(key, j)
+	}
+}
+
+// signal never blocks: the channel has room for one signal.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

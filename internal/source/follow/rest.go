@@ -2,7 +2,6 @@ package follow
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,6 +91,8 @@ func (c *REST) limit() int {
 	return maxAnswer
 }
 
+func (c *REST) tooLarge() error { return fmt.Errorf("the answer is larger than %d MiB", c.limit()>>20) }
+
 func (c *REST) read(ctx context.Context, timeout time.Duration, path string, query url.Values) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -102,7 +103,7 @@ func (c *REST) read(ctx context.Context, timeout time.Duration, path string, que
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(c.limit())+1))
 	if len(body) > c.limit() {
-		return nil, fmt.Errorf("the answer is larger than %d MiB", c.limit()>>20)
+		return nil, c.tooLarge()
 	}
 	return body, err
 }
@@ -116,31 +117,55 @@ func Get[T any](ctx context.Context, c *REST, timeout time.Duration, path string
 	return Decode[T](body, c.isUser)
 }
 
-// List returns the records of an array, each as far as it can be decoded.
-func List[T any](ctx context.Context, c *REST, path string, query url.Values) ([]T, error) {
-	body, err := c.read(ctx, ListTimeout, path, query)
+// List passes on the records of an array as they arrive, each as far as it can be decoded.
+func List[T any](ctx context.Context, c *REST, path string, query url.Values, use func(T)) error {
+	ctx, cancel := context.WithTimeout(ctx, ListTimeout)
+	defer cancel()
+	response, err := c.Open(ctx, path, query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return DecodeList[T](body, c.isUser)
+	defer response.Body.Close()
+	body := &io.LimitedReader{R: response.Body, N: int64(c.limit()) + 1}
+	err = DecodeList(body, c.isUser, func(record T) {
+		use(record)
+		if !c.isUser { // Root's list may have any length, since only one record is held.
+			body.N = maxAnswer
+		}
+	})
+	if body.N == 0 {
+		return c.tooLarge()
+	}
+	return err
 }
 
-// DecodeList decodes each record of an array as far as it can. It leaves out the end of a user's long one.
-func DecodeList[T any](array []byte, isUser bool) (records []T, err error) {
+// DecodeList passes on each record of an array, decoded as far as it can be. It leaves out the end of a user's long one.
+func DecodeList[T any](array io.Reader, isUser bool, use func(T)) error {
 	const maxUserRecords = 10 * MaxUserContainers
-	decoder := json.NewDecoder(bytes.NewReader(array))
-	if first, err := decoder.Token(); err != nil || first != nil && first != json.Delim('[') {
-		return nil, errors.New("it is no JSON array")
+	decoder := json.NewDecoder(array)
+	switch first, err := decoder.Token(); {
+	case err != nil:
+		return fmt.Errorf("reading a JSON array: %w", err)
+	case first == nil:
+		return nil
+	case first != json.Delim('['):
+		return errors.New("it is no JSON array")
 	}
-	for decoder.More() && (!isUser || len(records) < maxUserRecords) {
-		var encoded json.RawMessage
+	var encoded json.RawMessage
+	for count := 0; decoder.More(); count++ {
+		if isUser && count == maxUserRecords {
+			return nil
+		}
 		if err := decoder.Decode(&encoded); err != nil {
-			return nil, err
+			return err
 		}
 		record, _ := Decode[T](encoded, isUser) // Reading it alone reports the error.
-		records = append(records, record)
+		use(record)
 	}
-	return records, nil
+	if _, err := decoder.Token(); err != nil {
+		return fmt.Errorf("the array is cut short: %w", err)
+	}
+	return nil
 }
 
 // Each passes on the records of a stream with one on each line, until that ends.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"container_exporter/internal/linux"
 	"container_exporter/inventory"
@@ -33,15 +34,26 @@ type Session struct {
 	// unsampled holds the containers that are yet to have their turn in nextSample.
 	unsampled []inventory.Key
 
+	// maxStopped is how many stopped containers are followed, and leftOut how many more there are.
+	maxStopped, leftOut int
+	// earlierStops has the last connection's stopTimes, until this one has listed.
+	earlierStops map[inventory.Key]time.Time
+	// mayTrim is signalled when a stopped container is published.
+	mayTrim chan struct{}
+
 	pending []func()
 	sending sync.WaitGroup
 }
 
 func newSession(sink inventory.Sink, user linux.User) *Session {
-	s := &Session{sink: sink, records: map[inventory.Key]*inventory.Container{}, newer: map[inventory.Key]bool{}}
+	s := &Session{
+		sink: sink, records: map[inventory.Key]*inventory.Container{}, newer: map[inventory.Key]bool{},
+		maxStopped: inventory.MaxEnded, mayTrim: make(chan struct{}, 1),
+	}
 	s.reporter, _ = sink.(inventory.Reporter)
 	if user.UID != 0 {
 		s.sink = userSink{sink, user}
+		s.maxStopped = maxUserStopped
 	}
 	return s
 }
@@ -86,6 +98,9 @@ func (s *Session) put(c *inventory.Container, now bool) {
 	if now {
 		s.send(func() { s.sink.Put(c) })
 	}
+	if !isActive(c) && len(s.records) > s.maxStopped {
+		signal(s.mayTrim)
+	}
 }
 
 // Remove withdraws a container.
@@ -119,6 +134,7 @@ func (s *Session) finishListing(ctx context.Context, apply func()) {
 	if ctx.Err() == nil {
 		all := slices.Collect(maps.Values(s.records))
 		s.direct = true
+		s.earlierStops = nil
 		s.send(func() { s.sink.Replace(all) })
 	}
 }

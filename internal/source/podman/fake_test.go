@@ -200,7 +200,8 @@ func (f *fake) serve() {
 	handle("/containers/json", func(out *json.Encoder, _ *http.Request) bool {
 		var all []summary
 		for _, id := range slices.Sorted(maps.Keys(f.containers)) {
-			all = append(all, summary{id, f.containers[id].State.Status})
+			c := f.containers[id]
+			all = append(all, summary{id, c.State.Status, c.Created, c.State.FinishedAt.Unix()})
 		}
 		return out.Encode(all) == nil
 	})

@@ -1,6 +1,7 @@
 package podman
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -82,6 +83,7 @@ func (f *files) stateOf(stores []string) storesState {
 	return storesState(state)
 }
 
+// readList returns a list's records, sorted by id.
 func (f *files) readList(file string) ([]stored, error) {
 	const cached = 4
 	info, err := f.user.UID.Stat(f.rootfs, file)
@@ -104,9 +106,11 @@ func (f *files) readList(file string) ([]stored, error) {
 	if l.info = info; err != nil {
 		return nil, err
 	}
-	if l.records, err = follow.DecodeList[stored](content, f.user.UID != 0); err != nil {
+	err = follow.DecodeList(bytes.NewReader(content), f.user.UID != 0, func(s stored) { l.records = append(l.records, s) })
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+	slices.SortFunc(l.records, func(a, b stored) int { return strings.Compare(a.ID, b.ID) })
 	f.lists = slices.DeleteFunc(f.lists, func(old *list) bool { return old.path == file })
 	f.lists = append(f.lists[max(len(f.lists)+1-cached, 0):], l)
 	return l.records, nil
@@ -130,7 +134,8 @@ func (f *files) readRecord(id string, stores []string) (record, error) {
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				failure = err
 			}
-			if i := slices.IndexFunc(all, func(c stored) bool { return c.ID == id && len(c.Names) > 0 }); i >= 0 {
+			i, found := slices.BinarySearchFunc(all, id, func(c stored, id string) int { return strings.Compare(c.ID, id) })
+			if found && len(all[i].Names) > 0 {
 				return f.describe(&all[i], stores[0]), nil
 			}
 		}

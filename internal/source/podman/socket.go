@@ -18,7 +18,11 @@ import (
 // These types have the fields that we use of libpod's API.
 // See https://docs.podman.io/en/latest/_static/api.html.
 type (
-	summary struct{ ID, State string }
+	summary struct {
+		ID, State string
+		Created   time.Time
+		ExitedAt  int64 // In seconds.
+	}
 	details struct {
 		Name, ImageName, Pod, StaticDir string
 		Created                         time.Time
@@ -101,11 +105,28 @@ func (s *connection) noteAnswer(err error) {
 	}
 }
 
-// listSocket returns the containers that differ from the socket's listing.
-func (s *connection) listSocket(ctx context.Context, stores storesState) (changed []inventory.Key) {
+// list returns the containers that are to be followed.
+func (s *connection) list(ctx context.Context) ([]summary, error) {
 	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
 	defer cancel()
-	all, err := follow.List[summary](ctx, s.api, "/containers/json", url.Values{"all": {"true"}})
+	selection := follow.NewSelection[summary](s.Session)
+	err := follow.List(ctx, s.api, "/containers/json", url.Values{"all": {"true"}}, func(c summary) {
+		if stateOf(c.State) == inventory.Running {
+			selection.AddActive(c)
+		} else {
+			key := inventory.Key{Runtime: inventory.Podman, ID: c.ID}
+			selection.AddStopped(key, follow.Later(c.Created, time.Unix(c.ExitedAt, 0)), c)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return selection.Finish(), nil
+}
+
+// listSocket returns the containers that differ from the socket's listing.
+func (s *connection) listSocket(ctx context.Context, stores storesState) (changed []inventory.Key) {
+	all, err := s.list(ctx)
 	s.Lock()
 	defer s.Unlock()
 	if s.noteAnswer(err); err != nil {

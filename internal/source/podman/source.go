@@ -196,6 +196,13 @@ func (s *connection) MarkStale(key inventory.Key) {
 	}
 }
 
+// Forget keeps a container that has a cgroup: its process may be about to start.
+func (s *connection) Forget(key inventory.Key) {
+	if e := s.entries[key.ID]; e != nil && e.run == nil && e.cgroup == "" {
+		s.drop(e)
+	}
+}
+
 // ReadImage is never needed: a probe reads the store's list of images.
 func (s *connection) ReadImage(context.Context, follow.Image) bool { return true }
 

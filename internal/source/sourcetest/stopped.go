@@ -1,0 +1,43 @@
+package sourcetest
+
+import (
+	"fmt"
+	"slices"
+
+	"container_exporter/inventory"
+)
+
+// TooMany is a number of stopped containers that is past the limit by more than the limit.
+const TooMany = 2*inventory.MaxEnded + 500
+
+// Latest returns the names of the last count of TooMany containers.
+func Latest(count int, name func(int) string) []string {
+	var names []string
+	for i := TooMany - count; i < TooMany; i++ {
+		names = append(names, name(i))
+	}
+	return names
+}
+
+// AwaitExactly waits until the inventory holds these containers and no others. It does not list again.
+func (r *Run) AwaitExactly(t T, names ...string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if held := len(r.inventory.View().Containers()); held != len(names) {
+			return fmt.Errorf("the inventory holds %d containers, want %d", held, len(names))
+		}
+		all := r.Containers()
+		if i := slices.IndexFunc(names, func(name string) bool { return all[name].ID == "" }); i >= 0 {
+			return fmt.Errorf("%s is left out", names[i])
+		}
+		return nil
+	})
+}
+
+// ListAgain is [Run.Reconcile] for a source that is connected.
+func (r *Run) ListAgain(t T) {
+	t.Helper()
+	if err := r.Reconcile(); err != nil {
+		t.Fatal(err)
+	}
+}
