@@ -61,9 +61,25 @@ func (c *Collector) Close() error {
 // WriteText makes one scrape, and streams it in Prometheus' text format, version 0.0.4.
 // No lock is held while it writes.
 func (c *Collector) WriteText(out io.Writer) error {
+	writeText, release := c.Snapshot()
+	defer release()
+	return writeText(out)
+}
+
+// Snapshot is [Collector.WriteText] in two steps, for a server that limits the readings which slow
+// clients keep in memory. It takes a reading, which writeText streams any number of times, also
+// concurrently. Call release once, after the last writeText has returned.
+func (c *Collector) Snapshot() (writeText func(io.Writer) error, release func()) {
+	r := c.acquire(c.scanner.parts)
+	writeText = func(out io.Writer) error { return c.writeText(r, out) }
+	release = func() { c.release(r) }
+	return writeText, release
+}
+
+func (c *Collector) writeText(r *reading, out io.Writer) error {
 	w, _ := c.writers.Get().(*exposition.Writer)
 	w.Reset(out)
-	c.scrape(w.Sample)
+	c.emit(r, w.Sample)
 	err := w.Flush()
 	w.Reset(nil)
 	c.writers.Put(w)
@@ -76,7 +92,9 @@ func (c *Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect makes one scrape.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
-	c.scrape(func(family *exposition.Family, labels *exposition.Labels, own []string, value float64) {
+	r := c.acquire(c.scanner.parts)
+	defer c.release(r)
+	c.emit(r, func(family *exposition.Family, labels *exposition.Labels, own []string, value float64) {
 		all := make(prometheus.Labels, len(labels.All())+len(own))
 		for _, label := range labels.All() {
 			all[label.Name] = label.Value
@@ -99,9 +117,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	})
 }
 
-func (c *Collector) scrape(sink sink) {
-	r := c.acquire(c.scanner.parts)
-	defer c.release(r)
+func (c *Collector) emit(r *reading, sink sink) {
 	out := &emitter{sink: sink}
 	for _, f := range c.scanner.families {
 		out.family = &f.Family

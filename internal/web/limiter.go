@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -30,6 +31,17 @@ type activeRequest struct {
 	connection net.Conn
 	// writingSince is 0 between writes.
 	writingSince atomic.Int64
+	// pastWrites is the total duration of the writes that have returned.
+	pastWrites atomic.Int64
+	evictOnce  sync.Once
+}
+
+type activeRequestKey struct{}
+
+// activeRequestOf is for a request that a limiter has admitted.
+func activeRequestOf(req *http.Request) *activeRequest {
+	r, _ := req.Context().Value(activeRequestKey{}).(*activeRequest)
+	return r
 }
 
 // responder is a handler that can fail after it has started the response.
@@ -44,15 +56,15 @@ func (l *limiter) admit(respond responder) http.Handler {
 		r := &activeRequest{ResponseWriter: w, limiter: l, connection: connectionOf(req)}
 		admitted, evicted := l.acquire(r)
 		if evicted != nil {
-			l.refusals.count(slowClient)
-			drop(evicted.connection)
+			evicted.evict()
 		}
 		if !admitted {
 			l.refusals.refuse(w, fmt.Sprintf("%d requests are in flight, which is the limit (--web.max-requests). Try again.", l.limit))
 			return
 		}
 		defer l.release(r)
-		if respond(r, req) != nil {
+		ctx := context.WithValue(req.Context(), activeRequestKey{}, r)
+		if respond(r, req.WithContext(ctx)) != nil {
 			// Abort the connection, so that the client cannot take a partial response for a complete one.
 			panic(http.ErrAbortHandler)
 		}
@@ -74,14 +86,17 @@ func (l *limiter) acquire(r *activeRequest) (admitted bool, evicted *activeReque
 
 func (l *limiter) longestStuck() *activeRequest {
 	var stuck *activeRequest
-	earliest := int64(time.Since(l.began) - stuckAfter)
+	longest := stuckAfter
 	for r := range l.inFlight {
-		if since := r.writingSince.Load(); since != 0 && since < earliest {
-			stuck, earliest = r, since
+		if blocked := r.blockedFor(); blocked >= longest {
+			stuck, longest = r, blocked
 		}
 	}
 	return stuck
 }
+
+// now is never 0, which stands for no time.
+func (l *limiter) now() int64 { return int64(time.Since(l.began)) + 1 }
 
 func (l *limiter) release(r *activeRequest) {
 	l.mu.Lock()
@@ -90,7 +105,32 @@ func (l *limiter) release(r *activeRequest) {
 }
 
 func (r *activeRequest) Write(p []byte) (int, error) {
-	r.writingSince.Store(int64(time.Since(r.limiter.began)))
-	defer r.writingSince.Store(0)
-	return r.ResponseWriter.Write(p)
+	began := r.limiter.now()
+	r.writingSince.Store(began)
+	n, err := r.ResponseWriter.Write(p)
+	r.writingSince.Store(0)
+	r.pastWrites.Add(r.limiter.now() - began)
+	return n, err
+}
+
+// blockedFor returns how long the present write has taken, or 0 between writes.
+func (r *activeRequest) blockedFor() time.Duration {
+	since := r.writingSince.Load()
+	if since == 0 {
+		return 0
+	}
+	return time.Duration(r.limiter.now() - since)
+}
+
+// blockedInTotal returns how long all writes have taken.
+func (r *activeRequest) blockedInTotal() time.Duration {
+	return time.Duration(r.pastWrites.Load()) + r.blockedFor()
+}
+
+// evict resets the connection, which makes the request's writes fail.
+func (r *activeRequest) evict() {
+	r.evictOnce.Do(func() {
+		r.limiter.refusals.count(slowClient)
+		drop(r.connection)
+	})
 }

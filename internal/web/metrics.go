@@ -15,13 +15,26 @@ import (
 // Node writes it directly.
 const textFormat = "text/plain; version=0.0.4; charset=utf-8"
 
+// maxReadings limits the readings of the node that scrapes keep in memory. One takes 8 MiB for
+// 10,000 cgroups.
+const maxReadings = 4
+
 func metricsHandler(node Node, own prometheus.Gatherer, logger *slog.Logger) responder {
 	var warnOnce sync.Once
 	withGzip := repeatingGzip()
+	readings := newSnapshots(maxReadings, node.Snapshot)
+	writeNode := func(body io.Writer, client *activeRequest) error {
+		reading, err := readings.acquire(client)
+		if err != nil {
+			return err
+		}
+		defer readings.release(reading, client)
+		return reading.value(body)
+	}
 	return func(w http.ResponseWriter, req *http.Request) error {
 		w.Header().Set("Content-Type", textFormat)
 		return withGzip.stream(w, req, func(body io.Writer) error {
-			if err := node.WriteText(body); err != nil {
+			if err := writeNode(body, activeRequestOf(req)); err != nil {
 				return err
 			}
 			families, err := own.Gather() // On error, it still returns the families that it gathered.

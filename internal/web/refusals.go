@@ -33,7 +33,7 @@ func newRefusals(logger *slog.Logger) *refusals {
 	}
 	for cause, message := range map[cause]string{
 		tooManyRequests:    "Refused a request because too many are in flight; --web.max-requests sets the limit",
-		slowClient:         "Cut off a client that had stopped reading, to make room for another",
+		slowClient:         "Cut off a client that read slowly or not at all, to make room for another",
 		tooManyConnections: "Closed a connection that served no scrape, because too many are open",
 	} {
 		r.total.WithLabelValues(string(cause))

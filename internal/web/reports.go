@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"container_exporter/internal/report"
 )
 
@@ -20,34 +18,51 @@ const (
 	LiveQuery    = "live"
 )
 
+// maxReports limits the reports that readers keep in memory. With the labels of each container, one
+// is larger than a reading.
+const maxReports = 2
+
 // reports serves /status. Concurrent requests share one report and encode one at a time, which
 // leaves the other CPUs to scrapes.
 type reports struct {
-	node     Node
-	inFlight singleflight.Group
-	encoding sync.Mutex
+	snapshots *snapshots[report.Node]
+	encoding  sync.Mutex
 	// live is the report of the present interval, or nil.
-	live atomic.Pointer[report.Node]
+	live atomic.Pointer[snapshot[report.Node]]
+}
+
+func newReports(node Node) *reports {
+	take := func() (report.Node, func()) { return node.Report(context.Background()), func() {} }
+	return &reports{snapshots: newSnapshots(maxReports, take)}
 }
 
 func (r *reports) serve(w http.ResponseWriter, req *http.Request) error {
-	node := r.live.Load()
-	if node == nil || !req.URL.Query().Has(LiveQuery) {
-		shared, _, _ := r.inFlight.Do("", func() (any, error) { return r.take(req.Context()), nil })
-		node, _ = shared.(*report.Node)
+	client := activeRequestOf(req)
+	node, err := r.acquire(client, req.URL.Query().Has(LiveQuery))
+	if err != nil {
+		return err
 	}
+	defer r.snapshots.release(node, client)
 	w.Header().Set("Content-Type", "application/json")
 	r.encoding.Lock()
 	defer r.encoding.Unlock()
-	return plainGzip.stream(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return report.WriteJSON(body, *node) })
+	return plainGzip.stream(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return report.WriteJSON(body, node.value) })
 }
 
-func (r *reports) take(ctx context.Context) *report.Node {
-	expiry := time.Now().Truncate(LiveInterval).Add(LiveInterval)
-	node := new(r.node.Report(context.WithoutCancel(ctx)))
-	r.live.Store(node)
-	time.AfterFunc(time.Until(expiry), func() { r.live.CompareAndSwap(node, nil) })
-	return node
+func (r *reports) acquire(client *activeRequest, wantsLive bool) (*snapshot[report.Node], error) {
+	if live := r.live.Load(); live != nil && wantsLive {
+		r.snapshots.join(live, client)
+		return live, nil
+	}
+	node, err := r.snapshots.acquire(client)
+	if err != nil {
+		return nil, err
+	}
+	if r.live.Swap(node) != node {
+		expiry := node.began.Truncate(LiveInterval).Add(LiveInterval)
+		time.AfterFunc(time.Until(expiry), func() { r.live.CompareAndSwap(node, nil) })
+	}
+	return node, nil
 }
 
 // unlockedWriter releases a lock during each write, so that a slow client does not block others.

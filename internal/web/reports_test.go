@@ -13,33 +13,37 @@ import (
 	"container_exporter/internal/report"
 )
 
-// slowNode counts the reports that it has made.
-type slowNode struct {
+// countingNode counts the reports that it has begun. Each ends once proceed is closed.
+type countingNode struct {
 	fakeNode
 	reports atomic.Int32
+	proceed chan struct{}
 }
 
-func (n *slowNode) Report(context.Context) report.Node {
+func (n *countingNode) Report(context.Context) report.Node {
 	n.reports.Add(1)
-	time.Sleep(100 * time.Millisecond)
+	<-n.proceed
 	return report.Node{}
 }
 
 func askReports(t *testing.T, r *reports, target string) {
 	answer := httptest.NewRecorder()
-	if err := r.serve(answer, httptest.NewRequest(http.MethodGet, target, nil)); err != nil || answer.Body.Len() == 0 {
-		t.Errorf("%s: no answer: %v", target, err)
+	newLimiter(0, newRefusals(silent)).admit(r.serve).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, target, nil))
+	if answer.Body.Len() == 0 {
+		t.Errorf("%s: no answer", target)
 	}
 }
 
 func TestReadersShareOneReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		node := &slowNode{}
-		r := &reports{node: node}
+		node := &countingNode{proceed: make(chan struct{})}
+		r := newReports(node)
 		var readers sync.WaitGroup
 		for range 24 {
 			readers.Go(func() { askReports(t, r, "/status") })
 		}
+		synctest.Wait()
+		close(node.proceed)
 		readers.Wait()
 		askReports(t, r, "/status")
 		if got := node.reports.Load(); got != 2 {
@@ -52,8 +56,9 @@ func TestTenPagesCostWhatOneDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const refreshes = 30
 		for _, pages := range []int{1, 10} {
-			node := &slowNode{}
-			r := &reports{node: node}
+			node := &countingNode{proceed: make(chan struct{})}
+			close(node.proceed)
+			r := newReports(node)
 			var open sync.WaitGroup
 			for page := range pages {
 				open.Go(func() {

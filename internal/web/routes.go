@@ -32,7 +32,7 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	// The links are relative, so that they work behind a proxy that rewrites the path.
 	links := Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
 	// Scrapes have their own limiter, so that other routes cannot use up their limit.
-	reports, readers := &reports{node: node}, newLimiter(config.MaxRequests, connections.refusals)
+	reports, readers := newReports(node), newLimiter(config.MaxRequests, connections.refusals)
 	showPage, status := readers.admit(pageHandler(links)), readers.admit(reports.serve)
 	metrics := newLimiter(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 

@@ -17,10 +17,10 @@ import (
 	"container_exporter/internal/report"
 )
 
-// fakeNode is a Node whose WriteText calls the function.
+// fakeNode is a Node whose text the function writes.
 type fakeNode func(io.Writer) error
 
-func (n fakeNode) WriteText(w io.Writer) error { return n(w) }
+func (n fakeNode) Snapshot() (func(io.Writer) error, func()) { return n, func() {} }
 
 func (fakeNode) Report(context.Context) report.Node {
 	return report.Node{Containers: []report.Container{{Name: "shop"}}}

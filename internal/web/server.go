@@ -49,8 +49,9 @@ type Config struct {
 
 // Node provides the metrics and the report.
 type Node interface {
-	// WriteText streams the node's metrics in the text format, version 0.0.4.
-	WriteText(w io.Writer) error
+	// Snapshot reads the node. Until release is called, writeText streams that reading in the text
+	// format, version 0.0.4.
+	Snapshot() (writeText func(io.Writer) error, release func())
 	Report(ctx context.Context) report.Node
 }
 
