@@ -57,7 +57,8 @@ The group ~percpu~ (default: %s) has no families of its own: on cgroup v1 it spl
 ~container_cpu_usage_seconds_total~ into ~cpu="cpu00"~, ~cpu="cpu01"~… in place of ~cpu="total"~.
 
 Besides these, the exporter serves ~container_exporter_build_info~, ~container_exporter_scrapes_refused_total~,
-~go_*~ and ~process_*~. [Reliability](reliability.md) lists the causes of errors.
+~go_*~ and ~process_*~, and with ~--web.kube-auth~ [~container_exporter_token_reviews_total~](kubernetes.md#who-may-read-it).
+[Reliability](reliability.md) lists the causes of errors.
 
 ## Choosing families
 

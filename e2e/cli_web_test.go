@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,6 +37,14 @@ func statusOf(client *http.Client, url string) int {
 	return response.StatusCode
 }
 
+func hashOf(t *testing.T, password string) string {
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(hash)
+}
+
 func TestTLSAndBasicAuth(t *testing.T) {
 	lab.Run(t, lab.Node{Needs: []string{"openssl"}}, func(t *testing.T) {
 		directory := t.TempDir()
@@ -55,11 +65,7 @@ func TestTLSAndBasicAuth(t *testing.T) {
 		client := &http.Client{Timeout: lab.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 
 		t.Run("password", func(t *testing.T) {
-			hash, err := bcrypt.GenerateFromPassword([]byte("sesame"), bcrypt.MinCost)
-			if err != nil {
-				t.Fatal(err)
-			}
-			address := start(t, "basic_auth_users:\n  ann: "+string(hash)+"\n").Address
+			address := start(t, "basic_auth_users:\n  ann: "+hashOf(t, "sesame")+"\n").Address
 			for _, route := range append(slices.Clone(everyRoute), "/absent") {
 				admitted := http.StatusOK
 				if route == "/absent" {
@@ -107,6 +113,47 @@ func TestTLSAndBasicAuth(t *testing.T) {
 			})
 		}
 
+		t.Run("a guard outlasts damage to the file", func(t *testing.T) {
+			pair, err := tls.LoadX509KeyPair(certificate, key)
+			if err != nil {
+				t.Fatal(err)
+			}
+			certified := &http.Client{Timeout: lab.Patience, Transport: &http.Transport{
+				TLSClientConfig: &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{pair}},
+			}}
+			const server = "tls_server_config:\n  cert_file: crt\n  key_file: key\n"
+			const clients = "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: crt\n"
+			users := "basic_auth_users:\n  ann: " + hashOf(t, "sesame") + "\n"
+			exporter := start(t, clients+users)
+			save := func(config string) {
+				if err := os.WriteFile(filepath.Join(directory, "web.yml"), []byte(config), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			withPassword := "https://ann:sesame@" + exporter.Address + "/metrics"
+			damages := []string{"", server + clients, server + users}
+			for _, damaged := range damages {
+				if got := statusOf(certified, withPassword); got != http.StatusOK {
+					t.Errorf("got %d from a whole file", got)
+				}
+				save(damaged)
+				if statusOf(certified, "https://"+exporter.Address+"/metrics") == http.StatusOK {
+					t.Errorf("%q: served without a password", damaged)
+				}
+				if statusOf(client, withPassword) == http.StatusOK {
+					t.Errorf("%q: served without a certificate", damaged)
+				}
+				save(server + clients + users)
+			}
+			statusOf(certified, withPassword)
+			exporter.Stop(t)
+			for _, line := range []string{"it has lost", "web configuration is mended, and"} {
+				if got := strings.Count(exporter.Log(), line); got != len(damages) {
+					t.Errorf("%q is logged %d times, want %d", line, got, len(damages))
+				}
+			}
+		})
+
 		t.Run("a faulty file stops the start", func(t *testing.T) {
 			file := lab.WriteFile(t, "web.yml", "basic_auth_users: {ann: sesame}")
 			expectExit(t, 1, []string{"--web.listen-address", lab.FreeAddress(t), "--web.config.file", file}, file, "bcrypt")
@@ -137,55 +184,77 @@ func TestDifficultClients(t *testing.T) {
 				_, _ = io.WriteString(connection, say) // It may have been closed already, to make room.
 			}
 		}
-		const scrape = "GET /metrics HTTP/1.1\r\nHost: node\r\n\r\n"
 		const refused = "container_exporter_scrapes_refused_total"
 
-		t.Run("that never read", func(t *testing.T) {
-			exporter := lab.StartExporter(t)
-			exporter.Scrape(t)
-			var metrics lab.Metrics
-			for range 3 {
-				connect(t, exporter.Address, 100, scrape)
-				// Well before their time to read is up.
-				lab.Within(t, 30*time.Second, func() (err error) {
-					if metrics, err = exporter.TryScrape(); err != nil {
-						return err
-					}
-					return isWhole(metrics)
-				})
+		// stall returns once the answer has begun, so each such client has a reading of its own.
+		stall := func(t *testing.T, address string) {
+			connection, err := net.Dial("tcp", address)
+			if err != nil {
+				t.Fatal(err)
 			}
-			metrics.Expect(t, refused, lab.Labels{"cause": "too_many_requests"}, lab.AtLeast(1))
-			metrics.Expect(t, refused, lab.Labels{"cause": "slow_client"}, lab.AtLeast(1))
-			metrics.Expect(t, "process_resident_memory_bytes", nil, lab.Between(1, 150<<20))
-			t.Log(metrics.Select("process_resident_memory_bytes", nil))
-			exporter.Stop(t) // They do not hold up a stop either.
+			t.Cleanup(func() { connection.Close() })
+			_ = connection.SetDeadline(time.Now().Add(lab.Patience))
+			fmt.Fprint(connection, "GET /metrics HTTP/1.1\r\nHost: node\r\n\r\n")
+			if status, err := bufio.NewReader(connection).ReadString('\n'); !strings.Contains(status, "200") {
+				t.Fatalf("got %q, %v", status, err)
+			}
+		}
+
+		t.Run("that stop reading, in every place", func(t *testing.T) {
+			exporter := lab.StartExporter(t, "--web.max-requests=2")
+			stall(t, exporter.Address)
+			stall(t, exporter.Address)
+			var metrics lab.Metrics
+			lab.Eventually(t, func() (err error) { // It is refused until one of them counts as stuck.
+				metrics, err = exporter.TryScrape()
+				return err
+			})
+			if err := isWhole(metrics); err != nil {
+				t.Error(err)
+			}
+			metrics.Expect(t, refused, lab.Labels{"cause": "slow_client"}, lab.Is(1))
+			exporter.Stop(t) // The other does not hold up a stop either.
+		})
+
+		t.Run("that stop reading, each with a reading", func(t *testing.T) {
+			const clients, readings = 8, 4
+			exporter := lab.StartExporter(t)
+			for range clients {
+				stall(t, exporter.Address)
+			}
+			began := time.Now()
+			metrics := exporter.Scrape(t)
+			if err := isWhole(metrics); err != nil {
+				t.Error(err)
+			}
+			metrics.Expect(t, "container_last_seen", lab.Labels{"id": "/"}, lab.AtLeast(float64(began.Unix())))
+			metrics.Expect(t, refused, lab.Labels{"cause": "slow_client"}, lab.AtLeast(clients+1-readings))
 		})
 
 		t.Run("that come many at once", func(t *testing.T) {
 			exporter := lab.StartExporter(t, "--web.max-requests=4")
 			var clients sync.WaitGroup
-			results := make([]error, 100)
-			for i := range results {
+			var busy, cutOff atomic.Int32
+			for range 100 {
 				clients.Go(func() {
-					var metrics lab.Metrics
-					if metrics, results[i] = exporter.TryScrape(); results[i] == nil {
-						results[i] = isWhole(metrics)
+					metrics, err := exporter.TryScrape()
+					switch {
+					case err == nil:
+						if err := isWhole(metrics); err != nil {
+							t.Error(err)
+						}
+					case strings.Contains(err.Error(), "503 Service Unavailable"):
+						busy.Add(1)
+					default:
+						cutOff.Add(1)
 					}
 				})
 			}
 			clients.Wait()
-			served := 0
-			for _, err := range results {
-				if err == nil {
-					served++
-				} else if !strings.Contains(err.Error(), "503") {
-					t.Errorf("neither served nor refused: %v", err)
-				}
-			}
-			if served == 0 {
-				t.Error("none was served")
-			}
-			exporter.Scrape(t).Expect(t, refused, lab.Labels{"cause": "too_many_requests"}, lab.Is(float64(len(results)-served)))
+			// How many are served depends on the machine. Each of the others is counted.
+			metrics := exporter.Scrape(t)
+			metrics.Expect(t, refused, lab.Labels{"cause": "too_many_requests"}, lab.Is(float64(busy.Load())))
+			metrics.Expect(t, refused, lab.Labels{"cause": "slow_client"}, lab.AtLeast(float64(cutOff.Load())))
 		})
 
 		t.Run("that say nothing, under a low limit on open files", func(t *testing.T) {

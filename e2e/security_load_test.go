@@ -2,18 +2,18 @@ package e2e
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
-	"net/http"
-	"slices"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/crypto/bcrypt"
 
 	"container_exporter/e2e/lab"
 )
@@ -108,29 +108,37 @@ func TestOtherClientsCostNoScrape(t *testing.T) {
 		})
 
 		t.Run("who send new wrong passwords and hang up", func(t *testing.T) {
-			hash, err := bcrypt.GenerateFromPassword([]byte("sesame"), bcrypt.DefaultCost)
-			if err != nil {
-				t.Fatal(err)
-			}
-			address := lab.StartExporter(t, "--web.config.file", lab.WriteFile(t, "web.yml", "basic_auth_users:\n  ann: "+string(hash))).Address
-			const clients, requests = 8, 800
-			await := keepRequesting(t, clients, func(ctx context.Context, number int64) {
-				ctx, hangUp := context.WithTimeout(ctx, 50*time.Millisecond)
-				defer hangUp()
-				request, _ := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://ann:wrong%d@%s/metrics", number, address), nil)
-				if response, err := http.DefaultClient.Do(request); err == nil {
-					response.Body.Close()
+			// At the highest cost, one check of bob's password would keep all others waiting for days.
+			endless := strings.Replace(hashOf(t, "unknown"), "$04$", "$31$", 1)
+			users := "basic_auth_users:\n  ann: " + hashOf(t, "sesame") + "\n  bob: " + endless
+			exporter := lab.StartExporter(t, "--web.config.file", lab.WriteFile(t, "web.yml", users))
+			exporter.Signal(t, syscall.SIGSTOP)
+			lab.Eventually(t, func() error {
+				if state := lab.Command(t, "ps", "-o", "state=", "-p", fmt.Sprint(exporter.PID())); state != "T" {
+					return fmt.Errorf("the exporter is in the state %s", state)
 				}
+				return nil
 			})
-			var goroutines []float64
-			for round := range int64(14) {
-				await(requests * (round + 1) / 14)
-				http.DefaultClient.CloseIdleConnections()
-				goroutines = append(goroutines, lab.Target("http://ann:sesame@"+address+"/metrics").Scrape(t).Value(t, "go_goroutines", nil))
+			var connections []*net.TCPConn
+			for i := range 8 {
+				connection, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(exporter.Address)))
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer connection.Close()
+				login := base64.StdEncoding.EncodeToString(fmt.Append(nil, "bob:wrong", i))
+				fmt.Fprintf(connection, "GET /metrics HTTP/1.1\r\nHost: node\r\nAuthorization: Basic %s\r\n\r\n", login)
+				_ = connection.CloseWrite()
+				connections = append(connections, connection)
 			}
-			if slices.Max(goroutines) > requests/8 {
-				t.Errorf("abandoned requests pile up: the goroutines were %v", goroutines)
+			exporter.Signal(t, syscall.SIGCONT)
+			for _, connection := range connections {
+				_ = connection.SetDeadline(time.Now().Add(lab.Patience))
+				if answer, err := io.ReadAll(connection); err != nil || len(answer) > 0 {
+					t.Fatalf("an abandoned request was not dropped: got %q, %v", answer, err)
+				}
 			}
+			lab.Target("http://ann:sesame@" + exporter.Address + "/metrics").Scrape(t)
 		})
 	})
 }

@@ -9,13 +9,16 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"container_exporter/internal/fairqueue"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/kube/api"
 )
@@ -27,7 +30,10 @@ const (
 	// outageGrace is how long a client stays allowed while the API server gives no answer.
 	outageGrace = time.Hour
 	// reviewsPerSecond limits the reviews of tokens that are not allowed, which anyone can send.
+	// Clients that wait for one take turns.
 	reviewsPerSecond = 10
+	// turnTimeout is how long a token waits for its review. It is half of Prometheus' default timeout.
+	turnTimeout = 5 * time.Second
 	// maxTokens is for the allowed ones, and again for the refused ones.
 	maxTokens = 1024
 )
@@ -36,9 +42,34 @@ const (
 var (
 	ErrUnauthenticated = errors.New("the token is not valid")
 	ErrForbidden       = errors.New("the token may not get nodes/metrics")
-
-	errTooManyReviews = errors.New("too many tokens are waiting to be checked")
+	ErrTooManyReviews  = errors.New("too many tokens are waiting to be checked")
 )
+
+// ReviewsFamily is the metric family that an [Authorizer] collects.
+const ReviewsFamily = "container_exporter_token_reviews_total"
+
+// reviewResult is the value of that family's label "result".
+type reviewResult string
+
+const (
+	resultAllowed         reviewResult = "allowed"
+	resultUnauthenticated reviewResult = "unauthenticated"
+	resultForbidden       reviewResult = "forbidden"
+	resultError           reviewResult = "error"
+)
+
+func resultOf(err error) reviewResult {
+	switch {
+	case err == nil:
+		return resultAllowed
+	case errors.Is(err, ErrUnauthenticated):
+		return resultUnauthenticated
+	case errors.Is(err, ErrForbidden):
+		return resultForbidden
+	default:
+		return resultError
+	}
+}
 
 type tokenDigest [sha256.Size]byte
 
@@ -54,7 +85,9 @@ type decision struct {
 // It is safe for concurrent use.
 type Authorizer struct {
 	review  func(ctx context.Context, token string) error
+	reviews *prometheus.CounterVec
 	faults  *faults.Recorder
+	turns   fairqueue.Queue
 	limiter *rate.Limiter
 	pending singleflight.Group
 
@@ -73,8 +106,15 @@ func NewAuthorizer(config Config, logger *slog.Logger) (*Authorizer, error) {
 }
 
 func newAuthorizer(review func(context.Context, string) error, logger *slog.Logger) *Authorizer {
+	reviews := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: ReviewsFamily,
+		Help: "Bearer tokens that the API server was asked about, by its answer.",
+	}, []string{"result"})
+	for _, result := range []reviewResult{resultAllowed, resultUnauthenticated, resultForbidden, resultError} {
+		reviews.WithLabelValues(string(result))
+	}
 	return &Authorizer{
-		review: review, faults: faults.NewRecorder(logger), limiter: rate.NewLimiter(reviewsPerSecond, 2*reviewsPerSecond),
+		review: review, reviews: reviews, faults: faults.NewRecorder(logger), limiter: rate.NewLimiter(reviewsPerSecond, 2*reviewsPerSecond),
 		allowed: map[tokenDigest]decision{}, refused: map[tokenDigest]decision{},
 	}
 }
@@ -90,34 +130,59 @@ func reviewToken(ctx context.Context, client *api.Client, node api.NodeName, tok
 	return nil
 }
 
-// Authorize returns nil if a token may read the metrics.
-func (a *Authorizer) Authorize(ctx context.Context, token string) error {
+// Describe implements [prometheus.Collector].
+func (a *Authorizer) Describe(descs chan<- *prometheus.Desc) { a.reviews.Describe(descs) }
+
+// Collect implements [prometheus.Collector].
+func (a *Authorizer) Collect(metrics chan<- prometheus.Metric) { a.reviews.Collect(metrics) }
+
+// Authorize returns nil if a token may read the metrics. client is the address that sent it.
+func (a *Authorizer) Authorize(ctx context.Context, client netip.Addr, token string) error {
 	digest := tokenDigest(sha256.Sum256([]byte(token)))
+	_, err, _ := a.pending.Do(string(digest[:]), func() (any, error) {
+		// Other requests share the answer, so it must not end with this one.
+		return nil, a.decide(context.WithoutCancel(ctx), client, token, digest)
+	})
+	return err
+}
+
+func (a *Authorizer) decide(ctx context.Context, client netip.Addr, token string, digest tokenDigest) error {
 	last, known := a.lookUp(digest)
 	if known && time.Now().Before(last.recheckAt) {
 		return last.refusal
 	}
-	_, err, _ := a.pending.Do(string(digest[:]), func() (any, error) {
-		wasAllowed := known && last.refusal == nil
-		if !wasAllowed && !a.limiter.Allow() {
-			return nil, errTooManyReviews
+	wasAllowed := known && last.refusal == nil
+	if !wasAllowed && a.awaitTurn(ctx, client) != nil {
+		return ErrTooManyReviews
+	}
+	err := a.review(ctx, token)
+	result := resultOf(err)
+	a.reviews.WithLabelValues(string(result)).Inc()
+	now := time.Now()
+	switch result {
+	case resultAllowed:
+		a.store(digest, decision{nil, now.Add(allowedFor), expiryOf(token, now.Add(outageGrace))})
+	case resultUnauthenticated, resultForbidden:
+		a.store(digest, decision{err, now.Add(refusedFor), now.Add(refusedFor)})
+	case resultError:
+		a.faults.Record(faults.OfRead(err), "Cannot check tokens, so only the clients that were allowed lately are served", err)
+		if wasAllowed && now.Before(last.expiresAt) {
+			a.store(digest, decision{nil, now.Add(allowedFor), last.expiresAt})
+			return nil
 		}
-		err := a.review(context.WithoutCancel(ctx), token)
-		switch now := time.Now(); {
-		case err == nil:
-			a.store(digest, decision{nil, now.Add(allowedFor), expiryOf(token, now.Add(outageGrace))})
-		case errors.Is(err, ErrUnauthenticated), errors.Is(err, ErrForbidden):
-			a.store(digest, decision{err, now.Add(refusedFor), now.Add(refusedFor)})
-		default:
-			a.faults.Record(faults.OfRead(err), "Cannot check tokens, so only the clients that were allowed lately are served", err)
-			if wasAllowed && now.Before(last.expiresAt) {
-				a.store(digest, decision{nil, now.Add(allowedFor), last.expiresAt})
-				return nil, nil
-			}
-		}
-		return nil, err
-	})
+	}
 	return err
+}
+
+// awaitTurn returns nil once the client may have one token reviewed.
+func (a *Authorizer) awaitTurn(ctx context.Context, client netip.Addr) error {
+	queued, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer cancel()
+	if err := a.turns.Acquire(queued, client); err != nil {
+		return err
+	}
+	defer a.turns.Release()
+	return a.limiter.Wait(ctx)
 }
 
 func (a *Authorizer) lookUp(digest tokenDigest) (decision, bool) {

@@ -7,6 +7,11 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+	"golang.org/x/crypto/bcrypt"
+
+	"container_exporter/internal/fairqueue"
 )
 
 const (
@@ -14,57 +19,83 @@ const (
 	checkDelay = 250 * time.Millisecond
 	// checkTimeout is how long it may then wait in the queue.
 	checkTimeout = 10 * time.Second
-	maxAccepted  = 256
+	// maxAccepted limits the passwords that are remembered as right.
+	maxAccepted = 256
 )
 
 // passwordQueue wraps exporter-toolkit's basic auth, which hashes each unknown password under one
-// lock, even for clients that have disconnected. The queue admits one such request at a time, and
-// drops those of disconnected clients. A password that was accepted before skips the queue.
+// lock, even for clients that have disconnected. The queue admits one such request at a time, takes
+// clients in turn, and drops the requests of those that have disconnected. A password that was
+// accepted before skips the queue.
+//
+// The toolkit reads the file again, and lets everyone in if that has just lost its users. So the
+// queue confirms each password that the toolkit accepts, against the configuration that was checked.
 type passwordQueue struct {
 	refusals *refusals
-	turn     chan struct{}
+	turns    fairqueue.Queue
 
 	mu       sync.Mutex
-	accepted map[[sha256.Size]byte]bool
+	accepted map[loginDigest]bool
 }
+
+// loginDigest covers a user, a password and the configured hash, so a new hash voids it.
+type loginDigest [sha256.Size]byte
 
 func newPasswordQueue(refusals *refusals) *passwordQueue {
-	return &passwordQueue{refusals: refusals, turn: make(chan struct{}, 1), accepted: map[[sha256.Size]byte]bool{}}
+	return &passwordQueue{refusals: refusals, accepted: map[loginDigest]bool{}}
 }
 
-// onAcceptKey holds, in a request's context, the function to call when its password is accepted.
-type onAcceptKey struct{}
+// confirmation reports whether a request that the toolkit has accepted may go on.
+type confirmation func() bool
 
-// before wraps the toolkit's handler.
-func (q *passwordQueue) before(toolkit http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		user, password, hasPassword := req.BasicAuth()
-		digest := sha256.Sum256([]byte(user + ":" + password))
-		if !hasPassword || q.wasAccepted(digest) {
-			toolkit.ServeHTTP(w, req)
-			return
-		}
+type confirmationKey struct{}
+
+// serve passes a request to the toolkit's handler.
+func (q *passwordQueue) serve(w http.ResponseWriter, req *http.Request, config *toolkit.Config, next http.Handler) {
+	user, password, hasPassword := req.BasicAuth()
+	hash := string(config.Users[user])
+	digest := loginDigest(sha256.Sum256([]byte(hash + ":" + user + ":" + password)))
+	var confirm confirmation
+	switch {
+	case len(config.Users) == 0:
+		confirm = func() bool { return true }
+	case !hasPassword:
+		confirm = func() bool { return false }
+	case q.wasAccepted(digest):
+		confirm = func() bool { return true }
+	default:
 		if !q.awaitTurn(w, req) {
 			return
 		}
-		endTurn := sync.OnceFunc(func() { <-q.turn })
+		endTurn := sync.OnceFunc(q.turns.Release)
 		defer endTurn()
-		onAccept := func() {
+		confirm = func() bool {
+			defer endTurn()
+			if bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) != nil {
+				return false
+			}
 			q.accept(digest)
-			endTurn()
+			return true
 		}
-		toolkit.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), onAcceptKey{}, onAccept)))
-	})
+	}
+	next.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), confirmationKey{}, confirm)))
 }
 
-// after wraps the handler that the toolkit calls once it has accepted a password.
-func (*passwordQueue) after(routes http.Handler) http.Handler {
+// confirmPassword wraps the handler that the toolkit calls once it has accepted a request.
+func confirmPassword(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if onAccept, ok := req.Context().Value(onAcceptKey{}).(func()); ok {
-			onAccept()
+		confirm, ok := req.Context().Value(confirmationKey{}).(confirmation)
+		if !ok || !confirm() {
+			askForPassword(w)
+			return
 		}
 		routes.ServeHTTP(w, req)
 	})
+}
+
+func askForPassword(w http.ResponseWriter) {
+	w.Header().Set("WWW-Authenticate", "Basic")
+	http.Error(w, http.StatusText(http.StatusUnauthorized), http.StatusUnauthorized)
 }
 
 func (q *passwordQueue) awaitTurn(w http.ResponseWriter, req *http.Request) bool {
@@ -78,27 +109,28 @@ func (q *passwordQueue) awaitTurn(w http.ResponseWriter, req *http.Request) bool
 	case <-req.Context().Done():
 		panic(http.ErrAbortHandler)
 	}
-	select {
-	case q.turn <- struct{}{}:
+	queued, cancel := context.WithTimeout(req.Context(), checkTimeout)
+	defer cancel()
+	if q.turns.Acquire(queued, clientAddress(req)) == nil {
 		return true
-	case <-req.Context().Done():
-		panic(http.ErrAbortHandler)
-	case <-time.After(checkTimeout):
-		q.refusals.refuse(w, "Too many passwords are waiting to be checked. Try again.")
-		return false
 	}
+	if req.Context().Err() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	q.refusals.refuse(w, tooManyPasswords, "Too many passwords are waiting to be checked. Try again.")
+	return false
 }
 
-func (q *passwordQueue) wasAccepted(digest [sha256.Size]byte) bool {
+func (q *passwordQueue) wasAccepted(digest loginDigest) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.accepted[digest]
 }
 
-func (q *passwordQueue) accept(digest [sha256.Size]byte) {
+func (q *passwordQueue) accept(digest loginDigest) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.accepted) == maxAccepted { // Without users in the file, any password is accepted.
+	if len(q.accepted) == maxAccepted {
 		clear(q.accepted)
 	}
 	q.accepted[digest] = true

@@ -59,7 +59,7 @@ func (l *limiter) admit(respond responder) http.Handler {
 			evicted.evict()
 		}
 		if !admitted {
-			l.refusals.refuse(w, fmt.Sprintf("%d requests are in flight, which is the limit (--web.max-requests). Try again.", l.limit))
+			l.refusals.refuse(w, tooManyRequests, fmt.Sprintf("%d requests are in flight, which is the limit (--web.max-requests). Try again.", l.limit))
 			return
 		}
 		defer l.release(r)

@@ -108,6 +108,7 @@ func TestIdleConnectionsAreEvicted(t *testing.T) {
 	const limit = 3
 	server := newTestServer(t, Config{TelemetryPath: "/metrics"}, writeOneSeries)
 	server.Config.ConnState = newConnections(limit, newRefusals(silent)).track
+	server.Config.ReadTimeout = 0 // So that only an eviction closes a connection.
 	server.Start()
 	var connections []net.Conn
 	for range limit {
@@ -122,7 +123,7 @@ func TestIdleConnectionsAreEvicted(t *testing.T) {
 	if got := ask(t, "GET", server.URL+"/metrics", nil); got.status != 200 {
 		t.Errorf("got %d", got.status)
 	}
-	_ = connections[0].SetDeadline(time.Now().Add(readTimeout / 2))
+	_ = connections[0].SetDeadline(time.Now().Add(testTimeout))
 	if _, err := connections[0].Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("the oldest connection was not closed: %v", err)
 	}

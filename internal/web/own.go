@@ -9,6 +9,7 @@ import (
 	buildinfo "github.com/prometheus/client_golang/prometheus/collectors/version"
 	dto "github.com/prometheus/client_model/go"
 
+	"container_exporter/internal/kube"
 	"container_exporter/internal/linux"
 )
 
@@ -30,7 +31,8 @@ func NewRegistry(program string, config Config) *prometheus.Registry {
 
 // OwnFamilies lists those that are served besides the node's.
 func OwnFamilies(program string) []string {
-	return familiesOf(append(ownCollectors(program), newRefusals(slog.Default()).total)...)
+	all := append(ownCollectors(program), newRefusals(slog.Default()).total)
+	return append(familiesOf(all...), kube.ReviewsFamily)
 }
 
 func familiesOf(all ...prometheus.Collector) (names []string) {

@@ -15,6 +15,10 @@ const (
 	tooManyRequests    cause = "too_many_requests"
 	slowClient         cause = "slow_client"
 	tooManyConnections cause = "too_many_connections"
+	tooManyTokens      cause = "too_many_tokens"
+	tooManyPasswords   cause = "too_many_passwords"
+	faultyWebConfig    cause = "web_config"
+	clientCertificate  cause = "client_certificate"
 )
 
 // refusals counts refused clients, and logs the first for each cause.
@@ -27,7 +31,7 @@ func newRefusals(logger *slog.Logger) *refusals {
 	r := &refusals{
 		total: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "container_exporter_scrapes_refused_total",
-			Help: "Requests and connections that were refused or cut off because a limit was reached.",
+			Help: "Requests and connections that were refused or cut off because of a limit or the web configuration.",
 		}, []string{"cause"}),
 		logOnce: map[cause]func(){},
 	}
@@ -35,10 +39,15 @@ func newRefusals(logger *slog.Logger) *refusals {
 		tooManyRequests:    "Refused a request because too many are in flight; --web.max-requests sets the limit",
 		slowClient:         "Cut off a client that read slowly or not at all, to make room for another",
 		tooManyConnections: "Closed a connection that served no scrape, because too many are open",
+		tooManyTokens:      "Refused a token unchecked, because too many wait for a review; look for a client that sends wrong ones",
+		tooManyPasswords:   "Refused a password unchecked, because too many wait to be hashed; look for a client that sends wrong ones",
+		clientCertificate:  "Closed a connection whose client certificate the web configuration no longer accepts",
 	} {
 		r.total.WithLabelValues(string(cause))
 		r.logOnce[cause] = sync.OnceFunc(func() { logger.Warn(message, "cause", cause) })
 	}
+	r.total.WithLabelValues(string(faultyWebConfig))
+	r.logOnce[faultyWebConfig] = func() {} // configFile logs it, with the reason.
 	return r
 }
 
@@ -47,9 +56,9 @@ func (r *refusals) count(cause cause) {
 	r.logOnce[cause]()
 }
 
-// refuse responds with 503 to a request that is over a limit.
-func (r *refusals) refuse(w http.ResponseWriter, message string) {
-	r.count(tooManyRequests)
+// refuse responds with 503.
+func (r *refusals) refuse(w http.ResponseWriter, cause cause, message string) {
+	r.count(cause)
 	w.Header().Set("Retry-After", "1")
 	http.Error(w, message, http.StatusServiceUnavailable)
 }

@@ -36,7 +36,9 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	showPage, status := readers.admit(pageHandler(links)), readers.admit(reports.serve)
 	metrics := newLimiter(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 
-	showPage, status, metrics = requireToken(config.Authorizer, showPage), requireToken(config.Authorizer, status), requireToken(config.Authorizer, metrics)
+	showPage = requireToken(config.Authorizer, connections.refusals, showPage)
+	status = requireToken(config.Authorizer, connections.refusals, status)
+	metrics = requireToken(config.Authorizer, connections.refusals, metrics)
 	// The metrics path is added last, so that it can replace the page.
 	r.routes = map[string]http.Handler{
 		"/":                r.atPagePath(showPage),

@@ -58,19 +58,24 @@ type Node interface {
 // Serve serves the node's metrics, followed by the registry's, until ctx is done. It notifies
 // systemd once it is listening.
 func Serve(ctx context.Context, config Config, node Node, registry *prometheus.Registry, logger *slog.Logger) error {
-	if err := checkFile(config.File, logger); err != nil {
-		return err
-	}
 	refusals := newRefusals(logger)
 	server := newServer(config, node, registry, refusals, logger)
-	passwords := newPasswordQueue(refusals)
-	server.Handler = passwords.after(server.Handler)
+	var gate *gate
+	if config.File != "" {
+		file, err := openConfigFile(config.File, logger)
+		if err != nil {
+			return err
+		}
+		gate = newGate(file, refusals)
+		server.Handler = confirmPassword(server.Handler)
+		server.ErrorLog = slog.NewLogLogger(quietHandshakes{quietProbes{logger.Handler()}, gate}, slog.LevelWarn)
+	}
 
 	// The toolkit binds every address and wraps the handler in its own before it serves any,
 	// and net/http asks for a base context before it accepts a connection.
 	ready := sync.OnceFunc(func() {
-		if config.File != "" {
-			server.Handler = passwords.before(server.Handler)
+		if gate != nil {
+			server.Handler = gate.before(server.Handler)
 		}
 		notify(daemon.SdNotifyReady, logger)
 	})
@@ -108,6 +113,9 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 func newServer(config Config, node Node, registry *prometheus.Registry, refusals *refusals, logger *slog.Logger) *http.Server {
 	connections := newConnections(descriptors.OfProcess().Connections, refusals)
 	registry.MustRegister(refusals.total)
+	if config.Authorizer != nil {
+		registry.MustRegister(config.Authorizer)
+	}
 	return &http.Server{
 		Handler:        newRouter(config, node, keeping(config.KeepFamily, registry), connections, logger),
 		ConnContext:    withConnection,

@@ -30,8 +30,8 @@ func listenAsSystemd(t *testing.T) systemd {
 }
 
 // next returns "" if no message arrives in time.
-func (s systemd) next(wait time.Duration) string {
-	_ = s.SetReadDeadline(time.Now().Add(wait))
+func (s systemd) next() string {
+	_ = s.SetReadDeadline(time.Now().Add(testTimeout))
 	message := make([]byte, 100)
 	n, _ := s.Read(message)
 	return string(message[:max(n, 0)])
@@ -58,7 +58,7 @@ func serveUntilReady(t *testing.T, manager systemd, file string) (url string, st
 		cancel()
 		return <-stopped
 	}
-	if got := manager.next(testTimeout); got != "READY=1" {
+	if got := manager.next(); got != "READY=1" {
 		t.Fatalf("systemd was told %q; Serve: %v", got, stop())
 	}
 	return "http://" + config.Addresses[0], stop
@@ -73,7 +73,7 @@ func TestReadyOnceListeningAndCleanStop(t *testing.T) {
 	if err := stop(); err != nil {
 		t.Error(err)
 	}
-	if got := manager.next(testTimeout); got != "STOPPING=1" {
+	if got := manager.next(); got != "STOPPING=1" {
 		t.Errorf("systemd was told %q", got)
 	}
 }
@@ -85,7 +85,8 @@ func TestNeverReadyIfAPortIsTaken(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "--web.listen-address") {
 		t.Errorf("got %v, want the remedy", err)
 	}
-	if got := manager.next(10 * time.Millisecond); got != "" {
+	notify("STATUS=over", silent)
+	if got := manager.next(); got != "STATUS=over" {
 		t.Errorf("systemd was told %q", got)
 	}
 }
@@ -141,7 +142,7 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 		"tls_server_config:\n  client_ca_file: marked.pem\n": "marked.pem is not valid PEM",
 		inUTF16(t, "basic_auth_users:\n", unicode.IgnoreBOM): "in UTF-8",
 	} {
-		err := checkFile(save(t, directory, "web.yml", content), silent)
+		_, err := openConfigFile(save(t, directory, "web.yml", content), silent)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
@@ -150,7 +151,7 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 
 func TestConfigFileWithoutTLSOrUsersLogsAWarning(t *testing.T) {
 	var log strings.Builder
-	err := checkFile(save(t, t.TempDir(), "web.yml", ""), slog.New(slog.NewTextHandler(&log, nil)))
+	_, err := openConfigFile(save(t, t.TempDir(), "web.yml", ""), slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil || !strings.Contains(log.String(), "every route is open") {
 		t.Errorf("got %v, and the log %q", err, log.String())
 	}

@@ -9,15 +9,29 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"container_exporter/internal/kube"
 )
 
-type tokens map[string]error
+// tokens is an Authorizer that knows only the clients at 10.0.0.2.
+type tokens struct {
+	prometheus.Collector
+	answers map[string]error
+}
 
-func (t tokens) Authorize(_ context.Context, token string) error { return t[token] }
+func (t tokens) Authorize(_ context.Context, client netip.Addr, token string) error {
+	if client != netip.MustParseAddr("10.0.0.2") {
+		return kube.ErrUnauthenticated
+	}
+	return t.answers[token]
+}
 
 func TestWhoNeedsAToken(t *testing.T) {
-	handler := requireToken(tokens{"invalid": kube.ErrUnauthenticated, "powerless": kube.ErrForbidden, "unchecked": errors.New("down")}, http.HandlerFunc(healthz))
+	authorizer := tokens{answers: map[string]error{
+		"invalid": kube.ErrUnauthenticated, "powerless": kube.ErrForbidden, "surplus": kube.ErrTooManyReviews, "unchecked": errors.New("down"),
+	}}
+	handler := requireToken(authorizer, newRefusals(silent), http.HandlerFunc(healthz))
 	for _, c := range []struct {
 		from, to, header string
 		want             int
@@ -31,6 +45,7 @@ func TestWhoNeedsAToken(t *testing.T) {
 		{"10.0.0.2", "10.0.0.1", "Bearer invalid", 401},
 		{"10.0.0.2", "10.0.0.1", "Bearer powerless", 403},
 		{"10.0.0.2", "10.0.0.1", "Bearer unchecked", 503},
+		{"10.0.0.2", "10.0.0.1", "Bearer surplus", 503},
 		{"10.0.0.2", "10.0.0.1", "bearer allowed", 200},
 	} {
 		local := net.TCPAddrFromAddrPort(netip.MustParseAddrPort(c.to + ":8080"))

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -18,20 +19,27 @@ type User struct {
 	Extra  map[string][]string `json:"extra"`
 }
 
-// ReviewToken returns nil for a token that the API server does not accept.
+// ReviewToken returns nil for a token that the API server does not accept, and an error if it cannot tell.
 // See https://kubernetes.io/docs/reference/access-authn-authz/kubelet-authn-authz/.
 func (c *Client) ReviewToken(ctx context.Context, token string) (*User, error) {
 	type spec struct {
 		Token string `json:"token"`
 	}
 	status, err := review[struct {
-		Authenticated bool `json:"authenticated"`
-		User          User `json:"user"`
+		Authenticated bool   `json:"authenticated"`
+		User          User   `json:"user"`
+		Error         string `json:"error"`
 	}](ctx, c, "authentication.k8s.io", "tokenreviews", spec{token})
-	if err != nil || !status.Authenticated {
+	switch {
+	case err != nil:
 		return nil, err
+	case status.Authenticated:
+		return &status.User, nil
+	case isOutage(status.Error):
+		return nil, fmt.Errorf("the API server cannot authenticate tokens: %s", status.Error)
+	default:
+		return nil, nil
 	}
-	return &status.User, nil
 }
 
 // MayGetMetrics tells whether a user may get nodes/metrics: of that node, or of all if it is empty.
@@ -44,12 +52,21 @@ func (c *Client) MayGetMetrics(ctx context.Context, user *User, node NodeName) (
 		Resource map[string]string   `json:"resourceAttributes"`
 	}
 	status, err := review[struct {
-		Allowed bool `json:"allowed"`
+		Allowed         bool   `json:"allowed"`
+		Denied          bool   `json:"denied"`
+		EvaluationError string `json:"evaluationError"`
 	}](ctx, c, "authorization.k8s.io", "subjectaccessreviews", spec{
 		user.Name, user.UID, user.Groups, user.Extra,
 		map[string]string{"verb": "get", "version": "v1", "resource": "nodes", "subresource": "metrics", "name": string(node)},
 	})
-	return status.Allowed, err
+	if err != nil {
+		return false, err
+	}
+	isDecided := status.Allowed || status.Denied
+	if !isDecided && status.EvaluationError != "" && !isRejection(status.EvaluationError) {
+		return false, fmt.Errorf("the API server cannot authorize users: %s", status.EvaluationError)
+	}
+	return status.Allowed, nil
 }
 
 // review creates an object that the API server only fills in, and does not store.
