@@ -33,11 +33,16 @@ func isActive(c *inventory.Container) bool {
 	return c.State == inventory.Running || c.State == inventory.Restarting || c.PID != 0
 }
 
-func stoppedAt(c *inventory.Container) time.Time {
-	if c.Exit == nil {
+// earliestEnd is when a container stopped, or now if it is active.
+func earliestEnd(c *inventory.Container, now time.Time) time.Time {
+	switch {
+	case isActive(c):
+		return now
+	case c.Exit == nil:
 		return c.CreatedAt
+	default:
+		return Later(c.CreatedAt, c.Exit.At)
 	}
-	return Later(c.CreatedAt, c.Exit.At)
 }
 
 // Later returns the later of two times.
@@ -115,15 +120,16 @@ func (s *Session) setLeftOut(count int) {
 // stops returns the stopped containers. A pod's sandbox lasts as long as the pod's containers, whose
 // conditions depend on its labels.
 func (s *Session) stops() []stop {
+	now := time.Now()
 	podStoppedAt := map[string]time.Time{}
 	for _, c := range s.records {
 		if uid := c.Labels[inventory.LabelPodUID]; uid != "" {
-			podStoppedAt[uid] = Later(podStoppedAt[uid], stoppedAt(c))
+			podStoppedAt[uid] = Later(podStoppedAt[uid], earliestEnd(c, now))
 		}
 	}
 	stops := make([]stop, 0, len(s.records))
 	for key, c := range s.records {
-		at := stoppedAt(c)
+		at := earliestEnd(c, now)
 		if c.IsSandbox() {
 			at = Later(at, podStoppedAt[c.Labels[inventory.LabelPodUID]])
 		}

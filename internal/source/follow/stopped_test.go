@@ -122,3 +122,19 @@ func TestAContainerIsNotForgottenWhileItIsRead(t *testing.T) {
 		}
 	})
 }
+
+// A sandbox's end can be read before that of its pod's container.
+func TestASandboxStaysWhileItsPodsContainerRuns(t *testing.T) {
+	session := newSession(nil, linux.User{})
+	session.maxStopped = 1
+	session.Containers = NewQueue(t.Context(), (&crowded{}).ReadContainer)
+	inPod := map[string]string{inventory.LabelPodUID: "1", inventory.LabelPodName: "web", inventory.LabelPodNamespace: "shop"}
+	sandbox := inventory.Container{ID: "sandbox", Labels: inPod}
+	session.Put(sandbox)
+	session.Put(inventory.Container{ID: "app", State: inventory.Running, Labels: WithLabel(inPod, inventory.LabelContainerName, "app")})
+	session.Put(endedAt(1))
+	session.trim(session.Remove)
+	if len(session.records) != 2 || session.records[sandbox.Key()] == nil {
+		t.Errorf("got %v", session.records)
+	}
+}
