@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,21 +23,32 @@ func (c cluster) exits(t *testing.T) {
 	}{
 		"completes": {"exit 0", "Completed", 0},
 		"fails":     {"exit 3", "Error", 3},
-		"gluts":     {"sleep 1; exec tail /dev/zero", "OOMKilled", 137},
+		"gluts":     {controlledScript("gluts"), "OOMKilled", 137},
 	}
 	for name, e := range endings {
 		clusterPod{name: name, script: e.script, spec: "restartPolicy: Never", container: "resources: {limits: {memory: 32Mi}}"}.create(t)
 	}
+	gluts := findControlled(t, "gluts", inRawMode("gluts", nil))
+	killsAllTogether := gluts.cgroup.killsAllTogether(t)
+	awaitPod(t, "gluts", ".status.phase", "Running")
+	c.awaitWell(t, "gluts")
+	// In a run of under a second, the runtime's record alone would show that the kill ended it.
+	gluts.endAndHold(t, "sleep 1; exec "+oomHog, exitReader(c.local.PID()), daemonSetProcess(t)).release()
 	for name, e := range endings {
 		c.awaitCondition(t, name, "Terminated", e.reason)
 		c.await(t, name, "container_exit_code", nil, lab.Is(e.code))
 	}
 
+	awaitPod(t, "gluts", ".status.phase", "Failed")
+	recorded := podField(t, "gluts", ".status.containerStatuses[0].state.terminated.reason")
 	late := lab.StartExporter(t) // Without the API server, which has no part in exits.
 	for name, e := range endings {
-		// On cgroup v1, the runtime's record does not say which process was killed, or when.
-		m := awaitEndings(t, late, []lab.Labels{inRawMode(name, nil)}, e.reason, map[string]string{"OOMKilled": "Unknown"}[e.reason])
-		m.Expect(t, "container_exit_code", inRawMode(name, nil), lab.Is(e.code))
+		reason := e.reason
+		// The record does not say which process was killed, or when.
+		if reason == "OOMKilled" && (!killsAllTogether || recorded != reason) {
+			reason = "Unknown"
+		}
+		awaitEnding(t, late, inRawMode(name, nil), reason).Expect(t, "container_exit_code", inRawMode(name, nil), lab.Is(e.code))
 	}
 
 	lab.Kubectl(t, "delete", "pod", "completes", "fails", "gluts")
@@ -46,6 +58,14 @@ func (c cluster) exits(t *testing.T) {
 	for name := range endings {
 		c.awaitWell(t, name)
 	}
+}
+
+// daemonSetProcess finds the exporter in the image that has a node of its own.
+func daemonSetProcess(t *testing.T) exitReader {
+	t.Helper()
+	pid, err := strconv.Atoi(lab.Command(t, "pgrep", "--full", "^/bin/container_exporter .*--node-name"))
+	noError(t, err)
+	return exitReader(pid)
 }
 
 func (c cluster) crashLoop(t *testing.T) {

@@ -99,5 +99,5 @@ func (c cluster) initContainerRerun(t *testing.T) {
 		lab.Image, "sleep 1; "+oomHog+"; sleep 1", oomLimit)}.create(t)
 	defer lab.Kubectl(t, "delete", "pod", "rerun", "--wait=false")
 	init := lab.Labels{"pod": "rerun", "container": "init"}
-	awaitEndings(t, exporter, []lab.Labels{init}, "OOMKilled").Expect(t, "container_exit_code", init, lab.Is(0))
+	awaitEnding(t, exporter, init, "OOMKilled").Expect(t, "container_exit_code", init, lab.Is(0))
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"strings"
-	"syscall"
 	"testing"
 
 	"container_exporter/e2e/lab"
@@ -71,7 +70,7 @@ func (c cluster) outage(t *testing.T) {
 	c.awaitWell(t, "survivor")
 	sleeper := lab.StartExporter(t, clusterFlags()...)
 	sleeper.Await(t, "machine_resource_requested", capacity, lab.Is(0))
-	sleeper.Signal(t, syscall.SIGSTOP)
+	wake := lab.Freeze(t, sleeper.PID())
 
 	server := lab.APIServer(t)
 	server.Kill(t)
@@ -85,7 +84,7 @@ func (c cluster) outage(t *testing.T) {
 	server.Start(t)
 	expectResourceCommand(t, []string{"set", resource + "=2"}, "set to 2", "")
 	lab.Command(t, "etcdctl", "compaction", lab.Kubectl(t, "get", "node", clusterNode, "--output=jsonpath={.metadata.resourceVersion}"))
-	sleeper.Signal(t, syscall.SIGCONT)
+	wake()
 	for _, target := range []lab.Target{c.local.Target, c.daemonSet, sleeper.Target} {
 		target.Await(t, "machine_resource_capacity", capacity, lab.Is(2))
 		target.Await(t, "container_exporter_runtime_up", apiServerLabels, lab.Is(1))

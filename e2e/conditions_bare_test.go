@@ -128,37 +128,41 @@ func TestConditionsOnBareRuntimes(t *testing.T) {
 
 // bareExits ends one container in each way. Each start clears the condition before.
 func bareExits(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
-	const idle = "exec sleep 600"
-	dir, mount := newSwitchable(t, r, idle)
-	container := r.start(t, "exits", slices.Concat(mount, r.memoryLimit(oomLimit)), runSwitched)
-	for _, c := range []struct {
-		script, reason string
-		code           float64
-	}{{"exit 3", "Error", 3}, {"sleep 0.5; exec " + oomHog, "OOMKilled", 137}, {"exit 0", "Completed", 0}} {
+	container := r.startControlled(t, "exits").labels
+	startAgain := func() controlled {
+		r.startAgain(t, container)
+		run := findControlled(t, container["name"], container)
 		awaitRunning(t, exporter, container)
 		awaitBareConditions(t, exporter, container)
+		return run
+	}
+	awaitRunning(t, exporter, container)
+	awaitBareConditions(t, exporter, container)
+	for _, c := range []struct {
+		command, reason string
+		code            float64
+	}{{"exit 3", "Error", 3}, {"exec " + oomHog, "OOMKilled", 137}, {"exit 0", "Completed", 0}} {
 		r.do(t, r.kill, container["name"])
 		awaitBareConditions(t, exporter, container, "Terminated/"+r.killedAs)
 
-		dir.set(t, c.script)
-		r.startAgain(t, container)
-		var ended lab.Metrics
-		if c.reason == "OOMKilled" && r.name == "docker" && lab.InGuest() { // There its cgroup is systemd's.
-			ended = awaitEndings(t, exporter, []lab.Labels{container}, oomReasons()...)
-		} else {
-			ended = awaitBareConditions(t, exporter, container, "Terminated/"+c.reason)
+		startAgain().endAndHold(t, c.command, exitReader(exporter.PID())).release()
+		awaitBareConditions(t, exporter, container, "Terminated/"+c.reason).Expect(t, "container_exit_code", container, lab.Is(c.code))
+
+		lateReason := c.reason
+		switch {
+		case c.reason != "OOMKilled":
+		case r.name == "docker":
+			lab.Docker(t, "wait", container["name"])
+			lateReason = dockerRecord(t, container["name"]).reasonOf137(false)
+		default: // containerd keeps no record of when a kill was.
+			lateReason = "Unknown"
 		}
-		ended.Expect(t, "container_exit_code", container, lab.Is(c.code))
-		late, reasons := afterARestart(t), []string{c.reason}
-		if c.reason == "OOMKilled" { // containerd keeps no record of an OOM kill, and Docker may miss one.
-			reasons = append(reasons, "Unknown")
-		}
-		awaitEndings(t, late, []lab.Labels{container}, reasons...).Expect(t, "container_exit_code", container, lab.Is(c.code))
+		late := afterARestart(t)
+		awaitEnding(t, late, container, lateReason).Expect(t, "container_exit_code", container, lab.Is(c.code))
 		late.Stop(t)
-		dir.set(t, idle)
-		r.startAgain(t, container)
+		startAgain()
 	}
-	awaitBareConditions(t, exporter, container).Expect(t, "container_exit_code", container, lab.Is(0))
+	exporter.Scrape(t).Expect(t, "container_exit_code", container, lab.Is(0))
 }
 
 func bareCrashLoop(t *testing.T, r bareRuntime, exporter *lab.Exporter, prometheus *lab.Prometheus) {
@@ -231,6 +235,7 @@ func bareMovedTag(t *testing.T, r bareRuntime, exporter *lab.Exporter) {
 		r.do(t, r.tag, c.image, tag)
 		awaitBareConditions(t, exporter, container, c.want...)
 		late := lab.StartExporter(t)
+		r.awaitUp(t, late, 1)
 		awaitRunning(t, late, container)
 		awaitBareConditions(t, late, container, c.want...)
 	}

@@ -43,10 +43,10 @@ func followPods(t *testing.T, exporter *lab.Exporter) {
 
 	writeStaticPod(t, "failing", lab.Image, "sleep 2; exit 3")
 	exporter.Await(t, "container_exit_code", lab.Labels{"pod": "failing-node01"}, lab.Is(3))
-	expectOneKillCaught(t, exporter, func(name string) lab.Labels {
-		writeStaticPod(t, name, lab.Image, "sleep 2; exec "+oomHog)
-		return lab.Labels{"pod": name + "-node01", "container": "app"}
-	})
+	writeStaticPod(t, "hog", lab.Image, controlledScript("hog"))
+	hog := findControlled(t, "hog", inStaticPod("hog", "app"))
+	hog.oomKillInTime(t, exporter)
+	awaitOOMKilled(t, exporter, hog.labels)
 
 	noError(t, os.Remove(lab.StaticPodDir+"/app-0.yaml"))
 	metrics = exporter.AwaitAbsent(t, "container_memory_usage_bytes", lab.Labels{"pod": "app-0-node01"})

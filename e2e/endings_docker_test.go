@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -36,16 +35,15 @@ func TestDockerEndings(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		docker, r := lab.StartDocker(t, "--live-restore"), plainDocker()
 		exporter := lab.StartExporter(t)
-		expect := func(t *testing.T, exporter *lab.Exporter, container lab.Labels, reasons ...string) lab.Metrics {
-			t.Helper()
-			return awaitEndings(t, exporter, []lab.Labels{container}, reasons...)
-		}
 
 		t.Run("a child is OOM-killed, and the container exits 3", func(t *testing.T) {
-			container, err := r.runToEnd("survivor", r.memoryLimit(oomLimit), oomHog+"; sleep 1; exit 3", 3)
-			noError(t, err)
-			expect(t, exporter, container, "Error").Expect(t, oomEvents, container, lab.Is(1))
-			expect(t, afterARestart(t), container, "Error")
+			survivor := r.startControlled(t, "survivor")
+			container := survivor.labels
+			survivor.send(t, oomHog)
+			exporter.Await(t, oomEvents, container, lab.Is(1))
+			survivor.send(t, "exit 3")
+			awaitEnding(t, exporter, container, "Error").Expect(t, oomEvents, container, lab.Is(1))
+			awaitEnding(t, afterARestart(t), container, "Error")
 		})
 		t.Run("a stop that ends in exit 1, and an exit 143", func(t *testing.T) {
 			stopped := r.start(t, "stopped", nil, "trap 'exit 1' TERM; touch /tmp/ready; sleep 600 & wait")
@@ -53,27 +51,24 @@ func TestDockerEndings(t *testing.T) {
 			lab.Docker(t, "stop", stopped["name"])
 			own, err := r.runToEnd("own", nil, "exit 143", 143)
 			noError(t, err)
-			expect(t, exporter, stopped, "Stopped").Expect(t, "container_exit_code", stopped, lab.Is(1))
-			expect(t, exporter, own, "Error")
+			awaitEnding(t, exporter, stopped, "Stopped").Expect(t, "container_exit_code", stopped, lab.Is(1))
+			awaitEnding(t, exporter, own, "Error")
 			// With an empty root, only the replayed events can show the stop.
-			expect(t, afterARestart(t, "--path.rootfs="+t.TempDir()), stopped, "Stopped")
+			awaitEnding(t, afterARestart(t, "--path.rootfs="+t.TempDir()), stopped, "Stopped")
 			pushOutEvents(t)
 			late := afterARestart(t)
-			expect(t, late, stopped, "Stopped")
-			expect(t, late, own, "Unknown")
+			awaitEnding(t, late, stopped, "Stopped")
+			awaitEnding(t, late, own, "Unknown")
 			expectStatus(t, late, `docker-own +exited .* Unknown +ended by SIGTERM`)
 		})
 		t.Run("an OOM kill while dockerd restarts", func(t *testing.T) {
-			dir, mount := newSwitchable(t, r, "")
-			container := r.start(t, "restored", append(mount, r.memoryLimit(oomLimit)...), "while sleep 0.1; do "+runSwitched+"; done")
-			awaitRunning(t, exporter, container)
+			restored := r.startControlled(t, "restored")
+			awaitRunning(t, exporter, restored.labels)
 			docker.Stop(t)
-			dir.set(t, "exec "+oomHog)
+			restored.oomKillInTime(t, exporter)
 			awaitOutput(t, "0", "sh", "-c", "ctr --namespace=moby tasks list | grep -c RUNNING || true")
 			docker.Start(t)
-			if metrics := expect(t, exporter, container, oomReasons()...); isOOMKilled(metrics, container) {
-				metrics.Expect(t, oomEvents, container, lab.Is(1))
-			}
+			awaitOOMKilled(t, exporter, restored.labels)
 		})
 		t.Run("a paused container whose health check passed", func(t *testing.T) {
 			container := r.start(t, "paused", []string{"--health-cmd=true", "--health-interval=1s"}, "sleep 600")
@@ -89,21 +84,27 @@ func TestDockerEndings(t *testing.T) {
 			defer r.do(t, r.remove, container["name"])
 			expectStatus(t, exporter, `docker-failing .* HealthCheck +its health check fails, with exit code 7; failures in a row: ([3-9]|\d\d+)$`)
 		})
-		t.Run("starts that fail with --rm", func(t *testing.T) {
-			kills, _ := trials()
-			awaitEndings(t, exporter, inParallel(t, min(kills, 20), func(i int) (lab.Labels, error) {
-				name := fmt.Sprint("nope", i)
+		t.Run("a start that fails with --rm", func(t *testing.T) {
+			failToStart := func(name string) lab.Labels {
 				if _, err := lab.Try("docker", "run", "--rm", "--name="+name, lab.Image, "/nope"); err == nil {
-					return nil, errors.New("it started")
+					t.Fatal("it started")
 				}
-				return lab.Labels{"name": name}, nil
-			}), "Error")
+				return lab.Labels{"name": name}
+			}
+			awaitEnding(t, exporter, failToStart("nope"), "Error")
+
+			// Frozen until the container is gone, the exporter has only the events.
+			thaw := lab.Freeze(t, exporter.PID())
+			unseen := failToStart("unseen")
+			awaitOutput(t, "", "docker", "ps", "--all", "--quiet", "--filter=name=unseen")
+			thaw()
+			awaitEnding(t, exporter, unseen, "Error")
 		})
 		t.Run("a start on a port that is taken", func(t *testing.T) {
 			address := lab.FreeAddress(t)
 			lab.DockerRun(t, "second", []string{"--publish=" + address + ":80"})
 			lab.Docker(t, "kill", "second")
-			expect(t, exporter, lab.Labels{"name": "second"}, "Stopped")
+			awaitEnding(t, exporter, lab.Labels{"name": "second"}, "Stopped")
 			lab.DockerRun(t, "first", []string{"--publish=" + address + ":80"})
 			defer r.do(t, r.remove, "first")
 			if _, err := lab.Try("docker", "start", "second"); err == nil {
@@ -189,10 +190,9 @@ func TestCgroupParentOfTheDaemon(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
 		lab.StartDocker(t, "--cgroup-parent=/elsewhere")
 		exporter := lab.StartExporter(t, "--no-containerd.enabled")
-		job, err := plainDocker().runToEnd("job", nil, shortJob, 0)
-		noError(t, err)
-		expectCosts(t, exporter, []lab.Labels{job})
-		if ids := exporter.Scrape(t).Select("container_last_seen", job).LabelValues("id"); len(ids) != 1 || !strings.HasPrefix(ids[0], "/elsewhere/") {
+		job := plainDocker().startControlled(t, "job")
+		expectJobReadInTime(t, exporter, exitReader(exporter.PID()), job)
+		if ids := exporter.Scrape(t).Select("container_last_seen", job.labels).LabelValues("id"); len(ids) != 1 || !strings.HasPrefix(ids[0], "/elsewhere/") {
 			t.Errorf("its id is %q", ids)
 		}
 	})

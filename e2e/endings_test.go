@@ -7,208 +7,275 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
+	"strconv"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/containerd/cgroups/v3"
 
 	"container_exporter/e2e/lab"
 )
 
 const (
 	oomEvents = "container_oom_events_total"
+	exitCPU   = "container_exit_cpu_usage_seconds"
+	exitPeak  = "container_exit_memory_peak_bytes"
+
 	// oomLimit leaves room for runc, and not for what oomHog asks.
 	oomLimit = "33554432"
 	oomHog   = "dd if=/dev/zero of=/dev/null bs=64M count=1"
-	// shortJob takes its memory and 0.1 s of CPU last, so that a reading before its end is too low.
-	shortJob = "sleep 0.9; while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ u s _ </proc/self/stat; let 'u + s < 10'; do :; done; " +
+
+	// costlyJob uses at least jobCPU seconds and jobPeak bytes, and exits with 0.
+	costlyJob = "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ u s _ </proc/self/stat; let 'u + s < 10'; do :; done; " +
 		"exec dd if=/dev/zero of=/dev/null bs=12M count=1"
+	jobCPU  = 0.1
+	jobPeak = 12 << 20
 )
 
-// trials is how many containers end in each way. In the guest, make test-endings runs more.
-func trials() (kills, jobs int) {
-	switch {
-	case !lab.InGuest():
-		return 50, 20
-	case os.Getenv("LAB_ALL_TRIALS") == "":
-		return 4, 2
-	}
-	return 20, 20
+// endings tests both orders of the final reading and the cgroup's removal, on one runtime.
+type endings struct {
+	exporter *lab.Exporter
+	reader   exitReader
+	// start starts a container with oomLimit.
+	start func(t *testing.T, name string) controlled
+	// record asks the runtime about a container's exit.
+	record func(t *testing.T, id string) exitRecord
+	// recordsStops is true if the runtime's record can show that nobody stopped a container.
+	recordsStops bool
+	// keepsCgroup is true if the runtime leaves a cgroup long enough to be sure to report an OOM kill in it.
+	keepsCgroup bool
+	// holdCleanup, if set, keeps the runtime from deleting its record of an exit until the test ends.
+	holdCleanup func(t *testing.T)
 }
 
-// startAsAService gives the exporter a cgroup of its own where systemd runs, as every way to install
-// it does. In the test's, it would wait for a CPU behind the runtimes and the kubelet.
-func startAsAService(t *testing.T, flags ...string) *lab.Exporter {
+func (e endings) run(t *testing.T) {
+	t.Run("read in time", e.readInTime)
+	t.Run("read too late, after the runtime has looked", e.runtimeReadsFirst)
+	t.Run("read too late by the runtime too", e.nobodyReads)
+}
+
+// startAll returns once the exporter knows each run.
+func (e endings) startAll(t *testing.T, names ...string) []controlled {
 	t.Helper()
-	if !lab.InGuest() {
-		return lab.StartExporter(t, flags...)
+	var containers []controlled
+	for _, name := range names {
+		c := e.start(t, name)
+		awaitRunning(t, e.exporter, c.labels)
+		e.reader.awaitWatching(t, c, true)
+		containers = append(containers, c)
 	}
-	address := lab.FreeAddress(t)
-	return lab.StartExporterCmd(t, address, exec.Command("systemd-run", append([]string{"--quiet", "--scope", lab.Binary(t), "--web.listen-address=" + address}, flags...)...))
+	if e.holdCleanup != nil {
+		e.holdCleanup(t)
+	}
+	return containers
 }
 
-// hogScript dies the moment it starts, or a little later.
-func hogScript(i int) string { return []string{"sleep 0.2; ", ""}[i%2] + "exec " + oomHog }
-
-// neighbourScript has a child killed again and again. Its shell must outlive them.
-func neighbourScript() string {
-	pause := "0.3"
-	if lab.InGuest() {
-		pause = "3"
+// readInTime ends three containers side by side, so that one's OOM kill could be taken for another's.
+func (e endings) readInTime(t *testing.T) {
+	containers := e.startAll(t, "hog", "exits-137", "job")
+	hog, exits137, job := containers[0], containers[1], containers[2]
+	began := time.Now()
+	holds := []heldExit{
+		hog.endAndHold(t, "exec "+oomHog, e.reader),
+		exits137.endAndHold(t, "exit 137", e.reader),
+		job.endAndHold(t, costlyJob, e.reader),
 	}
-	return "while :; do (echo 1000 >/proc/self/oom_score_adj; exec " + oomHog + "); sleep " + pause + "; done"
+	cost := costOf(t, job)
+	for _, held := range holds {
+		held.release()
+	}
+
+	awaitOOMKilled(t, e.exporter, hog.labels)
+	reason := "Unknown"
+	if e.recordsStops {
+		reason = "Error"
+	}
+	awaitEnding(t, e.exporter, exits137.labels, reason).Expect(t, oomEvents, exits137.labels, lab.Is(0))
+	cost.expect(t, e.exporter, job, began)
+}
+
+// runtimeReadsFirst freezes the exporter until the runtime has seen the exit and the cgroup is gone.
+func (e endings) runtimeReadsFirst(t *testing.T) {
+	hog := e.startAll(t, "reported")[0]
+	id := hog.cgroup.containerID()
+	killsAllTogether := hog.cgroup.killsAllTogether(t)
+	thawExporter := lab.Freeze(t, int(e.reader))
+	thawSystemd := freezeSystemd(t, hog.cgroup)
+	hog.send(t, "exec "+oomHog)
+	awaitRecordedExit(t, e.record, id)
+	lab.Eventually(t, func() error {
+		if e.keepsCgroup && e.record(t, id).oomAt.IsZero() {
+			return errors.New("the runtime has not reported the OOM kill")
+		}
+		return nil
+	})
+	thawSystemd()
+	hog.cgroup.remove(t)
+	thawExporter()
+
+	var reason string
+	metrics := e.exporter.Until(t, func(m lab.Metrics) error {
+		reason = e.record(t, id).reasonOf137(killsAllTogether) // The event of a kill can follow that of the exit.
+		return checkEnding(m, hog.labels, reason)
+	})
+	t.Log("the runtime's record makes it", reason)
+	expectNoFinalReading(t, metrics, hog.labels)
+	metrics.Expect(t, oomEvents, hog.labels, lab.Is(map[string]float64{"OOMKilled": 1, "Unknown": 0}[reason]))
+}
+
+// nobodyReads removes the cgroup while both the exporter and the container's monitor are frozen.
+func (e endings) nobodyReads(t *testing.T) {
+	hog := e.startAll(t, "unreported")[0]
+	id := hog.cgroup.containerID()
+	thawExporter := lab.Freeze(t, int(e.reader))
+	thawMonitor := lab.Freeze(t, hog.monitor)
+	hog.send(t, "exec "+oomHog)
+	hog.awaitExit(t)
+	hog.cgroup.remove(t)
+	thawMonitor()
+	awaitRecordedExit(t, e.record, id)
+	if !e.record(t, id).oomAt.IsZero() {
+		t.Fatal("the runtime has reported an OOM kill in a cgroup that was gone")
+	}
+	thawExporter()
+
+	metrics := awaitEnding(t, e.exporter, hog.labels, "Unknown")
+	expectNoFinalReading(t, metrics, hog.labels)
+	metrics.Expect(t, oomEvents, hog.labels, lab.Is(0))
+}
+
+func expectNoFinalReading(t *testing.T, metrics lab.Metrics, container lab.Labels) {
+	t.Helper()
+	metrics.Expect(t, "container_exit_code", container, lab.Is(137))
+	noError(t, errors.Join(metrics.CheckAbsent(exitCPU, container), metrics.CheckAbsent(exitPeak, container)))
+}
+
+// jobCost is what the kernel has counted for a container that ran costlyJob.
+type jobCost struct{ cpuSeconds, peakBytes float64 }
+
+func costOf(t *testing.T, job controlled) jobCost {
+	t.Helper()
+	cost := jobCost{cpuSeconds: job.cgroup.cpuSeconds(t), peakBytes: job.cgroup.peakBytes(t)}
+	if cost.peakBytes < jobPeak {
+		t.Fatalf("the job peaked at %v bytes", cost.peakBytes)
+	}
+	return cost
+}
+
+// expect checks the ending of a job that was sent its command after began.
+func (cost jobCost) expect(t *testing.T, exporter *lab.Exporter, job controlled, began time.Time) {
+	t.Helper()
+	metrics := awaitEnding(t, exporter, job.labels, "Completed")
+	// The kernel may count the last of an exit after it has woken the exporter.
+	metrics.Expect(t, exitCPU, job.labels, lab.Between(jobCPU, cost.cpuSeconds))
+	metrics.Expect(t, exitPeak, job.labels, lab.Is(cost.peakBytes))
+	metrics.Expect(t, "container_exit_duration_seconds", job.labels, lab.Between(jobCPU, time.Since(job.since).Seconds()))
+	metrics.Expect(t, "container_exit_time_seconds", job.labels, lab.Between(float64(began.Unix()), float64(time.Now().Unix()+1)))
+}
+
+// expectJobReadInTime runs costlyJob in a container, and keeps its cgroup until the exporter has read it.
+func expectJobReadInTime(t *testing.T, exporter *lab.Exporter, reader exitReader, job controlled) {
+	t.Helper()
+	awaitRunning(t, exporter, job.labels)
+	began := time.Now()
+	held := job.endAndHold(t, costlyJob, reader)
+	cost := costOf(t, job)
+	held.release()
+	cost.expect(t, exporter, job, began)
 }
 
 func TestEndingsOnBareRuntimes(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
-		kills, jobs := trials()
 		startBothRuntimes(t)
-		exporter := startAsAService(t)
+		exporter := lab.StartExporter(t)
+		events := followContainerd(t) // Docker has its events from there too.
 
-		onBothRuntimes(t, "OOM kills", func(t *testing.T, r bareRuntime) {
-			expectKills(t, exporter, inParallel(t, kills, func(i int) (lab.Labels, error) {
-				flags := r.memoryLimit(oomLimit)
-				if i%4 < 2 {
-					flags = append(flags, "--rm")
+		onBothRuntimes(t, "endings", func(t *testing.T, r bareRuntime) {
+			r.awaitUp(t, exporter, 1)
+			isDocker := r.name == "docker"
+			start := func(t *testing.T, name string) controlled {
+				if isDocker {
+					return r.startControlled(t, name, "--rm")
 				}
-				return r.runToEnd(fmt.Sprint("hog", i), flags, hogScript(i), 137)
-			}))
-		})
-
-		onBothRuntimes(t, "SIGKILL and exit 137 beside OOM kills", func(t *testing.T, r bareRuntime) {
-			neighbour := r.start(t, "neighbour", r.memoryLimit(oomLimit), neighbourScript())
-			defer r.do(t, r.kill, neighbour["name"])
-			before := exporter.Await(t, oomEvents, neighbour, lab.AtLeast(1)).Value(t, oomEvents, neighbour)
-			killed := inParallel(t, kills/2, func(i int) (lab.Labels, error) {
-				name := fmt.Sprint(r.name, "-victim", i)
-				_, err := tryWords(r.background, r.target(lab.Image, name))
-				if err == nil {
-					_, err = tryWords(r.kill, []string{name})
-				}
-				return lab.Labels{"name": name}, err
-			})
-			exited := inParallel(t, kills/2, func(i int) (lab.Labels, error) {
-				return r.runToEnd(fmt.Sprint("exits", i), nil, "sleep 0.2; exit 137", 137)
-			})
-			exporter.Await(t, oomEvents, neighbour, lab.AtLeast(before+1))
-			expectNoKills(t, exporter, killed, r.killedAs)
-			expectNoKills(t, exporter, exited, "Unknown", map[string]string{"docker": "Error"}[r.name])
-		})
-
-		onBothRuntimes(t, "short jobs", func(t *testing.T, r bareRuntime) {
-			expectCosts(t, exporter, inParallel(t, jobs, func(i int) (lab.Labels, error) {
-				return r.runToEnd(fmt.Sprint("job", i), []string{"--rm"}, shortJob, 0)
-			}))
+				return r.startControlled(t, name) // ctr removes only what it runs in the foreground.
+			}
+			endings{
+				exporter: exporter, reader: exitReader(exporter.PID()), start: start, record: events.record,
+				recordsStops: isDocker, keepsCgroup: !isDocker,
+			}.run(t)
 		})
 
 		onBothRuntimes(t, "OOM kills of children", func(t *testing.T, r bareRuntime) {
 			parent := r.start(t, "parent", r.memoryLimit(oomLimit), oomHog+"; "+oomHog+"; exec sleep 600")
 			exporter.Await(t, oomEvents, parent, lab.Is(2))
-			noError(t, lab.StartExporter(t).Await(t, oomEvents, parent, lab.Is(2)).CheckAbsent("container_condition", terminated(parent)))
+			late := lab.StartExporter(t)
+			r.awaitUp(t, late, 1)
+			noError(t, late.Await(t, oomEvents, parent, lab.Is(2)).CheckAbsent("container_condition", terminated(parent)))
 		})
 
 		t.Run("without the host's PID namespace", func(t *testing.T) {
+			if cgroups.Mode() == cgroups.Legacy {
+				t.Skip("needs cgroup.events, which only a v2 or hybrid host has")
+			}
 			address := lab.FreeAddress(t)
-			isolated := lab.StartCmd(t, exec.Command("unshare", "--pid", "--kill-child", lab.Binary(t), "--web.listen-address="+address))
-			defer isolated.Kill()
-			exporter := &lab.Exporter{Target: awaitListening(t, address)}
-			expectCosts(t, exporter, inParallel(t, max(jobs/2, 2), func(i int) (lab.Labels, error) {
-				return plainDocker().runToEnd(fmt.Sprint("isolated", i), []string{"--rm"}, shortJob, 0)
-			}))
+			unshare := lab.StartCmd(t, exec.Command("unshare", "--pid", "--kill-child", lab.Binary(t), "--web.listen-address="+address))
+			isolated := &lab.Exporter{Target: awaitListening(t, address)}
+			pid, err := strconv.Atoi(lab.Command(t, "pgrep", "--parent", strconv.Itoa(unshare.PID())))
+			noError(t, err)
+			expectJobReadInTime(t, isolated, exitReader(pid), plainDocker().startControlled(t, "isolated", "--rm"))
 		})
 	})
 }
 
 func TestEndingsUnderKubernetes(t *testing.T) {
-	node := lab.Node{Kubelet: true}
-	if os.Getenv("LAB_ALL_TRIALS") != "" {
-		node.On = lab.Sandbox | lab.Guest
-	}
-	lab.Run(t, node, func(t *testing.T) {
-		kills, jobs := trials()
-		exporter := startAsAService(t, "--label-mode=kubelet")
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest, Kubelet: true}, func(t *testing.T) {
+		exporter := lab.StartExporter(t, "--label-mode=kubelet")
+		plainContainerd().awaitUp(t, exporter, 1)
+		events := followContainerd(t)
 
-		t.Run("OOM kills", func(t *testing.T) {
-			expectKills(t, exporter, withoutFailedStarts(t, exporter, runStaticPod(t, "hogs", kills, hogScript)))
-		})
-		t.Run("a pod's only container is counted once", func(t *testing.T) {
-			expectKills(t, exporter, runStaticPod(t, "single", 1, hogScript))
-			awaitOutput(t, "0", "sh", "-c", "ctr --namespace=k8s.io tasks list | grep -c RUNNING || true")
-			counts := exporter.Scrape(t).Select(oomEvents, lab.Labels{"pod": "single-" + clusterNode}).Where(func(s lab.Series) bool { return s.Labels["name"] != "" })
-			if len(counts) != 2 || counts.Select("", lab.Labels{"container": ""}).Sum() != 0 {
-				t.Errorf("want the container's series, and the sandbox's at 0:\n%v", counts)
-			}
-		})
-		t.Run("short jobs", func(t *testing.T) {
-			expectCosts(t, exporter, withoutFailedStarts(t, exporter, runStaticPod(t, "jobs", jobs, func(int) string { return shortJob })))
-		})
-		t.Run("SIGKILL and exit 137 beside OOM kills", func(t *testing.T) {
-			lab.Ctr{}.Import(t)
-			if lab.InGuest() {
-				denySwapToCtr(t)
-			}
-			neighbour := plainContainerd().start(t, "neighbour", plainContainerd().memoryLimit(oomLimit), neighbourScript())
-			before := exporter.Await(t, oomEvents, neighbour, lab.AtLeast(1)).Value(t, oomEvents, neighbour)
-			exited := withoutFailedStarts(t, exporter, runStaticPod(t, "exits", kills/2, func(int) string { return "sleep 0.2; exit 137" }))
-			killed := withoutFailedStarts(t, exporter, startStaticPod(t, "victims", kills/2, func(int) string { return "exec sleep 600" }))
-			for _, victim := range killed {
-				id := awaitRunning(t, exporter, victim).Select("container_memory_usage_bytes", victim)[0].Labels["name"]
-				kubeletImages.Command(t, "tasks", "kill", "--signal=KILL", id)
-			}
-			exporter.Await(t, oomEvents, neighbour, lab.AtLeast(before+1))
-			expectNoKills(t, exporter, append(exited, killed...), "Unknown")
-		})
-	})
-}
-
-// startStaticPod starts a pod whose containers run once, and returns their labels in kubelet mode.
-func startStaticPod(t *testing.T, name string, count int, script func(i int) string) (containers []lab.Labels) {
-	t.Helper()
-	manifest := "apiVersion: v1\nkind: Pod\nmetadata: {name: " + name + "}\nspec: {restartPolicy: Never, containers: [\n"
-	for i := range count {
-		manifest += fmt.Sprintf("  {name: c%d, image: %q, command: [sh, -c, %q], resources: {limits: {memory: %s}, requests: {memory: 1Mi}}},\n",
-			i, lab.Image, script(i), oomLimit)
-		containers = append(containers, lab.Labels{"pod": name + "-" + clusterNode, "container": fmt.Sprint("c", i)})
-	}
-	lab.Command(t, "cp", lab.WriteFile(t, name+".yaml", manifest+"  ]}"), lab.StaticPodDir)
-	return containers
-}
-
-// runStaticPod waits until the containers have ended, and does not scrape meanwhile.
-func runStaticPod(t *testing.T, name string, count int, script func(i int) string) []lab.Labels {
-	t.Helper()
-	containers := startStaticPod(t, name, count, script)
-	limit := lab.Patience
-	if lab.InGuest() { // The kubelet starts them in turn.
-		limit += time.Duration(count) * 30 * time.Second
-	}
-	lab.Within(t, limit, func() error {
-		time.Sleep(time.Second) // Asking more often would slow the guest down.
-		all := strings.Fields(kubeletImages.Command(t, "containers", "list", "--quiet", `labels."io.kubernetes.pod.name"==`+containers[0]["pod"]))
-		tasks := kubeletImages.Command(t, "tasks", "list", "--quiet")
-		if len(all) <= count || slices.ContainsFunc(all, func(id string) bool { return strings.Contains(tasks, id) }) {
-			return fmt.Errorf("the pod %s has not ended", name)
+		// All run before any ends: containerd can lose a pod's shim if one ends while another starts.
+		names := []string{"hog", "exits-137", "job", "reported", "unreported", "last"}
+		scripts := map[string]string{}
+		for _, name := range names {
+			scripts[name] = controlledScript(name)
 		}
-		return nil
+		startStaticPod(t, "endings", scripts)
+		containers := map[string]controlled{}
+		for _, name := range slices.Sorted(slices.Values(names)) {
+			containers[name] = findControlled(t, name, inStaticPod("endings", name))
+		}
+		endings{
+			exporter: exporter, reader: exitReader(exporter.PID()), record: events.record,
+			start: func(_ *testing.T, name string) controlled { return containers[name] },
+		}.run(t)
+
+		t.Run("a pod's last container is counted once", func(t *testing.T) {
+			last := containers["last"]
+			last.oomKillInTime(t, exporter)
+			awaitOOMKilled(t, exporter, last.labels)
+			awaitOutput(t, "0", "sh", "-c", "ctr --namespace=k8s.io tasks list | grep -c RUNNING || true")
+			sandbox := lab.Labels{"pod": last.labels["pod"], "container": "", "image": lab.Image}
+			metrics := exporter.AwaitAbsent(t, "container_memory_usage_bytes", sandbox)
+			metrics.Expect(t, oomEvents, sandbox, lab.Is(0))
+			metrics.Expect(t, oomEvents, last.labels, lab.Is(1))
+		})
 	})
-	return containers
 }
 
-// withoutFailedStarts leaves out the containers that containerd could not start. In the guest it
-// can lose the socket of a pod's shim.
-func withoutFailedStarts(t *testing.T, exporter *lab.Exporter, containers []lab.Labels) []lab.Labels {
+// startStaticPod starts a pod whose containers each run a script once, in the order of their names.
+func startStaticPod(t *testing.T, pod string, scripts map[string]string) {
 	t.Helper()
-	const startError = 128
-	return slices.DeleteFunc(containers, func(container lab.Labels) bool {
-		metrics := exporter.Until(t, func(m lab.Metrics) error {
-			if slices.Contains(m.Select("container_state", container).LabelValues("state"), "running") {
-				return nil
-			}
-			return m.Check("container_exit_code", container, lab.Present())
-		})
-		return lab.InGuest() && metrics.Check("container_exit_code", container, lab.Is(startError)) == nil
-	})
+	manifest := "apiVersion: v1\nkind: Pod\nmetadata: {name: " + pod + "}\nspec: {restartPolicy: Never, containers: [\n"
+	for _, name := range slices.Sorted(maps.Keys(scripts)) {
+		manifest += fmt.Sprintf("  {name: %s, image: %q, command: [sh, -c, %q], resources: {limits: {memory: %s}, requests: {memory: 1Mi}}},\n",
+			name, lab.Image, scripts[name], oomLimit)
+	}
+	lab.Command(t, "cp", lab.WriteFile(t, pod+".yaml", manifest+"  ]}"), lab.StaticPodDir)
+}
+
+// inStaticPod returns a container's labels in kubelet mode.
+func inStaticPod(pod, container string) lab.Labels {
+	return lab.Labels{"pod": pod + "-" + clusterNode, "container": container}
 }
 
 // denySwapToCtr does for its containers what ctr has no flag for.
@@ -217,118 +284,31 @@ func denySwapToCtr(t *testing.T) {
 	noError(t, errors.Join(os.MkdirAll("/sys/fs/cgroup/default", 0o755), os.WriteFile("/sys/fs/cgroup/default/memory.swap.max", []byte("0"), 0)))
 }
 
-func inParallel(t *testing.T, count int, run func(i int) (lab.Labels, error)) []lab.Labels {
-	t.Helper()
-	containers := make([]lab.Labels, count)
-	var group errgroup.Group
-	if group.SetLimit(3); lab.InGuest() {
-		group.SetLimit(1)
-	}
-	for i := range count {
-		group.Go(func() (err error) {
-			containers[i], err = run(i)
-			return err
-		})
-	}
-	noError(t, group.Wait())
-	return containers
-}
-
 func terminated(container lab.Labels) lab.Labels {
 	labels := maps.Clone(container)
 	labels["condition"] = "Terminated"
 	return labels
 }
 
-// awaitEndings waits until each container is Terminated for one of the reasons.
-func awaitEndings(t *testing.T, exporter *lab.Exporter, containers []lab.Labels, reasons ...string) lab.Metrics {
-	t.Helper()
-	return exporter.Until(t, func(metrics lab.Metrics) error {
-		for _, container := range containers {
-			if got := metrics.Select("container_condition", terminated(container)).LabelValues("reason"); len(got) != 1 || !slices.Contains(reasons, got[0]) {
-				return fmt.Errorf("%v ended as %q, want one of %q\n%v", container, got, reasons, metrics.Select("container_exit_code", container))
-			}
-		}
-		return nil
-	})
-}
-
-// expectShare logs a share that depends on the machine's load. Under half is a fault all the same,
-// but in the emulated guest only none of ten or more is.
-func expectShare(t *testing.T, what string, got, of int) {
-	t.Helper()
-	if t.Logf("%s: %d of %d", what, got, of); 2*got < of && !lab.InGuest() || got == 0 && of >= 10 {
-		t.Error("that is too few")
+func checkEnding(metrics lab.Metrics, container lab.Labels, reason string) error {
+	got := metrics.Select("container_condition", terminated(container)).LabelValues("reason")
+	if !slices.Equal(got, []string{reason}) {
+		return fmt.Errorf("%v ended as %q, want %s\n%v", container, got, reason, metrics.Select("container_exit_code", container))
 	}
+	return nil
 }
 
-func expectKills(t *testing.T, exporter *lab.Exporter, containers []lab.Labels) {
+// awaitEnding waits until the container is Terminated for that reason.
+func awaitEnding(t *testing.T, exporter *lab.Exporter, container lab.Labels, reason string) lab.Metrics {
 	t.Helper()
-	metrics, caught := awaitEndings(t, exporter, containers, "OOMKilled", "Unknown"), 0
-	for _, container := range containers {
-		kills := metrics.Select(oomEvents, container).Sum()
-		if isOOMKilled(metrics, container) {
-			caught++
-			metrics.Expect(t, oomEvents, container, lab.Is(1))
-		} else if kills > 1 {
-			t.Errorf("%v has %v kills", container, kills)
-		}
-	}
-	expectShare(t, "read as OOMKilled", caught, len(containers))
+	return exporter.Until(t, func(metrics lab.Metrics) error { return checkEnding(metrics, container, reason) })
 }
 
-// oomReasons lists what one OOM kill may read as. In the guest, systemd can remove the cgroup
-// before the exporter or the runtime has read it, and no evidence is left.
-func oomReasons() []string {
-	if lab.InGuest() {
-		return []string{"OOMKilled", "Unknown"}
-	}
-	return []string{"OOMKilled"}
-}
-
-// expectOneKillCaught has new containers OOM-killed until one reads so.
-func expectOneKillCaught(t *testing.T, exporter *lab.Exporter, kill func(name string) lab.Labels) {
+// awaitOOMKilled is for a container with one OOM kill, which the exporter read in time.
+func awaitOOMKilled(t *testing.T, exporter *lab.Exporter, container lab.Labels) {
 	t.Helper()
-	const tries = 10
-	for i := range tries {
-		container := kill(fmt.Sprint("hog", i))
-		if metrics := awaitEndings(t, exporter, []lab.Labels{container}, oomReasons()...); isOOMKilled(metrics, container) {
-			metrics.Expect(t, oomEvents, container, lab.Is(1))
-			return
-		}
-	}
-	t.Errorf("none of %d kills read as OOMKilled", tries)
-}
-
-func isOOMKilled(metrics lab.Metrics, container lab.Labels) bool {
-	return slices.Contains(metrics.Select("container_condition", terminated(container)).LabelValues("reason"), "OOMKilled")
-}
-
-func expectNoKills(t *testing.T, exporter *lab.Exporter, containers []lab.Labels, reasons ...string) {
-	t.Helper()
-	metrics := awaitEndings(t, exporter, containers, reasons...)
-	for _, container := range containers {
-		if kills := metrics.Select(oomEvents, container).Sum(); kills != 0 {
-			t.Errorf("%v has %v kills", container, kills)
-		}
-	}
-}
-
-// expectCosts checks containers that ran shortJob.
-func expectCosts(t *testing.T, exporter *lab.Exporter, containers []lab.Labels) {
-	t.Helper()
-	metrics, measured := awaitEndings(t, exporter, containers, "Completed"), 0
-	for _, container := range containers {
-		metrics.Expect(t, "container_exit_duration_seconds", container, lab.Between(0.2, lab.Patience.Seconds()))
-		metrics.Expect(t, "container_exit_time_seconds", container, lab.Between(float64(time.Now().Add(-5*time.Minute).Unix()), float64(time.Now().Unix()+1)))
-		found := 0
-		for name, least := range map[string]float64{"container_exit_cpu_usage_seconds": 0.1, "container_exit_memory_peak_bytes": 12 << 20} {
-			if metrics.CheckAbsent(name, container) != nil {
-				found++
-				metrics.Expect(t, name, container, lab.AtLeast(least))
-			}
-		}
-		measured += found / 2
-	}
-	expectShare(t, "with their CPU time and peak", measured, len(containers))
+	metrics := awaitEnding(t, exporter, container, "OOMKilled")
+	metrics.Expect(t, oomEvents, container, lab.Is(1))
+	metrics.Expect(t, "container_exit_code", container, lab.Is(137))
+	metrics.Expect(t, exitPeak, container, lab.Present())
 }

@@ -3,10 +3,11 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"container_exporter/e2e/lab"
@@ -151,19 +152,33 @@ func awaitPodmanNames(t *testing.T, more ...string) lab.Metrics {
 	})
 }
 
-// expectPodmanOOMKill lets each container run out of memory once the unit has seen it run.
-func (a account) expectPodmanOOMKill(t *testing.T, flag string, labels lab.Labels) {
+// podmanEndings is for the containers of one account, as the shipped unit sees them.
+func (a account) podmanEndings(t *testing.T, runDir, flag string) endings {
 	t.Helper()
-	exporter := &lab.Exporter{Target: unitExporter}
-	expectOneKillCaught(t, exporter, func(name string) lab.Labels {
-		container := lab.Labels{"name": name}
-		maps.Copy(container, labels)
-		a.podmanRun(t, name, []string{flag, "--network=none", "--memory=16m", "--memory-swap=16m"},
-			"sh", "-c", "until test -e /dev/shm/go; do usleep 100000; done; exec "+oomHog)
-		awaitRunning(t, exporter, container)
-		pid := a.run(t, "podman", "inspect", "--format={{.State.Pid}}", name)
-		a.run(t, "touch", "/proc/"+pid+"/root/dev/shm/go")
-		return container
+	pid, err := strconv.Atoi(lab.Command(t, "systemctl", "show", "--value", "--property=MainPID", unitName))
+	noError(t, err)
+	return endings{
+		exporter: &lab.Exporter{Target: unitExporter},
+		reader:   exitReader(pid),
+		start: func(t *testing.T, name string) controlled {
+			a.podmanRun(t, name, append(plainPodman().memoryLimit(oomLimit), flag, "--network=none"), "sh", "-c", controlledScript(name))
+			return findControlled(t, name, lab.Labels{"name": name})
+		},
+		record:      conmonRecord,
+		keepsCgroup: true,
+		holdCleanup: func(t *testing.T) { blockPodman(t, runDir) },
+	}
+}
+
+// blockPodman takes the lock that every podman command needs to start, until the test ends. That
+// holds back the one that conmon runs to clean up after a container.
+func blockPodman(t *testing.T, runDir string) {
+	t.Helper()
+	lock, err := os.OpenFile(runDir+"/alive.lck", os.O_RDWR, 0)
+	noError(t, err)
+	t.Cleanup(func() { lock.Close() })
+	lab.Eventually(t, func() error {
+		return syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK})
 	})
 }
 
@@ -193,7 +208,7 @@ func testPodmanWithoutSocket(t *testing.T) {
 	_, _ = asRoot.try("podman", "healthcheck", "run", "web") // It exits 1 for a failed check.
 	unitExporter.Await(t, "container_condition", lab.Labels{"name": "web", "reason": "HealthCheck"}, lab.Is(1))
 
-	asRoot.expectPodmanOOMKill(t, "--rm", nil)
+	asRoot.podmanEndings(t, "/run/libpod", "--rm").run(t)
 
 	lab.Command(t, "podman", "pause", "member")
 	unitExporter.Await(t, "container_state", lab.Labels{"name": "member", "state": "paused"}, lab.Is(1))
@@ -221,7 +236,12 @@ func testPodmanWithSocket(t *testing.T) {
 	unitExporter.Await(t, "container_restarts_total", looping, lab.Is(3))
 	unitExporter.Await(t, "container_exit_code", looping, lab.Is(3))
 
-	asApp.expectPodmanOOMKill(t, "--label=team=hog", lab.Labels{"container_label_team": "hog"})
+	t.Run("a user's OOM kill", func(t *testing.T) {
+		e := asApp.podmanEndings(t, "/run/user/1000/libpod/tmp", "--label=team=hog")
+		hog := e.startAll(t, "users-hog")[0]
+		hog.endAndHold(t, "exec "+oomHog, e.reader).release()
+		awaitOOMKilled(t, e.exporter, lab.Labels{"name": "users-hog", "container_label_team": "hog"})
+	})
 
 	// Its run makes no cgroup, and leaves the store's list as it was.
 	unconfined := lab.Labels{"name": "unconfined"}
@@ -234,9 +254,9 @@ func testPodmanWithSocket(t *testing.T) {
 
 	lab.Command(t, "systemctl", "restart", "shop")
 	unitExporter.Await(t, "container_restarts_total", lab.Labels{"name": "systemd-shop"}, lab.Is(1))
-	lab.Command(t, "systemctl", "stop", "shop")
-	// Podman does not log a stop that its own removal of the container overtakes.
-	awaitEndings(t, &lab.Exporter{Target: unitExporter}, []lab.Labels{{"name": "systemd-shop"}}, "Stopped", "Unknown")
+	// Podman logs a kill before the removal of the container can overtake it, which it may a unit's stop.
+	lab.Command(t, "podman", "kill", "systemd-shop")
+	awaitEnding(t, &lab.Exporter{Target: unitExporter}, lab.Labels{"name": "systemd-shop"}, "Stopped")
 	unitExporter.Await(t, "container_exit_code", unconfined, lab.Is(4))
 
 	lab.Eventually(t, func() error {
@@ -258,34 +278,6 @@ func startRootlessDocker(t *testing.T) {
 		return err
 	})
 	docker.run(t, "run", "--detach", "--network=none", "--name=rootless", lab.Image)
-}
-
-// TestEndingsUnderPodman measures whether exits are lost by holding no stream of events.
-func TestEndingsUnderPodman(t *testing.T) {
-	if os.Getenv("LAB_ALL_TRIALS") == "" {
-		t.Skip("takes minutes: make test-endings")
-	}
-	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
-		const trials = 10
-		usePodman(t)
-		exporter := startAsAService(t)
-		for _, socket := range []string{"off", "on"} {
-			if socket == "on" {
-				lab.Command(t, "systemctl", "start", "podman.socket")
-			}
-			for kind, script := range map[string]string{"instant": "exit 3", "hog": "exec " + oomHog} {
-				for i := range trials {
-					_, _ = asRoot.try("podman", "run", "--rm", "--network=none", "--memory=16m", "--memory-swap=16m", // It exits with the container's code.
-						fmt.Sprintf("--name=%s-%s-%d", kind, socket, i), lab.Image, "sh", "-c", script)
-				}
-				reason := map[string]string{"instant": "Error", "hog": "OOMKilled"}[kind]
-				last := lab.Labels{"name": fmt.Sprintf("%s-%s-%d", kind, socket, trials-1)}
-				ended := exporter.Await(t, "container_condition", terminated(last), lab.Is(1)).Select("container_condition", lab.Labels{"reason": reason}).
-					Where(func(s lab.Series) bool { return strings.HasPrefix(s.Labels["name"], kind+"-"+socket) })
-				expectShare(t, fmt.Sprintf("with the socket %s, %s reads %s", socket, kind, reason), len(ended), trials)
-			}
-		}
-	})
 }
 
 // TestParityOnPodman is a part of make parity.

@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"os"
-	"syscall"
 	"testing"
-	"time"
 
 	"container_exporter/e2e/lab"
 )
@@ -38,12 +36,10 @@ func TestRuntimeOutages(t *testing.T) {
 		// Every scrape on the way must have the names.
 		awaitUp := func(t *testing.T, r bareRuntime, up float64) {
 			t.Helper()
-			began := time.Now()
 			exporter.Until(t, func(metrics lab.Metrics) error {
 				keepNames(t, metrics)
 				return metrics.Check("container_exporter_runtime_up", lab.Labels{"runtime": r.name}, lab.Is(up))
 			})
-			t.Logf("%s: up was %v after %v", r.name, up, time.Since(began).Round(time.Millisecond))
 		}
 
 		t.Run("both hang", func(t *testing.T) {
@@ -80,14 +76,14 @@ func TestRuntimeOutages(t *testing.T) {
 			awaitUp(t, r, 0)
 
 			// Stopped, the exporter gets no event of what follows.
-			exporter.Signal(t, syscall.SIGSTOP)
+			thaw := lab.Freeze(t, exporter.PID())
 			if err := os.Remove(map[string]string{"containerd": lab.ContainerdSocket, "docker": lab.DockerSocket}[r.name]); err != nil {
 				t.Fatal(err)
 			}
 			daemons[r.name].Start(t)
 			r.do(t, r.kill, doomed["name"])
 			born := r.start(t, "born", nil, "sleep 600")
-			exporter.Signal(t, syscall.SIGCONT)
+			thaw()
 
 			awaitUp(t, r, 1)
 			awaitRunning(t, exporter, born)
@@ -109,12 +105,16 @@ func TestDockerMissesAnExit(t *testing.T) {
 		docker.Freeze(t)
 		containerd.Kill(t)
 		containerd.Start(t)
+		events := followContainerd(t)
 		lab.Command(t, "ctr", "--namespace=moby", "tasks", "kill", "--signal=KILL", id)
-		awaitOutput(t, "1", "sh", "-c", "ctr --namespace=moby tasks list | grep -c STOPPED || true")
+		awaitRecordedExit(t, events.record, id)
 		docker.Thaw(t)
 
-		metrics := awaitEndings(t, exporter, []lab.Labels{missed}, "Unknown", "Error")
-		t.Log("Docker says that it is", lab.Docker(t, "inspect", "--format={{.State.Status}}", id))
+		metrics := awaitEnding(t, exporter, missed, "Unknown")
+		if state := lab.Docker(t, "inspect", "--format={{.State.Status}}", id); state != "running" {
+			t.Fatalf("Docker did not miss the exit: it says that the container is %s", state)
+		}
+		noError(t, metrics.CheckAbsent("container_exit_code", missed))
 		metrics.Expect(t, "container_state", lab.Labels{"name": missed["name"], "state": "exited"}, lab.Is(1))
 		metrics.Expect(t, "container_state", lab.Labels{"name": steady["name"], "state": "running"}, lab.Is(1))
 

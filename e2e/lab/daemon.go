@@ -139,6 +139,7 @@ func (d *Daemon) Restart(tb testing.TB) {
 func (d *Daemon) Freeze(tb testing.TB) {
 	tb.Helper()
 	must(tb, syscall.Kill(d.pid, syscall.SIGSTOP))
+	awaitStopped(tb, d.pid)
 }
 
 // Thaw undoes Freeze.

@@ -32,8 +32,9 @@
 // program, wait until it answers, end it with the test and show its log if the test
 // failed. [Start] does so for any other. [Ctr], [DockerRun] and [KubectlApply] make
 // containers of [Image]. [Command] and [Try] run a command to its end. [Eventually]
-// waits for a condition. A sandbox finds programs on PATH, so another containerd can
-// be put first; the folder that lab/setup fills comes after it. The guest runs its own.
+// waits for a condition, and [Freeze] stops a process, to force the order of a race.
+// A sandbox finds programs on PATH, so another containerd can be put first; the folder
+// that lab/setup fills comes after it. The guest runs its own.
 //
 // # Environment
 //
