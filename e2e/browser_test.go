@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -21,12 +22,14 @@ import (
 type tab struct {
 	t   *testing.T
 	ctx context.Context
+	// abort ends the browser, and with it any action.
+	abort context.CancelFunc
 }
 
 func openTab(t *testing.T) tab {
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:],
 		[]chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WSURLReadTimeout(lab.Patience)})
-	ctx, cancel := context.WithTimeout(context.Background(), 2*lab.Patience)
+	ctx, cancel := context.WithCancel(context.Background())
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() {
@@ -34,11 +37,13 @@ func openTab(t *testing.T) tab {
 		closeBrowser()
 		cancel()
 	})
-	return tab{t, ctx}
+	return tab{t, ctx, cancel}
 }
 
 func inTab[Result any](b tab, action chromedp.Action[Result]) Result {
 	b.t.Helper()
+	limit := time.AfterFunc(lab.Patience, b.abort)
+	defer limit.Stop()
 	result, err := chromedp.Run(b.ctx, action)
 	if err != nil {
 		b.t.Fatal(err)

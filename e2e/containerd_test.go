@@ -1,26 +1,24 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strconv"
-	"strings"
 	"testing"
-	"time"
 
 	"container_exporter/e2e/lab"
 )
 
 func TestPlainContainerd(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
-		lab.StartContainerd(t)
+		containerd := lab.StartContainerd(t)
 		exporter := lab.StartExporter(t, "--env.allow=APP_,HOSTNAME")
 		t.Run("labels and limits", func(t *testing.T) { testLabelsAndLimits(t, exporter) })
 		t.Run("known load", func(t *testing.T) { testKnownLoad(t, exporter) })
 		if !lab.InGuest() {
 			t.Run("namespaces", func(t *testing.T) { testSameIDInTwoNamespaces(t, exporter) })
-			t.Run("named within a second", func(t *testing.T) { testNamedWithinASecond(t, exporter) })
+			t.Run("named by an event", func(t *testing.T) { testNamedByAnEvent(t, containerd) })
 		}
 	})
 }
@@ -76,44 +74,21 @@ func testKnownLoad(t *testing.T, exporter *lab.Exporter) {
 		t.Error(err)
 	}
 
-	// A busy loop wants one core. On a busy machine it spends a part of that waiting
-	// for its turn, which the scheduler counts apart from any cgroup.
-	pid := taskPID(t, "load")
-	sample := func() float64 {
-		return exporter.Scrape(t).Select("container_cpu_usage_seconds_total", load).Sum() + secondsInRunQueue(t, pid)
-	}
-	lab.Eventually(t, func() error {
-		first, start := sample(), time.Now()
-		time.Sleep(2 * time.Second) // The window of the rate.
-		if cores := (sample() - first) / time.Since(start).Seconds(); !lab.Between(0.9, 1.1).Holds(cores) {
-			return fmt.Errorf("a busy loop shows as %.2f cores", cores)
+	// A scrape reads the kernel then and there, so an older value is below the first reading.
+	const cgroup = cgroupPath("/default/load")
+	for range 2 {
+		before := cgroup.cpuSeconds(t)
+		served := exporter.Scrape(t).Select("container_cpu_usage_seconds_total", load).Sum()
+		if after := cgroup.cpuSeconds(t); !lab.Between(before, after).Holds(served) {
+			t.Errorf("it has used %v s of CPU, want %v to %v", served, before, after)
 		}
-		return nil
-	})
-}
-
-func taskPID(t *testing.T, id string) string {
-	t.Helper()
-	for line := range strings.Lines(lab.Ctr{}.Command(t, "tasks", "list")) {
-		if fields := strings.Fields(line); fields[0] == id {
-			return fields[1]
-		}
+		lab.Eventually(t, func() error {
+			if cgroup.cpuSeconds(t) <= served {
+				return errors.New("the busy loop has not run again")
+			}
+			return nil
+		})
 	}
-	t.Fatalf("%s has no task", id)
-	return ""
-}
-
-func secondsInRunQueue(t *testing.T, pid string) float64 {
-	t.Helper()
-	stat, err := os.ReadFile("/proc/" + pid + "/schedstat")
-	if os.IsNotExist(err) {
-		return 0 // This kernel does not count it, so the test needs a moment with a free core.
-	}
-	var running, waiting time.Duration
-	if _, err := fmt.Sscan(string(stat), &running, &waiting); err != nil {
-		t.Fatal(err)
-	}
-	return waiting.Seconds()
 }
 
 func testSameIDInTwoNamespaces(t *testing.T, exporter *lab.Exporter) {
@@ -136,20 +111,14 @@ func testSameIDInTwoNamespaces(t *testing.T, exporter *lab.Exporter) {
 		Expect(t, "container_memory_usage_bytes", twin("green"), lab.AtLeast(1))
 }
 
-// The median forgives a stall of the machine, but not an exporter that polls.
-func testNamedWithinASecond(t *testing.T, exporter *lab.Exporter) {
-	const containers = 7
-	var late []time.Duration
-	for i := range containers {
-		id := "new-" + strconv.Itoa(i)
-		lab.Ctr{}.Run(t, id, nil)
-		start := time.Now()
-		exporter.Await(t, "container_memory_usage_bytes", lab.Labels{"name": id}, lab.Present())
-		if took := time.Since(start); took > time.Second {
-			late = append(late, took)
-		}
-	}
-	if len(late) > containers/2 {
-		t.Errorf("of %d containers, these were named late: %v", containers, late)
-	}
+// An exporter that nobody scrapes lists only once, and a frozen containerd cannot be listed. So
+// only events can have brought the name.
+func testNamedByAnEvent(t *testing.T, containerd *lab.Daemon) {
+	exporter := lab.StartExporter(t)
+	expectLogLines(t, exporter, 1, "Runtime is up")
+	newborn := plainContainerd().startControlled(t, "newborn")
+	exitReader(exporter.PID()).awaitWatching(t, newborn, true)
+	containerd.Freeze(t)
+	defer containerd.Thaw(t)
+	awaitRunning(t, exporter, newborn.labels)
 }

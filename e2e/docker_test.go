@@ -1,28 +1,25 @@
 package e2e
 
 import (
-	"errors"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	"container_exporter/e2e/lab"
 )
-
-// dockerChangeLimit is how soon a change that Docker made must show.
-const dockerChangeLimit = 5 * time.Second
 
 func TestDockerContainers(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest, Needs: []string{"dockerd"}}, func(t *testing.T) {
 		lab.StartDocker(t)
 		t.Run("figures", testDockerFigures)
 		if !lab.InGuest() {
-			exporter := lab.StartExporter(t)
-			t.Run("health", func(t *testing.T) { testDockerHealthCheck(t, exporter) })
-			t.Run("rename and update", func(t *testing.T) { testDockerRenameAndUpdate(t, exporter) })
+			t.Run("health", testDockerHealthCheck)
+			t.Run("rename and update", testDockerRenameAndUpdate)
+			t.Run("states", testDockerStates)
 		}
 	})
 }
@@ -102,10 +99,28 @@ func discardingPort(t *testing.T) string {
 	return strings.TrimPrefix(listener.Addr().String(), "172.17.0.1:")
 }
 
-func testDockerHealthCheck(t *testing.T, exporter *lab.Exporter) {
+// startOnEventsAlone starts an exporter that gets no answer to any listing of Docker's after its
+// first. Only an event can tell it of a later change.
+func startOnEventsAlone(t *testing.T) *lab.Exporter {
+	t.Helper()
+	var listed atomic.Bool
+	address := proxyToDocker(t, func(r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/containers/json") && listed.Load() {
+			<-r.Context().Done()
+		}
+		return true
+	})
+	exporter := lab.StartExporter(t, "--docker.address="+address)
+	expectLogLines(t, exporter, 1, "Runtime is up", "runtime=docker")
+	listed.Store(true)
+	return exporter
+}
+
+func testDockerHealthCheck(t *testing.T) {
 	lab.DockerRun(t, "unchecked", nil)
 	lab.DockerRun(t, "checked", []string{"--health-cmd=test -e /tmp/well", "--health-interval=300ms", "--health-retries=1"})
 	checked := lab.Labels{"name": "checked"}
+	exporter := startOnEventsAlone(t)
 	exporter.Await(t, "container_health_state", lab.Labels{"name": "unchecked"}, lab.Is(-1))
 	exporter.Await(t, "container_health_state", checked, lab.Is(0))
 	lab.Docker(t, "exec", "checked", "touch", "/tmp/well")
@@ -115,24 +130,38 @@ func testDockerHealthCheck(t *testing.T, exporter *lab.Exporter) {
 	lab.Docker(t, "rm", "--force", "checked")
 }
 
-func testDockerRenameAndUpdate(t *testing.T, exporter *lab.Exporter) {
+func testDockerRenameAndUpdate(t *testing.T) {
 	const limit = "container_spec_memory_limit_bytes"
 	id := lab.DockerRun(t, "before", []string{"--memory=64m", "--memory-swap=256m"})
+	exporter := startOnEventsAlone(t)
 	exporter.Await(t, limit, lab.Labels{"name": "before", "image": lab.Image}, lab.Is(64<<20))
 
 	after := lab.Labels{"name": "after"}
 	lab.Docker(t, "rename", "before", "after")
-	lab.Within(t, dockerChangeLimit, func() error {
-		m := exporter.Scrape(t)
-		// containerd knows it too, by its id.
-		return errors.Join(m.Check(limit, after, lab.Is(64<<20)),
-			m.CheckAbsent("", lab.Labels{"name": "before"}), m.CheckAbsent("", lab.Labels{"name": id}))
-	})
+	metrics := exporter.Await(t, limit, after, lab.Is(64<<20))
+	noError(t, metrics.CheckAbsent("", lab.Labels{"name": "before"}))
+	noError(t, metrics.CheckAbsent("", lab.Labels{"name": id})) // containerd knows it too, by its id.
 
+	// Limits are read from the kernel, so the very next scrape has them.
 	lab.Docker(t, "update", "--memory=96m", "--cpus=0.25", "--cpu-shares=256", "after")
-	lab.Within(t, dockerChangeLimit, func() error {
-		m := exporter.Scrape(t)
-		return errors.Join(m.Check(limit, after, lab.Is(96<<20)),
-			m.Check("container_spec_cpu_quota", after, lab.Is(25000)), m.Check("container_spec_cpu_shares", after, lab.Is(256)))
-	})
+	metrics = exporter.Scrape(t)
+	metrics.Expect(t, limit, after, lab.Is(96<<20))
+	metrics.Expect(t, "container_spec_cpu_quota", after, lab.Is(25000))
+	metrics.Expect(t, "container_spec_cpu_shares", after, lab.Is(256))
+}
+
+func testDockerStates(t *testing.T) {
+	exporter := startOnEventsAlone(t)
+	awaitState := func(state string) {
+		t.Helper()
+		exporter.Await(t, "container_state", lab.Labels{"name": "changing", "state": state}, lab.Is(1))
+	}
+	lab.Docker(t, "create", "--name=changing", "--network=none", lab.Image)
+	awaitState("created")
+	for _, step := range []struct{ command, state string }{{"start", "running"}, {"pause", "paused"}, {"unpause", "running"}, {"kill", "exited"}} {
+		lab.Docker(t, step.command, "changing")
+		awaitState(step.state)
+	}
+	lab.Docker(t, "rm", "changing")
+	exporter.AwaitAbsent(t, "container_state", lab.Labels{"name": "changing"})
 }

@@ -125,7 +125,8 @@ func dockerRecord(t *testing.T, name string) exitRecord {
 	exitedAt, err := time.Parse(time.RFC3339Nano, finishedAt)
 	noError(t, err)
 	record := exitRecord{exitedAt: exitedAt}
-	stamps := lab.Docker(t, "events", "--since="+startedAt, "--until=0s", "--filter=container="+name, "--filter=event=oom", "--format={{.TimeNano}}")
+	stamps := lab.Docker(t, "events", "--since="+startedAt, "--until="+time.Now().Format(time.RFC3339Nano),
+		"--filter=container="+name, "--filter=event=oom", "--format={{.TimeNano}}")
 	for stamp := range strings.FieldsSeq(stamps) {
 		nanoseconds, err := strconv.ParseInt(stamp, 10, 64)
 		noError(t, err)

@@ -66,8 +66,9 @@ func TestHungMount(t *testing.T) {
 		exporters := []*lab.Exporter{early, lab.StartExporter(t)}
 		for _, exporter := range exporters {
 			exporter.Await(t, "container_exporter_errors_total", lab.Labels{"cause": "hung_mount"}, lab.AtLeast(20))
-			metrics := exporter.AwaitAbsent(t, size, remote)
-			metrics.Expect(t, size, local, lab.Is(1<<20))
+			// A file system that answers late is left out of a scrape too.
+			metrics := exporter.Await(t, size, local, lab.Is(1<<20))
+			noError(t, metrics.CheckAbsent(size, remote))
 			metrics.Expect(t, "container_scrape_error", nil, lab.Is(1))
 			expectLogLines(t, exporter, 1, "cause=hung_mount")
 		}

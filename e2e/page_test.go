@@ -145,13 +145,6 @@ func testLargePage(t *testing.T) {
 	b.await(`document.querySelectorAll(".container").length == 500 && !document.querySelector("b")`)
 	inTab(b, chromedp.Evaluate[bool](`scrollTo(0, 5000), true`))
 	b.await(`document.querySelector(".container [data-key=restarts]").textContent >= 3 && scrollY == 5000`)
-	t.Logf("a refresh of 500 containers takes %.0f ms", inTab(b, chromedp.Evaluate[float64](`(() => {
-		const node = structuredClone(table.node), began = performance.now();
-		node.containers.forEach(c => { c.cpu_cores = Math.random(); c.memory_working_set_bytes *= 2; });
-		showNode(node);
-		document.body.offsetHeight;
-		return performance.now() - began;
-	})()`)))
 
 	// A refresh is the only request that the page makes.
 	inTab(b, chromedp.Evaluate[bool](`Object.defineProperty(document, "hidden", {value: true}), true`))

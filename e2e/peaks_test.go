@@ -1,32 +1,52 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"container_exporter/e2e/lab"
 )
 
+const (
+	peakMemory = "container_memory_working_set_peak_bytes"
+	peakCPU    = "container_cpu_peak_cores"
+)
+
 func TestPeaks(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
-		const memory, cpu, spike = "container_memory_working_set_peak_bytes", "container_cpu_peak_cores", 150 << 20
+		const spike, interval = 150 << 20, time.Second
 		lab.StartDocker(t)
-		lab.DockerRun(t, "spiky", []string{"--network=none", "--cpus=0.3", "--shm-size=200m"})
-		exporter, spiky := lab.StartExporter(t, "--collector.peaks", "--peaks.window=12s"), lab.Labels{"name": "spiky"}
-		exporter.Await(t, cpu, spiky, lab.Between(0, 0.01))
-
-		lab.Docker(t, "exec", "spiky", "sh", "-c", "fallocate -l 150m /dev/shm/held; timeout 3 sh -c 'while :; do :; done'; rm /dev/shm/held")
-		for range 2 { // A scrape resets nothing.
-			m := exporter.Scrape(t)
-			t.Logf("the peaks are %.1f MiB and %.3f cores", m.Value(t, memory, spiky)/(1<<20), m.Value(t, cpu, spiky))
-			m.Expect(t, "container_memory_working_set_bytes", spiky, lab.Between(0, spike/10))
-			m.Expect(t, memory, spiky, lab.Between(spike, 1.05*spike))
-			// A second can hold an eleventh period, the kernel stops a process only at a tick, and a busy machine gives less.
-			most := 0.38
-			if lab.InGuest() { // Recent kernels let a system call run past the quota, and emulation makes fallocate long.
-				most = 1.1
-			}
-			m.Expect(t, cpu, spiky, lab.Between(0.2, most))
+		r := plainDocker()
+		spiky := findControlled(t, "spiky", r.start(t, "spiky", []string{"--shm-size=200m"}, controlledScript("spiky")))
+		began := time.Now()
+		usedAtStart := spiky.cgroup.cpuSeconds(t)
+		start := func(window string) *lab.Exporter {
+			return lab.StartExporter(t, "--collector.peaks", "--peaks.interval="+interval.String(), "--peaks.window="+window)
 		}
-		exporter.Await(t, memory, spiky, lab.Between(0, spike/10))
+		remembering, forgetting := start("1h"), start("12s")
+		remembering.Await(t, peakCPU, spiky.labels, lab.Present())
+
+		usedBeforeSpike := spiky.cgroup.cpuSeconds(t)
+		lab.Docker(t, "exec", spiky.labels["name"], "sh", "-c", "fallocate -l 150m /dev/shm/held; "+costlyJob)
+		usedInSpike := spiky.cgroup.cpuSeconds(t) - usedBeforeSpike
+		// A new container has a rate only after two rounds of samples, so one began after the spike did.
+		marker := r.start(t, "marker", nil, "sleep 600")
+		remembering.Await(t, peakCPU, marker, lab.Present())
+		forgetting.Await(t, peakCPU, marker, lab.Present())
+		lab.Docker(t, "exec", spiky.labels["name"], "rm", "/dev/shm/held")
+
+		for scrape := range 2 { // A scrape resets nothing.
+			t.Run(fmt.Sprint("scrape ", scrape+1), func(t *testing.T) {
+				m := remembering.Scrape(t)
+				m.Expect(t, "container_memory_working_set_bytes", spiky.labels, lab.Between(0, spike/10))
+				m.Expect(t, peakMemory, spiky.labels, lab.Between(spike, spiky.cgroup.peakBytes(t)))
+				// The highest rate is at least the mean, and at most that of all the use in one interval.
+				mean := usedInSpike / time.Since(began).Seconds()
+				most := (spiky.cgroup.cpuSeconds(t) - usedAtStart) / interval.Seconds()
+				m.Expect(t, peakCPU, spiky.labels, lab.Between(mean, most))
+			})
+		}
+		forgetting.Await(t, peakMemory, spiky.labels, lab.Between(0, spike/10))
 	})
 }

@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -38,10 +36,8 @@ func TestSourcesHeal(t *testing.T) {
 			noError(t, blind.Await(t, "container_exporter_nameless_cgroups", nil, lab.Is(2)).CheckAbsent("container_health_state", nil))
 		})
 		t.Run("interfaces", testInterfaces)
-		t.Run("a slow daemon, and lost events", func(t *testing.T) {
-			t.Run("each call takes 4.5 s", testSlowDocker)
-			t.Run("Docker drops events", func(t *testing.T) { testLostEvents(t, exporter) })
-		})
+		t.Run("a name comes late", testSlowDocker)
+		t.Run("Docker drops events", testLostEvents)
 	})
 }
 
@@ -99,65 +95,77 @@ func testInterfaces(t *testing.T) {
 	}
 }
 
+// testSlowDocker keeps Docker's answers back for longer than a new cgroup is held back unasked.
 func testSlowDocker(t *testing.T) {
-	t.Parallel()
+	const longerThanHeldBack = 6 * time.Second
+	var answering sync.RWMutex
 	address := proxyToDocker(t, func(r *http.Request) bool {
-		select {
-		case <-time.After(4500 * time.Millisecond):
-		case <-r.Context().Done():
+		if strings.Contains(r.URL.Path, "/containers/") {
+			answering.RLock()
+			defer answering.RUnlock()
 		}
 		return true
 	})
-	exporter := lab.StartExporter(t, "--docker.address="+address, "--env.allow=APP_")
-	labelSets := map[string]map[string]bool{} // By id.
-	awaitNamed := func(name string) lab.Metrics {
-		return exporter.Until(t, func(m lab.Metrics) error {
-			for _, series := range m.Select("container_memory_usage_bytes", nil) {
-				if id := series.Labels["id"]; labelSets[id] == nil {
-					labelSets[id] = map[string]bool{}
-				}
-				labelSets[series.Labels["id"]][series.Key()] = true
+	expectOneLabelSet := func(exporter *lab.Exporter, name string, answer func()) {
+		t.Helper()
+		named := lab.Labels{"name": name, "container_env_app_mode": "fast"}
+		id := "/docker/" + lab.Docker(t, "inspect", "--format={{.Id}}", name)
+		scrape := func() lab.Metrics {
+			served := exporter.Scrape(t).Select("container_memory_usage_bytes", lab.Labels{"id": id})
+			if len(served) != len(served.Select("", named)) {
+				t.Fatalf("%s was served as\n%v", name, served)
 			}
-			return m.Check("container_memory_usage_bytes", lab.Labels{"name": name, "container_env_app_mode": "fast"}, lab.Present())
-		})
-	}
-	awaitNamed("steady")
-	lab.DockerRun(t, "late", []string{"--env=APP_MODE=fast"})
-	metrics := awaitNamed("late")
-	for _, name := range []string{"steady", "late"} {
-		id := metrics.Select("container_memory_usage_bytes", lab.Labels{"name": name})[0].Labels["id"]
-		if len(labelSets[id]) != 1 {
-			t.Errorf("%s was served as %v", name, slices.Collect(maps.Keys(labelSets[id])))
+			return served
 		}
+		scrape()
+		time.Sleep(longerThanHeldBack)
+		scrape()
+		answer()
+		lab.Eventually(t, func() error { return scrape().Check("", named, lab.Present()) })
 	}
-	if failures := metrics.Select("container_exporter_runtime_errors_total", nil).Sum(); failures > 0 {
+	withhold := func() (answer func()) {
+		answering.Lock()
+		answer = sync.OnceFunc(answering.Unlock)
+		t.Cleanup(answer)
+		return answer
+	}
+
+	answer := withhold()
+	exporter := lab.StartExporter(t, "--docker.address="+address, "--env.allow=APP_")
+	expectOneLabelSet(exporter, "steady", answer)
+
+	answer = withhold()
+	lab.DockerRun(t, "late", []string{"--env=APP_MODE=fast"})
+	expectOneLabelSet(exporter, "late", answer)
+	if failures := exporter.Scrape(t).Select("container_exporter_runtime_errors_total", nil).Sum(); failures > 0 {
 		t.Errorf("%v failures", failures)
 	}
 }
 
-// testLostEvents fills the daemon's buffer of 1,024 events for a subscriber that does not read.
-func testLostEvents(t *testing.T, exporter *lab.Exporter) {
-	t.Parallel()
+// testLostEvents keeps the stream open and drops its events, as Docker does for a subscriber that
+// falls behind.
+func testLostEvents(t *testing.T) {
 	lab.DockerRun(t, "doomed", []string{"--network=none"})
-	lab.Docker(t, "create", "--name=noisy", "--label=padding="+strings.Repeat("x", 16<<10), lab.Image)
+	address := proxyToDocker(t, func(r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/events") {
+			query := r.URL.Query()
+			query.Set("filters", `{"label": ["that nothing has"]}`)
+			r.URL.RawQuery = query.Encode()
+		}
+		return true
+	})
+	exporter := lab.StartExporter(t, "--docker.address="+address, "--no-containerd.enabled")
 	awaitRunning(t, exporter, lab.Labels{"name": "doomed"})
+	awaitRunning(t, exporter, lab.Labels{"name": "ranged"})
 
-	exporter.Signal(t, syscall.SIGSTOP)
-	resume := sync.OnceFunc(func() { exporter.Signal(t, syscall.SIGCONT) })
-	defer resume()
-	for range 1100 {
-		postToDocker(t, "/containers/noisy/update", "{}")
-	}
+	// The kernel shows nothing of this, so only the periodic listing can.
+	lab.Docker(t, "rename", "ranged", "renamed")
+	awaitRunning(t, exporter, lab.Labels{"name": "renamed"})
+
 	lab.Docker(t, "kill", "doomed")
 	lab.DockerRun(t, "born", []string{"--network=none"})
-	lab.Docker(t, "rename", "ranged", "renamed")
-	resume()
-
-	began := time.Now()
 	awaitRunning(t, exporter, lab.Labels{"name": "born"})
-	exporter.Await(t, "container_exit_code", lab.Labels{"name": "doomed"}, lab.Is(137))
-	metrics := awaitRunning(t, exporter, lab.Labels{"name": "renamed"})
-	t.Logf("right after %v", time.Since(began).Round(time.Millisecond))
+	metrics := exporter.Await(t, "container_exit_code", lab.Labels{"name": "doomed"}, lab.Is(137))
 	metrics.Expect(t, "container_exporter_runtime_errors_total", lab.Labels{"runtime": "docker", "cause": "unavailable"}, lab.Is(0))
 }
 

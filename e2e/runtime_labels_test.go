@@ -84,21 +84,19 @@ spec:
 `, name, image, script), 0o644))
 }
 
-// sameRebuild moves a tag to a new index of the same manifest, as BuildKit's attestations do, and
-// another tag to a new image.
+// sameRebuild moves a tag to a new index of the same manifest, as BuildKit's attestations do. It
+// moves it to a new image first, so that the condition's absence shows that the exporter has looked.
 func sameRebuild(t *testing.T, r bareRuntime, exporter *lab.Exporter, load ...string) {
-	containers := map[string]lab.Labels{}
-	for _, name := range []string{"same", "changed"} {
-		image := "example.test/" + r.name + "-" + name + ":1"
-		r.do(t, load, indexArchive(t, image, "first", name))
-		r.do(t, r.background, r.target(image, r.name+"-rebuilt-"+name)...)
-		containers[name] = lab.Labels{"name": r.name + "-rebuilt-" + name}
-		awaitRunning(t, exporter, containers[name])
-		containers[name]["condition"] = "UpgradePending"
-	}
-	r.do(t, load, indexArchive(t, "example.test/"+r.name+"-same:1", "second", "same"))
-	r.do(t, load, indexArchive(t, "example.test/"+r.name+"-changed:1", "second", "changed again"))
-	noError(t, exporter.Await(t, "container_condition", containers["changed"], lab.Is(1)).CheckAbsent("container_condition", containers["same"]))
+	image := "example.test/" + r.name + "-rebuilt:1"
+	container := lab.Labels{"name": r.name + "-rebuilt"}
+	r.do(t, load, indexArchive(t, image, "first", "same"))
+	r.do(t, r.background, r.target(image, container["name"])...)
+	awaitRunning(t, exporter, container)
+
+	r.do(t, load, indexArchive(t, image, "second", "changed"))
+	awaitBareConditions(t, exporter, container, "UpgradePending/ImageChanged")
+	r.do(t, load, indexArchive(t, image, "third", "same"))
+	awaitBareConditions(t, exporter, container)
 }
 
 // indexArchive writes the lab's image as an OCI layout. build goes into its index, and content into its configuration.

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	containersapi "github.com/containerd/containerd/api/services/containers/v1"
 	"golang.org/x/sync/errgroup"
@@ -164,9 +163,7 @@ func manyLargeRecords(t *testing.T) {
 	}
 	lab.Ctr{Namespace: "crowd"}.Run(t, "the-last", nil)
 
-	began := time.Now()
 	exporter := lab.StartExporter(t, "--containerd.namespace=crowd")
 	awaitRunning(t, exporter, lab.Labels{"name": "the-last"})
-	t.Logf("named %v after the exporter's start", time.Since(began).Round(time.Millisecond))
 	expectLogLines(t, exporter, 1, "Runtime is up", fmt.Sprint("containers=", records+1))
 }

@@ -11,6 +11,7 @@ func TestNodeWithoutRuntime(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
 		t.Run("serves cgroups and says so once", func(t *testing.T) {
 			exporter := lab.StartExporter(t)
+			expectLogLines(t, exporter, 1, "No container runtime found")
 			for range 3 {
 				metrics := exporter.Scrape(t)
 				metrics.Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/init.scope", "name": ""}, lab.AtLeast(1))

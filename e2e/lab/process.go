@@ -75,10 +75,14 @@ func (p *Process) Running() bool {
 	}
 }
 
-// Signal sends a signal to the program, which must be running.
+// Signal sends a signal to the program, which must be running. After SIGSTOP it waits until the
+// program has stopped.
 func (p *Process) Signal(tb testing.TB, signal syscall.Signal) {
 	tb.Helper()
 	must(tb, p.cmd.Process.Signal(signal))
+	if signal == syscall.SIGSTOP {
+		awaitStopped(tb, p.PID())
+	}
 }
 
 // Wait waits for the program to end, and returns its exit status: -1 after a signal.
