@@ -81,6 +81,9 @@ func (e endings) readInTime(t *testing.T) {
 		job.endAndHold(t, costlyJob, e.reader),
 	}
 	cost := costOf(t, job)
+	for _, held := range holds { // In a pod, releasing one releases all.
+		held.cgroup.remove(t)
+	}
 	for _, held := range holds {
 		held.release()
 	}
@@ -180,7 +183,7 @@ func expectJobReadInTime(t *testing.T, exporter *lab.Exporter, reader exitReader
 	began := time.Now()
 	held := job.endAndHold(t, costlyJob, reader)
 	cost := costOf(t, job)
-	held.release()
+	held.releaseWithoutCgroup(t)
 	cost.expect(t, exporter, job, began)
 }
 

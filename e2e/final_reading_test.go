@@ -47,17 +47,26 @@ func (r exitReader) awaitWatching(t *testing.T, c controlled, want bool) {
 
 // heldExit keeps a container's cgroup after its exit, and keeps its runtime from learning of that.
 type heldExit struct {
+	cgroup                   cgroupPath
 	thawMonitor, thawSystemd func()
 }
 
 func holdExit(t *testing.T, c controlled) heldExit {
 	t.Helper()
-	return heldExit{thawMonitor: lab.Freeze(t, c.monitor), thawSystemd: freezeSystemd(t, c.cgroup)}
+	return heldExit{cgroup: c.cgroup, thawMonitor: lab.Freeze(t, c.monitor), thawSystemd: freezeSystemd(t, c.cgroup)}
 }
 
 func (h heldExit) release() {
 	h.thawMonitor()
 	h.thawSystemd()
+}
+
+// releaseWithoutCgroup leaves nothing for the runtime or for a later reading to find, so that all
+// evidence is from the readings so far.
+func (h heldExit) releaseWithoutCgroup(t *testing.T) {
+	t.Helper()
+	h.cgroup.remove(t)
+	h.release()
 }
 
 // freezeSystemd freezes the systemd, if any, that would remove the cgroup as soon as it is empty.
@@ -107,5 +116,5 @@ func (c controlled) endAndHold(t *testing.T, command string, readers ...exitRead
 func (c controlled) oomKillInTime(t *testing.T, exporter *lab.Exporter) {
 	t.Helper()
 	awaitRunning(t, exporter, c.labels)
-	c.endAndHold(t, "exec "+oomHog, exitReader(exporter.PID())).release()
+	c.endAndHold(t, "exec "+oomHog, exitReader(exporter.PID())).releaseWithoutCgroup(t)
 }

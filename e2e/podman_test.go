@@ -239,7 +239,7 @@ func testPodmanWithSocket(t *testing.T) {
 	t.Run("a user's OOM kill", func(t *testing.T) {
 		e := asApp.podmanEndings(t, "/run/user/1000/libpod/tmp", "--label=team=hog")
 		hog := e.startAll(t, "users-hog")[0]
-		hog.endAndHold(t, "exec "+oomHog, e.reader).release()
+		hog.endAndHold(t, "exec "+oomHog, e.reader).releaseWithoutCgroup(t)
 		awaitOOMKilled(t, e.exporter, lab.Labels{"name": "users-hog", "container_label_team": "hog"})
 	})
 
