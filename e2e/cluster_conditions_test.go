@@ -32,8 +32,7 @@ func (c cluster) exits(t *testing.T) {
 	killsAllTogether := gluts.cgroup.killsAllTogether(t)
 	awaitPod(t, "gluts", ".status.phase", "Running")
 	c.awaitWell(t, "gluts")
-	// In a run of under a second, the runtime's record alone would show that the kill ended it.
-	gluts.endAndHold(t, "sleep 1; exec "+oomHog, exitReader(c.local.PID()), daemonSetProcess(t)).release()
+	gluts.endAndHold(t, lateHog, exitReader(c.local.PID()), daemonSetProcess(t)).release()
 	for name, e := range endings {
 		c.awaitCondition(t, name, "Terminated", e.reason)
 		c.await(t, name, "container_exit_code", nil, lab.Is(e.code))

@@ -114,6 +114,7 @@ func testSameIDInTwoNamespaces(t *testing.T, exporter *lab.Exporter) {
 // An exporter that nobody scrapes lists only once, and a frozen containerd cannot be listed. So
 // only events can have brought the name.
 func testNamedByAnEvent(t *testing.T, containerd *lab.Daemon) {
+	lab.Ctr{}.Import(t)
 	exporter := lab.StartExporter(t)
 	expectLogLines(t, exporter, 1, "Runtime is up")
 	newborn := plainContainerd().startControlled(t, "newborn")

@@ -24,6 +24,8 @@ const (
 	// oomLimit leaves room for runc, and not for what oomHog asks.
 	oomLimit = "33554432"
 	oomHog   = "dd if=/dev/zero of=/dev/null bs=64M count=1"
+	// lateHog ends a run of over a second. In a shorter one, any OOM kill counts as the cause of its end.
+	lateHog = "sleep 1; exec " + oomHog
 
 	// costlyJob uses at least jobCPU seconds and jobPeak bytes, and exits with 0.
 	costlyJob = "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ u s _ </proc/self/stat; let 'u + s < 10'; do :; done; " +
@@ -76,7 +78,7 @@ func (e endings) readInTime(t *testing.T) {
 	hog, exits137, job := containers[0], containers[1], containers[2]
 	began := time.Now()
 	holds := []heldExit{
-		hog.endAndHold(t, "exec "+oomHog, e.reader),
+		hog.endAndHold(t, lateHog, e.reader),
 		exits137.endAndHold(t, "exit 137", e.reader),
 		job.endAndHold(t, costlyJob, e.reader),
 	}
@@ -104,7 +106,7 @@ func (e endings) runtimeReadsFirst(t *testing.T) {
 	killsAllTogether := hog.cgroup.killsAllTogether(t)
 	thawExporter := lab.Freeze(t, int(e.reader))
 	thawSystemd := freezeSystemd(t, hog.cgroup)
-	hog.send(t, "exec "+oomHog)
+	hog.send(t, lateHog)
 	awaitRecordedExit(t, e.record, id)
 	lab.Eventually(t, func() error {
 		if e.keepsCgroup && e.record(t, id).oomAt.IsZero() {
@@ -132,7 +134,7 @@ func (e endings) nobodyReads(t *testing.T) {
 	id := hog.cgroup.containerID()
 	thawExporter := lab.Freeze(t, int(e.reader))
 	thawMonitor := lab.Freeze(t, hog.monitor)
-	hog.send(t, "exec "+oomHog)
+	hog.send(t, lateHog)
 	hog.awaitExit(t)
 	hog.cgroup.remove(t)
 	thawMonitor()
