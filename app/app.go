@@ -23,6 +23,7 @@ import (
 	"container_exporter/internal/cli/doctor"
 	"container_exporter/internal/kube"
 	"container_exporter/internal/linux"
+	"container_exporter/internal/redact"
 	"container_exporter/internal/source"
 	"container_exporter/internal/web"
 	"container_exporter/inventory"
@@ -39,7 +40,7 @@ func Main(modes *relabel.Registry) { os.Exit(cli.Run(os.Args[1:], modes, serve))
 
 func serve(ctx context.Context, settings *config.Config) error {
 	runtime.GOMAXPROCS(settings.MaxProcs)
-	logger := promslog.New(&settings.Log)
+	logger := redact.Logger(promslog.New(&settings.Log))
 	if err := settings.Paths.Check(); err != nil {
 		return err
 	}

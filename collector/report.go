@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"container_exporter/internal/redact"
 	"container_exporter/internal/report"
 	"container_exporter/internal/resources"
 	"container_exporter/inventory"
@@ -64,7 +65,7 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 func reportRuntime(e inventory.Endpoint) report.Runtime {
 	runtime := report.Runtime{Name: string(e.Runtime), Address: e.Address, Up: e.Up}
 	if e.Err != nil {
-		runtime.Error = e.Err.Error()
+		runtime.Error = redact.Message(e.Err.Error())
 	}
 	return runtime
 }
@@ -97,7 +98,7 @@ func reportContainer(w *workload) report.Container {
 	for _, held := range w.conditions {
 		container.Conditions = append(container.Conditions, report.Condition{
 			Type: string(held.Type), Reason: string(held.Reason), Device: held.Device, Unwell: held.Unwell(),
-			Message: inventory.Redact("", held.Message), // A runtime's error can quote a command line.
+			Message: redact.Message(held.Message),
 		})
 	}
 	return container

@@ -48,8 +48,9 @@ const (
 
 // Condition is something that holds for a container.
 type Condition struct {
-	Type    Type
-	Reason  Reason
+	Type   Type
+	Reason Reason
+	// Message may end with the error of a runtime or the kubelet, so it must be redacted to be shown.
 	Message string
 	// Device is set for the watermarks of a file system, and not for those of a container's own limit.
 	Device string

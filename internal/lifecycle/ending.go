@@ -66,7 +66,7 @@ func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Durati
 		return withError("could not be started", exit)
 	}
 	how := map[Reason]string{Error: "failed", OOMKilled: "killed for lack of memory", Stopped: "stopped on request", Completed: "completed"}
-	parts := []string{withError(fmt.Sprintf("%s %s ago, with exit code %d", how[reason], age.Round(time.Second), exit.Code), exit)}
+	parts := []string{fmt.Sprintf("%s %s ago, with exit code %d", how[reason], age.Round(time.Second), exit.Code)}
 	if reason == Unknown {
 		parts[0] = fmt.Sprintf("ended by %s or exit code %d, %s ago; nothing shows who caused it", stopSignals[exit.Code], exit.Code, age.Round(time.Second))
 	}
@@ -82,7 +82,7 @@ func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Durati
 	if cost := describeCost(r); cost != "" {
 		parts = append(parts, cost)
 	}
-	return strings.Join(parts, "; ")
+	return withError(strings.Join(parts, "; "), exit)
 }
 
 func describeCost(r *Run) string {
@@ -99,6 +99,7 @@ func describeCost(r *Run) string {
 	return strings.Join(parts, ", ")
 }
 
+// withError puts the runtime's error last, since redaction drops all that follows a command line.
 func withError(message string, exit *inventory.Exit) string {
 	if exit == nil || exit.Message == "" {
 		return message

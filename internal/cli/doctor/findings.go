@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"container_exporter/internal/redact"
 	"container_exporter/internal/report"
 )
 
@@ -34,7 +35,7 @@ func (f *findings) problem(finding, remedy string) {
 }
 
 func (f *findings) line(verdict, text string) {
-	fmt.Fprintf(&f.text, "  %-8s %s\n", verdict, report.SafeText(text))
+	fmt.Fprintf(&f.text, "  %-8s %s\n", verdict, report.SafeText(redact.Message(text)))
 }
 
 func (f *findings) print(out io.Writer) error {
