@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -35,6 +36,10 @@ func openConfigFile(path string, logger *slog.Logger) (*configFile, error) {
 	f := &configFile{path: path, logger: logger}
 	if err := f.update(); err != nil {
 		return nil, fmt.Errorf("--web.config.file %s: %s", path, inOneLine(err))
+	}
+	// A restart must not open what the last process refused.
+	if reflect.ValueOf(*f.config).IsZero() {
+		return nil, fmt.Errorf("--web.config.file %s is empty or sets nothing; restore it, or leave the flag out to serve without TLS and passwords", path)
 	}
 	f.usesTLS = f.config.TLSConfig.IsEnabled()
 	if !f.usesTLS && len(f.config.Users) == 0 {

@@ -137,7 +137,7 @@ func TestDamageIsLoggedOnceAndSoIsItsRepair(t *testing.T) {
 
 func TestPasswordsAreAddedAndChangedButNotLost(t *testing.T) {
 	directory := t.TempDir()
-	url, stop := serveUntilReady(t, listenAsSystemd(t), save(t, directory, "web.yml", ""))
+	url, stop := serveUntilReady(t, listenAsSystemd(t), save(t, directory, "web.yml", withoutGuards))
 	for i, step := range []struct {
 		file string
 		want map[string]int // by password

@@ -66,6 +66,9 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 		if err != nil {
 			return err
 		}
+		if config.Authorizer != nil && !file.usesTLS {
+			return fmt.Errorf("--web.kube-auth would have tokens sent in the clear; add tls_server_config to %s", config.File)
+		}
 		gate = newGate(file, refusals)
 		server.Handler = confirmPassword(server.Handler)
 		server.ErrorLog = slog.NewLogLogger(quietHandshakes{quietProbes{logger.Handler()}, gate}, slog.LevelWarn)

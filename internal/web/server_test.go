@@ -135,6 +135,8 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 	save(t, directory, "marked.pem", "\ufeff"+strings.Repeat("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n", 2))
 	for content, want := range map[string]string{
 		"basic_auth_users:\n  ann: sesame\n":                 `the password of "ann" is not a bcrypt hash`,
+		"":                                                   "is empty or sets nothing",
+		"# Who may scrape\nbasic_auth_users:\n":              "is empty or sets nothing",
 		"basic_auth_user:\n  ann: x\n":                       "line 1: field basic_auth_user not found",
 		"basic_auth_users:\n\tann: x\n":                      "indented with plain spaces",
 		"basic_auth_users:\n  ann:\u00a0x\n":                 "plain spaces",
@@ -149,9 +151,22 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 	}
 }
 
+// withoutGuards is a valid web configuration that keeps nobody out.
+const withoutGuards = "http_server_config: {headers: {X-Frame-Options: deny}}\n"
+
+func TestTokensNeedTLSInTheConfigFile(t *testing.T) {
+	config := Config{Addresses: []string{"127.0.0.1:0"}, File: save(t, t.TempDir(), "web.yml", withoutGuards), Authorizer: tokens{Collector: prometheus.NewRegistry()}}
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	err := Serve(stopped, config, fakeNode(writeOneSeries), prometheus.NewRegistry(), silent)
+	if err == nil || !strings.Contains(err.Error(), "add tls_server_config") {
+		t.Errorf("got %v, want the remedy", err)
+	}
+}
+
 func TestConfigFileWithoutTLSOrUsersLogsAWarning(t *testing.T) {
 	var log strings.Builder
-	_, err := openConfigFile(save(t, t.TempDir(), "web.yml", ""), slog.New(slog.NewTextHandler(&log, nil)))
+	_, err := openConfigFile(save(t, t.TempDir(), "web.yml", withoutGuards), slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil || !strings.Contains(log.String(), "every route is open") {
 		t.Errorf("got %v, and the log %q", err, log.String())
 	}
