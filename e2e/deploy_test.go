@@ -38,9 +38,10 @@ var makeReleaseOnce = sync.OnceValue(func() error {
 })
 
 // needRelease makes the tarball, the packages and the OCI archive on the host, before a node needs them.
+// Without root there is no node, and the test is about to be skipped.
 func needRelease(t *testing.T) {
 	t.Helper()
-	if lab.Inside() {
+	if lab.Inside() || os.Geteuid() != 0 {
 		return
 	}
 	if err := makeReleaseOnce(); err != nil {
