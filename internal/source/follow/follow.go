@@ -180,9 +180,6 @@ func (s *source) Reconcile(ctx context.Context, doubted []inventory.Key) error {
 	}
 	c.session.Unlock()
 	c.session.Containers.Settle(stallTimeout)
-	c.session.Lock()
-	c.session.trim(c.Forget)
-	c.session.Unlock()
 	c.session.flush()
 	return nil
 }

@@ -156,31 +156,41 @@ func (s *Session) stopTimes() map[inventory.Key]time.Time {
 
 // keepTrimming trims whenever there may be too many stopped containers, until ctx ends.
 func (s *Session) keepTrimming(ctx context.Context, forget func(inventory.Key)) {
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.mayTrim:
-			s.Lock()
-			s.trim(forget)
-			s.Unlock()
+		case <-retry:
+		}
+		s.Lock()
+		done := s.trim(forget)
+		s.Unlock()
+		retry = nil
+		if !done {
+			retry = time.After(slowRead)
 		}
 	}
 }
 
-// trim forgets the stopped containers past the limit. One that is being read stays until the next
-// call, since it may have run again.
-func (s *Session) trim(forget func(inventory.Key)) {
+// trim forgets the stopped containers past the limit. It returns false if one had to stay because it
+// is being read: it may have run again.
+func (s *Session) trim(forget func(inventory.Key)) (done bool) {
 	stops := s.stops()
 	if len(stops) <= s.maxStopped {
-		return
+		return true
 	}
 	slices.SortFunc(stops, latestFirst)
+	done = true
 	before := len(s.records)
 	for _, old := range stops[s.maxStopped:] {
-		if !s.Containers.IsReading(old.key) {
+		if s.Containers.IsReading(old.key) {
+			done = false
+		} else {
 			forget(old.key)
 		}
 	}
 	s.setLeftOut(s.leftOut + before - len(s.records))
+	return done
 }

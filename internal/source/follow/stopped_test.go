@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -98,7 +99,7 @@ func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
 	}
 }
 
-func TestAContainerIsNotForgottenWhileItIsRead(t *testing.T) {
+func TestAContainerIsForgottenOnlyAfterItsRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		session, release := newSession(nil, linux.User{}), make(chan struct{})
 		session.maxStopped = 1
@@ -106,19 +107,24 @@ func TestAContainerIsNotForgottenWhileItIsRead(t *testing.T) {
 			<-release
 			return true
 		})
+		held := func() map[inventory.Key]*inventory.Container {
+			synctest.Wait()
+			session.Lock()
+			defer session.Unlock()
+			return maps.Clone(session.records)
+		}
 		old := endedAt(0)
 		session.Put(old)
 		session.Put(endedAt(1))
 		session.Containers.Mark(old.Key())
-		session.trim(session.Remove)
-		if len(session.records) != 2 {
-			t.Errorf("during the read: %v", session.records)
+		go session.keepTrimming(t.Context(), session.Remove)
+		if during := held(); len(during) != 2 {
+			t.Errorf("during the read: %v", during)
 		}
 		close(release)
-		synctest.Wait()
-		session.trim(session.Remove)
-		if len(session.records) != 1 || session.records[old.Key()] != nil {
-			t.Errorf("after the read: %v", session.records)
+		time.Sleep(time.Second)
+		if after := held(); len(after) != 1 || after[old.Key()] != nil {
+			t.Errorf("after the read: %v", after)
 		}
 	})
 }
