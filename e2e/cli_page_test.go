@@ -2,15 +2,14 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -64,7 +63,8 @@ func TestPageAndStatus(t *testing.T) {
 		})
 		t.Run("page", func(t *testing.T) { testPageInChromium(t, exporter) })
 		t.Run("500 containers", testLargePage)
-		t.Run("as docker stats", testAgreesWithDockerStats)
+		t.Run("as docker stats", func(t *testing.T) { testAgreesWithDockerStats(t, exporter) })
+		t.Run("CPU as the kernel counts it", testRateOfCPU)
 		t.Run("status --watch", func(t *testing.T) { testWatch(t, exporter) })
 		t.Run("status", testStatusCommand)
 	})
@@ -102,25 +102,96 @@ func testStatusCommand(t *testing.T) {
 	})
 }
 
-func testAgreesWithDockerStats(t *testing.T) {
+// reportedContainer returns a container from a new report, and the report's time.
+func reportedContainer(t *testing.T, exporter *lab.Exporter, name string) (report.Container, time.Time) {
+	t.Helper()
+	body, err := lab.Get(exporter.URL("/status"))
+	noError(t, err)
+	var node report.Node
+	noError(t, json.Unmarshal([]byte(body), &node))
+	i := slices.IndexFunc(node.Containers, func(c report.Container) bool { return c.Name == name })
+	if i < 0 {
+		t.Fatalf("the status lacks %s", name)
+	}
+	return node.Containers[i], node.Time
+}
+
+type dockerStats struct {
+	memoryPercent  float64
+	pids, received uint64
+}
+
+func dockerStatsOf(t *testing.T, name string) dockerStats {
+	t.Helper()
+	var stats dockerStats
+	var received string
+	row := lab.Docker(t, "stats", "--no-stream", "--format={{.MemPerc}} {{.PIDs}} {{.NetIO}}", name)
+	_, err := fmt.Sscanf(row, "%f%% %d %s", &stats.memoryPercent, &stats.pids, &received)
+	noError(t, err)
+	stats.received, err = humanize.ParseBytes(received)
+	noError(t, err)
+	return stats
+}
+
+// testAgreesWithDockerStats reads the exporter between two readings of Docker's.
+func testAgreesWithDockerStats(t *testing.T, exporter *lab.Exporter) {
+	const (
+		name = "shop-db"
+		// Docker prints three digits of a size.
+		rounding = 0.01
+		// The kernel charges memory in batches, which it may give back at any time.
+		batchPercent = 0.5
+	)
+	// Until then its shell may still be filling its memory.
+	awaitOutput(t, "sleep", "cat", "/proc/"+lab.Docker(t, "inspect", "--format={{.State.Pid}}", name)+"/comm")
+	before := dockerStatsOf(t, name)
+	ours, _ := reportedContainer(t, exporter, name)
+	after := dockerStatsOf(t, name)
+
+	memoryPercent := 100 * float64(*ours.MemoryBytes) / float64(*ours.MemoryLimitBytes)
+	memory := lab.Between(min(before.memoryPercent, after.memoryPercent)-batchPercent, max(before.memoryPercent, after.memoryPercent)+batchPercent)
+	if !memory.Holds(memoryPercent) {
+		t.Errorf("it uses %v%% of its memory, want %v", memoryPercent, memory)
+	}
+	received := lab.Between((1-rounding)*float64(before.received), (1+rounding)*float64(after.received))
+	if !received.Holds(float64(ours.Network.InBytes)) {
+		t.Errorf("it has received %d bytes, want %v", ours.Network.InBytes, received)
+	}
+	if *ours.PIDs != after.pids {
+		t.Errorf("it has %d processes, want %d", *ours.PIDs, after.pids)
+	}
+}
+
+// testRateOfCPU holds a busy container's rate to the kernel's counter, read around two reports.
+func testRateOfCPU(t *testing.T) {
+	const (
+		name = "shop-web"
+		// A rate is over the time since the last report, if that is in this range.
+		shortest, longest = 500 * time.Millisecond, 5 * time.Second
+		// The reports' times are of the wall clock, and the rate's of the monotonic one.
+		clockError = 0.001
+	)
+	exporter := lab.StartExporter(t) // Nobody else asks this one.
+	awaitRunning(t, exporter, lab.Labels{"name": name})
+	cgroup := cgroupPath("/docker/" + lab.Docker(t, "inspect", "--format={{.Id}}", name))
 	lab.Eventually(t, func() error {
-		rows := lab.Docker(t, "stats", "--no-stream", "--format={{.Name}} {{.CPUPerc}} {{.MemPerc}} {{.PIDs}} {{.NetIO}}", "shop-web", "shop-db")
-		node := decodeShipped[report.Node](t, expectExit(t, 1, []string{"status", "--output=json"}))
-		for row := range strings.Lines(rows) {
-			var name string
-			var cpu, memory float64
-			var pids uint64
-			_, err := fmt.Sscanf(row, "%s %f%% %f%% %d", &name, &cpu, &memory, &pids)
-			noError(t, err)
-			received, err := humanize.ParseBytes(strings.Fields(row)[4])
-			noError(t, err)
-			c := node.Containers[slices.IndexFunc(node.Containers, func(c report.Container) bool { return c.Name == name })]
-			ours := fmt.Sprintf("%.2f%% %.2f%% %d %d", 100**c.CPUCores, 100*float64(*c.MemoryBytes)/float64(*c.MemoryLimitBytes), *c.PIDs, c.Network.InBytes)
-			t.Logf("docker stats has %s; we have %s", strings.TrimSpace(row), ours)
-			if math.Abs(100**c.CPUCores-cpu) > 3 || math.Abs(100*float64(*c.MemoryBytes)/float64(*c.MemoryLimitBytes)-memory) > 0.5 || *c.PIDs != pids ||
-				!lab.Between(0.99*float64(received), 1.01*float64(received)+50_000).Holds(float64(c.Network.InBytes)) {
-				return errors.New("they differ")
-			}
+		reportedContainer(t, exporter, name)
+		time.Sleep(shortest) // Else a report would wait that long between our two readings.
+		beforeFirst := cgroup.cpuSeconds(t)
+		_, firstAt := reportedContainer(t, exporter, name)
+		afterFirst := cgroup.cpuSeconds(t)
+		time.Sleep(shortest)
+		beforeSecond := cgroup.cpuSeconds(t)
+		second, secondAt := reportedContainer(t, exporter, name)
+		afterSecond := cgroup.cpuSeconds(t)
+
+		elapsed := secondAt.Sub(firstAt)
+		if elapsed >= longest {
+			return fmt.Errorf("the reports were %v apart", elapsed)
+		}
+		want := lab.Between(beforeSecond-afterFirst-clockError, afterSecond-beforeFirst+clockError)
+		if used := *second.CPUCores * elapsed.Seconds(); !want.Holds(used) {
+			t.Errorf("%v cores for %v are %v s of CPU, want %v", *second.CPUCores, elapsed, used, want)
 		}
 		return nil
 	})

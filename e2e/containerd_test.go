@@ -66,7 +66,8 @@ func testKnownLoad(t *testing.T, exporter *lab.Exporter) {
 	lab.Ctr{}.Run(t, "load", nil, "sh", "-c", "dd if=/dev/zero bs=50M count=1 | sleep 86400 & while :; do :; done")
 	defer lab.Ctr{}.Remove(t, "load")
 	load := lab.Labels{"name": "load"}
-	metrics := exporter.Await(t, "container_memory_rss", load, lab.Between(50<<20, 53<<20))
+	exporter.Await(t, "container_memory_rss", load, lab.Between(50<<20, 53<<20))
+	metrics := exporter.Scrape(t) // The last may have read other files before the buffer was full.
 	metrics.Expect(t, "container_memory_working_set_bytes", load, lab.Between(50<<20, 58<<20))
 	metrics.Expect(t, "container_memory_usage_bytes", load, lab.Between(50<<20, 58<<20))
 	metrics.Expect(t, "container_spec_memory_limit_bytes", load, lab.Is(0))

@@ -24,7 +24,8 @@ func TestOptionalGroups(t *testing.T) {
 		server := func(label, value string) lab.Labels { return lab.Labels{"name": "server", label: value} }
 
 		t.Run("a namespace's sockets are counted once", func(t *testing.T) {
-			m := exporter.Await(t, "container_network_advance_tcp_stats_total", server("tcp_state", "currestab"), lab.Is(2))
+			exporter.Await(t, "container_network_advance_tcp_stats_total", server("tcp_state", "currestab"), lab.Is(2))
+			m := exporter.Scrape(t) // The last may have read the sockets before they were connected.
 			m.Expect(t, "container_network_advance_tcp_stats_total", server("tcp_state", "maxconn"), lab.Is(-1))
 			established := server("tcp_state", "established")
 			if v4, v6 := m.Select("container_network_tcp_usage_total", established), m.Select("container_network_tcp6_usage_total", established); v4.Sum()+v6.Sum() != 2 {
