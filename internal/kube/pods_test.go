@@ -15,8 +15,8 @@ import (
 
 // sketch describes a pod with one container, by pieces of JSON.
 type sketch struct {
-	metadata, spec, status, image, phase, podStatus string
-	init                                            bool
+	name, metadata, spec, status, image, phase, podStatus string
+	init                                                  bool
 }
 
 const (
@@ -33,14 +33,18 @@ const (
 
 func (s sketch) pod(t *testing.T) api.Pod {
 	t.Helper()
+	return parse[api.Pod](t, s.json())
+}
+
+func (s sketch) json() string {
 	list := "container"
 	if s.init {
 		list = "initContainer"
 	}
-	return parse[api.Pod](t, fmt.Sprintf(`{"metadata": {%s "namespace": "shop", "name": "web", "uid": "u"},
+	return fmt.Sprintf(`{"metadata": {%[1]s "namespace": "shop", "name": %[8]q, "uid": %[9]q},
 		"spec": {"%[2]ss": [{%[3]s "name": "app", "image": %[4]q, "resources": {"requests": {"cpu": "1", "example.com/dongle": "2"}}}]},
 		"status": {%[7]s "phase": %[5]q, "%[2]sStatuses": [{%[6]s "name": "app"}]}}`,
-		s.metadata, list, s.spec, cmp.Or(s.image, "app:1"), s.phase, s.status, s.podStatus))
+		s.metadata, list, s.spec, cmp.Or(s.image, "app:1"), s.phase, s.status, s.podStatus, cmp.Or(s.name, "web"), cmp.Or(s.name, "u"))
 }
 
 func TestAContainersStatus(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"container_exporter/internal/kube/api"
+	"container_exporter/internal/source/sourcetest"
 )
 
 // exchange is a request that a test expects, in short, and its answer.
@@ -77,9 +78,9 @@ func play(t *testing.T, script ...exchange) (*recorder, error) {
 	return sink, err
 }
 
-func kubeconfigFor(t *testing.T, server string) string {
+func kubeconfigFor(t sourcetest.T, server string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "kubeconfig")
+	path := filepath.Join(sourcetest.ShortDir(t), "kubeconfig")
 	content := `{current-context: a, clusters: [{name: a, cluster: {server: "` + server + `"}}], contexts: [{name: a, context: {cluster: a}}]}`
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)

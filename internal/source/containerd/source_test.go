@@ -3,8 +3,6 @@ package containerd
 import (
 	"errors"
 	"io/fs"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,7 +25,8 @@ func fromDaemon(e *types.Envelope) bool { return !strings.HasPrefix(e.GetTopic()
 
 func TestFollowingEqualsAFreshListing(t *testing.T) {
 	keys := []inventory.Key{web, keyOf("default", "db"), keyOf("k8s.io", "web")}
-	rapid.Check(t, func(t *rapid.T) {
+	losses := []sourcetest.Loss{sourcetest.NoLoss, sourcetest.BrokenStream, sourcetest.SilentLoss}
+	sourcetest.CheckUnder(t, losses, func(t *rapid.T, loss sourcetest.Loss) {
 		f := newFake(t)
 		var run *sourcetest.Run
 		steps := rapid.IntRange(1, 80).Draw(t, "steps")
@@ -36,11 +35,10 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			if step == begin {
 				run = f.follow(t)
 			}
-			actions := f.possibleActions(t, rapid.SampledFrom(keys).Draw(t, "container"))
-			actions[rapid.SampledFrom(slices.Sorted(maps.Keys(actions))).Draw(t, "action")]()
+			f.possibleActions(t, rapid.SampledFrom(keys).Draw(t, "container"), loss).DoOne(t)
 		}
 		f.events.Release(nil)
-		run.AwaitSameAs(t, f.follow(t), func(c *inventory.Container) {
+		run.AwaitSameAs(t, f.follow(t), loss, func(c *inventory.Container) bool {
 			if f.tasks[c.Key()].GetStatus() != task.Status_STOPPED {
 				c.Exit = nil
 			} else if c.Exit != nil {
@@ -49,24 +47,21 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			if f.tasks[c.Key()] == nil && c.State == inventory.Exited {
 				c.State = inventory.Unknown
 			}
-			if c.Restarts, c.OOMAt = 0, (time.Time{}); f.lastPID > 0 {
+			c.Restarts, c.OOMAt = 0, time.Time{}
+			if f.lastPID > 0 {
 				c.Labels = nil // They are those of its last start.
 			}
+			return true
 		})
 	})
 }
 
 // possibleActions names them so that rapid, which prefers the first, moves a container on.
-func (f *fake) possibleActions(t *rapid.T, key inventory.Key) map[string]func() {
+func (f *fake) possibleActions(t *rapid.T, key inventory.Key, loss sourcetest.Loss) sourcetest.Actions {
 	image := follow.Image{Namespace: key.Namespace, Name: appTag}
-	actions := map[string]func(){
-		"hold events":           f.events.Hold,
-		"release events":        func() { f.events.Release(nil) },
-		"release shims' last":   func() { f.events.Release(fromDaemon) },
-		"lose events and break": f.events.Cut,
-		"lose events":           f.events.Lose,
-		"move tag":              func() { f.tag(image, rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "version")) },
-	}
+	actions := f.events.Faults(loss)
+	actions["release shims' last"] = func() { f.events.Release(fromDaemon) }
+	actions["move tag"] = func() { f.tag(image, rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "version")) }
 	if f.records[key] == nil {
 		actions["a create"] = func() {
 			if f.images[image] == nil {

@@ -62,26 +62,46 @@ func record(t *testing.T) {
 // fake serves the recording, which a test may change.
 type fake struct {
 	runtimeapi.UnimplementedRuntimeServiceServer
+	runtimeapi.UnimplementedImageServiceServer
+	t      sourcetest.T
 	socket follow.Socket
-	mu     sync.Mutex
+	// cgroups is the root of the tree, and watcher is nil unless that is watched.
+	cgroups string
+	watcher *follow.Watcher
+
+	mu sync.Mutex
 	answers
+	// tags has the image that each name points to.
+	tags map[string]string
 }
 
 func newFake(t sourcetest.T) *fake {
 	listener := sourcetest.ListenAt(t, sourcetest.ShortDir(t)+"/socket")
-	f := &fake{socket: follow.Socket{Runtime: inventory.CRIO, Address: listener.Addr().String()}}
+	f := &fake{t: t, cgroups: sourcetest.ShortDir(t), socket: follow.Socket{Runtime: inventory.CRIO, Address: listener.Addr().String()}}
 	encoded, err := os.ReadFile(recording)
 	check(t, err)
 	check(t, json.Unmarshal(encoded, &f.answers))
 	server := grpc.NewServer()
 	runtimeapi.RegisterRuntimeServiceServer(server, f)
+	runtimeapi.RegisterImageServiceServer(server, f)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return f
 }
 
 func (f *fake) follow(t sourcetest.T) *sourcetest.Run {
-	return sourcetest.Follow(t, inventory.CRIO, New(f.socket, follow.Options{Env: inventory.EnvPrefixes{"REGION"}, Logger: slog.New(slog.DiscardHandler)}))
+	options := follow.Options{Env: inventory.EnvPrefixes{"REGION"}, Logger: slog.New(slog.DiscardHandler), Watcher: f.watcher}
+	return sourcetest.Follow(t, inventory.CRIO, New(f.socket, options))
+}
+
+func (f *fake) ImageStatus(_ context.Context, r *runtimeapi.ImageStatusRequest) (*runtimeapi.ImageStatusResponse, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var reply runtimeapi.ImageStatusResponse
+	if id := f.tags[r.GetImage().GetImage()]; id != "" {
+		reply.Image = &runtimeapi.Image{Id: id}
+	}
+	return &reply, nil
 }
 
 func (f *fake) ListPodSandbox(context.Context, *runtimeapi.ListPodSandboxRequest) (*runtimeapi.ListPodSandboxResponse, error) {

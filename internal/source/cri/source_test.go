@@ -1,18 +1,14 @@
 package cri
 
 import (
-	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"google.golang.org/protobuf/proto"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"pgregory.net/rapid"
 
+	"container_exporter/internal/source/sourcetest"
 	"container_exporter/inventory"
 )
 
@@ -47,34 +43,34 @@ func TestRecordedCRIO(t *testing.T) {
 	}
 }
 
-// The fake sends no event at all.
 func TestFollowingEqualsAFreshListing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sourcetest.CheckUnder(t, []sourcetest.Loss{sourcetest.NoLoss, sourcetest.SilentLoss}, func(t *rapid.T, loss sourcetest.Loss) {
 		f := newFake(t)
-		run := f.follow(t)
-		model := f.Containers[slices.Min(slices.Collect(maps.Keys(f.Containers)))]
-		for step := range rapid.IntRange(1, 20).Draw(t, "steps") {
-			if rapid.Bool().Draw(t, "list") {
-				check(t, run.Reconcile())
-			}
-			id := rapid.SampledFrom(append(slices.Sorted(maps.Keys(f.Containers)), fmt.Sprint("new", step))).Draw(t, "container")
-			f.advance(id, model)
+		// Only a cgroup that comes or goes is an event. The removal of a record needs a listing.
+		mayList := loss == sourcetest.SilentLoss
+		if !mayList {
+			f.watchCgroups()
 		}
-		run.AwaitSameAs(t, f.follow(t), func(*inventory.Container) {})
+		run := f.follow(t)
+		ids := make([]string, 2*sourcetest.ReadInFull)
+		for step := range rapid.IntRange(1, 40).Draw(t, "steps") {
+			if mayList && rapid.Bool().Draw(t, "list") {
+				run.ListOnce(t)
+			}
+			id := &ids[rapid.IntRange(0, len(ids)-1).Draw(t, "container")]
+			switch c := f.Containers[*id].GetStatus(); {
+			case c == nil:
+				*id = idOf(step)
+				f.create(*id)
+			case c.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED:
+				f.start(*id)
+			case c.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING:
+				f.removeCgroup(*id)
+				f.exit(*id, rapid.SampledFrom([]int32{0, 3, 137}).Draw(t, "code"))
+			case mayList:
+				f.do(func() { delete(f.Containers, *id) })
+			}
+		}
+		run.AwaitSameAs(t, f.follow(t), loss, func(*inventory.Container) bool { return true })
 	})
-}
-
-// advance moves a container on to the next stage of its life.
-func (f *fake) advance(id string, model *runtimeapi.ContainerStatusResponse) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch c := f.Containers[id].GetStatus(); {
-	case c == nil:
-		f.Containers[id] = proto.CloneOf(model)
-		f.Containers[id].Status.Id, f.Containers[id].Status.State = id, runtimeapi.ContainerState_CONTAINER_CREATED
-	case c.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED:
-		delete(f.Containers, id)
-	default:
-		c.State, c.FinishedAt = c.GetState()+1, time.Now().UnixNano()
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -26,10 +25,12 @@ import (
 )
 
 func TestFollowingEqualsAFreshListing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	losses := []sourcetest.Loss{sourcetest.NoLoss, sourcetest.BrokenStream, sourcetest.SilentLoss}
+	sourcetest.CheckUnder(t, losses, func(t *rapid.T, loss sourcetest.Loss) {
 		f := newFake(t)
 		var run *sourcetest.Run
 		ids := make([]string, 3)
+		created := 0
 		steps := rapid.IntRange(1, 80).Draw(t, "steps")
 		begin := rapid.IntRange(0, steps-1).Draw(t, "begin")
 		for step := range steps {
@@ -37,36 +38,38 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 				run = f.follow(t)
 			}
 			id := &ids[rapid.IntRange(0, len(ids)-1).Draw(t, "container")]
-			if f.containers[*id] == nil {
-				*id = fmt.Sprint("c", step) // Docker never uses an id again.
+			actions := f.possibleActions(t, *id, loss)
+			if f.containers[*id] == nil && (loss != sourcetest.SilentLoss || created < sourcetest.ReadInFull) {
+				actions["a create"] = func() {
+					created++
+					*id = fmt.Sprint("c", created) // Docker never uses an id again.
+					f.create(*id)
+				}
 			}
-			actions := f.possibleActions(t, *id)
-			actions[rapid.SampledFrom(slices.Sorted(maps.Keys(actions))).Draw(t, "action")]()
+			actions.DoOne(t)
 		}
 		f.events.Release(nil)
-		run.AwaitSameAs(t, f.follow(t), func(c *inventory.Container) {
+		run.AwaitSameAs(t, f.follow(t), loss, func(c *inventory.Container) bool {
 			if c.State == inventory.Running {
 				c.Exit = nil
 			} else if c.Exit != nil {
 				c.Exit = &inventory.Exit{Code: c.Exit.Code, OOMKilled: c.Exit.OOMKilled}
 			}
 			c.OOMAt = time.Time{}
+			return true
 		})
 	})
 }
 
 // possibleActions names them so that rapid, which prefers the first, moves a container on.
-func (f *fake) possibleActions(t *rapid.T, id string) map[string]func() {
-	actions := map[string]func(){
-		"hold events":           f.events.Hold,
-		"release events":        func() { f.events.Release(nil) },
-		"lose events and break": f.events.Cut,
-		"lose events":           f.events.Lose,
-		"move tag":              func() { f.tag(rapid.SampledFrom([]string{"v1", "v2", ""}).Draw(t, "image")) },
+func (f *fake) possibleActions(t *rapid.T, id string, loss sourcetest.Loss) sourcetest.Actions {
+	actions := f.events.Faults(loss)
+	// A look-up of the tag that is under way can outlast one listing. See TestOneListingFindsAMovedTag.
+	if loss != sourcetest.SilentLoss {
+		actions["move tag"] = func() { f.tag(rapid.SampledFrom([]string{"v1", "v2", ""}).Draw(t, "image")) }
 	}
 	c := f.containers[id]
 	if c == nil {
-		actions["a create"] = func() { f.create(id) }
 		return actions
 	}
 	actions["rename"] = func() { f.rename(id, id+rapid.SampledFrom([]string{"-old", "-new"}).Draw(t, "name")) }

@@ -124,7 +124,10 @@ func (f *fake) change(id, action string, change func(c *fakeContainer)) {
 		all = append(all, stored{ID: id, Names: []string{c.Name}, Created: c.Created, Image: "v1", Metadata: `{"image-name": "app:1"}`})
 	}
 	encoded, _ := json.Marshal(all)
-	f.write(f.storage+"/overlay-containers/containers.json", string(encoded))
+	list := f.storage + "/overlay-containers/containers.json"
+	f.write(list, string(encoded))
+	// The kernel may give two writes the same time, if they come faster than Podman's can.
+	f.check(os.Chtimes(f.root+list, time.Time{}, time.Now()))
 }
 
 func (f *fake) create(id, name string) {

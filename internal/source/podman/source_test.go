@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -149,16 +147,18 @@ func TestQuadletCountsItsRuns(t *testing.T) {
 }
 
 func TestFollowingEqualsAFreshListing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sourcetest.CheckUnder(t, []sourcetest.Loss{sourcetest.NoLoss, sourcetest.SilentLoss}, func(t *rapid.T, loss sourcetest.Loss) {
 		f, hasSocket := newFake(t), rapid.Bool().Draw(t, "socket")
 		if hasSocket {
 			f.serve()
 		}
-		run, watcher := f.follow(rapid.Bool().Draw(t, "events"))
+		// Only a start, an exit and a health check have an event. The other changes need a listing.
+		mayList := loss == sourcetest.SilentLoss
+		run, watcher := f.follow(!mayList || rapid.Bool().Draw(t, "events"))
 		ids := make([]string, 2)
 		for step := range rapid.IntRange(1, 30).Draw(t, "steps") {
 			id := &ids[rapid.IntRange(0, len(ids)-1).Draw(t, "container")]
-			actions := map[string]func(){"list": func() { watcher.Rescan(); f.check(run.Reconcile()) }}
+			actions := sourcetest.Actions{}
 			switch c := f.containers[*id]; {
 			case c == nil:
 				*id = idOf(step + 1)
@@ -171,30 +171,32 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 				actions["a start"] = func() { f.start(*id) }
 				actions["remove"] = func() { f.remove(*id) }
 			}
-			actions[rapid.SampledFrom(slices.Sorted(maps.Keys(actions))).Draw(t, "action")]()
-		}
-		watcher.Rescan()
-		fresh, _ := f.follow(false)
-		sourcetest.Eventually(t, func() error {
-			if diff := cmp.Diff(presentOf(fresh, hasSocket), presentOf(run, hasSocket)); diff != "" {
-				return errors.Join(fmt.Errorf("(-fresh +followed):\n%s", diff), run.Reconcile(), fresh.Reconcile())
+			if mayList {
+				actions["list"] = func() {
+					watcher.Rescan()
+					run.ListOnce(t)
+				}
+			} else {
+				delete(actions, "rename")
+				delete(actions, "remove")
 			}
-			return nil
+			actions.DoOne(t)
+		}
+		if mayList {
+			watcher.Rescan()
+		}
+		fresh, _ := f.follow(false)
+		run.AwaitSameAs(t, fresh, loss, func(c *inventory.Container) bool {
+			keepPresent(c)
+			return c.State == inventory.Running || hasSocket && (c.State == inventory.Exited || mayList)
 		})
 	})
 }
 
-// presentOf leaves out what only one who watched can know. Without a socket, that is every stopped container.
-func presentOf(run *sourcetest.Run, hasSocket bool) map[string]inventory.Container {
-	all := map[string]inventory.Container{}
-	for id, c := range run.Containers() {
-		c.Restarts, c.StartedAt, c.Exit = 0, time.Time{}, nil
-		if c.State != inventory.Running {
-			c = inventory.Container{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}
-		}
-		if hasSocket || c.State == inventory.Running {
-			all[id] = c
-		}
+// keepPresent clears what only one who watched can know.
+func keepPresent(c *inventory.Container) {
+	c.Restarts, c.StartedAt, c.Exit = 0, time.Time{}, nil
+	if c.State != inventory.Running {
+		*c = inventory.Container{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}
 	}
-	return all
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -19,7 +20,8 @@ import (
 	"container_exporter/inventory"
 )
 
-const timeout = 20 * time.Second
+// timeout ends the wait of a test that fails. No test that passes depends on it.
+const timeout = time.Minute
 
 // T is what a plain test and a property test have in common.
 type T interface {
@@ -65,23 +67,43 @@ func Eventually(t T, check func() error) {
 	}
 }
 
-// Run is a source that feeds an inventory.
+// Run is a source that feeds an inventory. Nothing pings it or has it list again, unless the test does.
 type Run struct {
 	inventory *inventory.Inventory
 	source    inventory.Source
+	// listings counts the connections, each of which lists, and the calls of Reconcile.
+	listings atomic.Int64
+	// isListed is true once the present connection has given its listing.
+	isListed atomic.Bool
 
 	mu      sync.Mutex
 	history []*inventory.Container
 }
 
-// eager reconnects a source at once, where the inventory would pause.
-type eager struct{ inventory.Source }
+// eager reconnects a source at once, where the inventory would pause. It is neither an
+// [inventory.Pinger] nor an [inventory.Reconciler].
+type eager struct{ run *Run }
 
 func (e eager) Follow(ctx context.Context, sink inventory.Sink) error {
+	reporter, _ := sink.(inventory.Reporter)
 	for ctx.Err() == nil {
-		_ = e.Source.Follow(ctx, sink)
+		e.run.listings.Add(1)
+		_ = e.run.source.Follow(ctx, listingSink{sink, reporter, e.run})
+		e.run.isListed.Store(false)
 	}
 	return ctx.Err()
+}
+
+// listingSink notes when a connection has listed.
+type listingSink struct {
+	inventory.Sink
+	inventory.Reporter
+	run *Run
+}
+
+func (s listingSink) Replace(all []*inventory.Container) {
+	s.run.isListed.Store(true)
+	s.Sink.Replace(all)
 }
 
 // Follow starts a source, and returns when it has listed.
@@ -101,7 +123,7 @@ func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
 		cancel()
 		r.inventory.Wait()
 	})
-	r.inventory.Follow(ctx, runtime, "fake", eager{source})
+	r.inventory.Follow(ctx, runtime, "fake", eager{r})
 	listing, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
 	if r.inventory.Settle(listing); listing.Err() != nil {
@@ -116,7 +138,17 @@ func (r *Run) Reconcile() error {
 	if !ok {
 		return errors.New("the source cannot list again")
 	}
+	if !r.isListed.Load() {
+		return errors.New("the source has yet to list")
+	}
+	r.listings.Add(1)
 	return reconciler.Reconcile(context.Background(), nil)
+}
+
+// ListOnce completes exactly one Reconcile, as soon as the source is connected.
+func (r *Run) ListOnce(t T) {
+	t.Helper()
+	Eventually(t, r.Reconcile)
 }
 
 // Endpoint returns the state of the source.
@@ -193,24 +225,6 @@ func (r *Run) History(id string) []*inventory.Container {
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.history), func(c *inventory.Container) bool { return c.ID != id })
 }
-
-// AwaitSameAs waits until two runs hold the same containers, once forget has cleared in
-// each what only one who watched can know. Meanwhile r lists again, and does not reconnect.
-func (r *Run) AwaitSameAs(t T, fresh *Run, forget func(*inventory.Container)) {
-	t.Helper()
-	present := cmp.Transformer("present", func(c inventory.Container) presentState {
-		forget(&c)
-		return presentState(c)
-	})
-	Eventually(t, func() error {
-		if diff := cmp.Diff(fresh.Containers(), r.Containers(), present); diff != "" {
-			return errors.Join(fmt.Errorf("the inventory differs from a fresh listing (-fresh +followed):\n%s", diff), r.Reconcile(), fresh.Reconcile())
-		}
-		return nil
-	})
-}
-
-type presentState inventory.Container
 
 // In returns a condition for [Run.Await].
 func In(state inventory.State) func(inventory.Container) bool {
