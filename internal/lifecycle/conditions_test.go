@@ -35,6 +35,9 @@ func TestConditions(t *testing.T) {
 		return f
 	}
 	with := func(f Facts, change func(*Facts)) Facts { change(&f); return f }
+	ranFor := func(d time.Duration) func(*Facts) {
+		return func(f *Facts) { f.Container.Exit.StartedAt = f.Container.Exit.At.Add(-d) }
+	}
 	backOff := &inventory.PodStatus{Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off"}}
 	evicted := func(ago time.Duration) *inventory.PodStatus {
 		return &inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "Evicted", Message: "low on disk"}, At: now.Add(-ago)}}
@@ -63,6 +66,21 @@ func TestConditions(t *testing.T) {
 		"up after a loop":              {looping(1, inventory.Running, 20*time.Second), ""},
 		"down in a loop":               {looping(1, inventory.Exited, 0), "Terminated/Error!"},
 		"completing in a loop":         {looping(0, inventory.Exited, 0), "Terminated/Completed Unhealthy/CrashLoop!"},
+		"restarted once":               {with(looping(1, inventory.Running, 0), func(f *Facts) { f.Container.Restarts = 1 }), ""},
+		"up in a deleted pod":          {with(looping(1, inventory.Running, 0), func(f *Facts) { f.PodEnding = true }), ""},
+		"up after nine minutes":        {with(looping(1, inventory.Running, 0), ranFor(9*time.Minute)), "Unhealthy/CrashLoop!"},
+		"up after ten minutes":         {with(looping(1, inventory.Running, 0), ranFor(10*time.Minute)), ""},
+		"up for under twice as long":   {with(looping(1, inventory.Running, 119*time.Second), ranFor(time.Minute)), "Unhealthy/CrashLoop!"},
+		"up for twice as long":         {with(looping(1, inventory.Running, 2*time.Minute), ranFor(time.Minute)), ""},
+		"restarted by hand":            {with(looping(1, inventory.Running, 0), func(f *Facts) { f.Container.Exit.Requested = true }), ""},
+		"signalled in a pod":           {looping(143, inventory.Running, 0), "Unhealthy/CrashLoop!"},
+		"signalled outside a pod":      {with(looping(143, inventory.Running, 0), func(f *Facts) { f.Container.Labels = nil }), ""},
+		"completed with its pod":       {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.PodRuns = false }), "Terminated/Completed"},
+		"completing, and backing off":  {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.Status = backOff }), "Waiting/CrashLoopBackOff! Terminated/Completed"},
+		"evicted, and still running":   {of(inventory.Container{State: inventory.Running}, evicted(0)), ""},
+		"ended while its check failed": {ended(0, 0, func(f *Facts) { f.Container.Health = inventory.Unhealthy }), "Terminated/Completed"},
+		"ended while it was not ready": {ended(0, 0, func(f *Facts) { f.Status = &inventory.PodStatus{NotReady: true} }), "Terminated/Completed"},
+		"ended after its tag moved":    {ended(0, 0, func(f *Facts) { f.Container.ImageChanged = true }), "Terminated/Completed"},
 		"completed at last":            {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.EarlierExit.Code = 1 }), "Terminated/Completed"},
 		"rerun for a child's OOM kill": {with(looping(0, inventory.Exited, 0), func(f *Facts) { f.Container.Exit.OOMKilled = true }), "Terminated/OOMKilled!"},
 		"paused":                       {of(inventory.Container{State: inventory.Running, Paused: true, Health: inventory.Unhealthy}, nil), ""},
@@ -107,6 +125,19 @@ func TestConditions(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
+}
+
+func TestFailureTellsOfAChildsKill(t *testing.T) {
+	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+		w.kill(false)
+		w.exit(byItself, 3)
+		w.deliverAll()
+		facts := Facts{Workload: inventory.Workload{Container: w.feeds[0].delivered}, Ended: w.lastRun()}
+		got := Conditions(facts, Watermarks{}, time.Now())
+		if len(got) != 1 || got[0].Reason != Error || !strings.Contains(got[0].Message, "a process in it was killed for lack of memory") {
+			t.Errorf("got %+v", got)
+		}
+	})
 }
 
 func volume(mountpoint string, used, available uint64) Disk {

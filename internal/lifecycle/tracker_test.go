@@ -29,12 +29,15 @@ type realRun struct {
 	created time.Time
 	kills   atomic.Uint64
 	cpu     atomic.Uint64
+	peak    atomic.Uint64
 	cause   cause
 	exit    *inventory.Exit
 	removed atomic.Bool
 	// busy is true while other processes outlive the main one.
 	busy atomic.Bool
 	wake func()
+	// killsBelow has the counts of the sub-cgroups that exist.
+	killsBelow atomic.Pointer[map[string]uint64]
 }
 
 func (*realRun) Path() string         { return "/web" }
@@ -46,7 +49,11 @@ func (r *realRun) Read() cgroupfs.Usage {
 	if r.removed.Load() {
 		return cgroupfs.Usage{}
 	}
-	return cgroupfs.Usage{CPU: cgroupfs.Known(r.cpu.Load()), PeakMemory: cgroupfs.Known(1 << 20), OOMKills: cgroupfs.Known(r.kills.Load()), HasProcesses: r.busy.Load()}
+	usage := cgroupfs.Usage{CPU: cgroupfs.Known(r.cpu.Load()), PeakMemory: cgroupfs.Known(r.peak.Load()), OOMKills: cgroupfs.Known(r.kills.Load()), HasProcesses: r.busy.Load()}
+	if below := r.killsBelow.Load(); below != nil {
+		usage.OOMKillsBelow = *below
+	}
+	return usage
 }
 
 // feed is one runtime's records on their way to the tracker.
@@ -64,17 +71,22 @@ type world struct {
 	feeds   []*feed
 	canWake bool
 	tracker *Tracker
+	// doubts has the times at which the tracker had the runtime asked.
+	doubts chan time.Time
 }
 
 func newWorld(canWake bool, runtimes ...inventory.Runtime) *world {
-	w := &world{canWake: canWake}
+	const moreThanAnyTestCauses = 1000
+	w := &world{canWake: canWake, doubts: make(chan time.Time, moreThanAnyTestCauses)}
 	for i, runtime := range runtimes {
 		w.feeds = append(w.feeds, &feed{twin: i > 0, isStopsRecorded: runtime == inventory.Docker,
 			record: inventory.Container{Runtime: runtime, ID: "web", Cgroups: []string{"/web"}}})
 	}
-	w.tracker = NewTracker(w, func(inventory.Key) {})
+	w.tracker = NewTracker(w, w.doubt)
 	return w
 }
+
+func (w *world) doubt(inventory.Key) { w.doubts <- time.Now() }
 
 func (w *world) last() *realRun { return w.runs[len(w.runs)-1] }
 
@@ -123,13 +135,21 @@ func (w *world) start() {
 
 // kill is an OOM kill of some process, which the runtime may fail to report.
 func (w *world) kill(reported bool) {
-	if w.last().kills.Add(1); reported {
-		w.publish(func(_ *feed, c *inventory.Container) { c.OOMAt = time.Now() })
+	w.last().kills.Add(1)
+	if reported {
+		w.reportKill()
 	}
 }
 
+func (w *world) reportKill() {
+	w.publish(func(_ *feed, c *inventory.Container) { c.OOMAt = time.Now() })
+}
+
+// exitTakes keeps an exit apart from what came before it.
+const exitTakes = time.Millisecond
+
 func (w *world) exit(why cause, code int) {
-	w.pass(time.Millisecond)
+	w.pass(exitTakes)
 	r := w.last()
 	r.cause, r.exit = why, &inventory.Exit{Code: code, At: time.Now(), StartedAt: r.created}
 	w.publish(func(f *feed, c *inventory.Container) {
@@ -176,7 +196,7 @@ func (f *feed) lose() {
 }
 
 func (w *world) restartExporter() {
-	w.tracker = NewTracker(w, func(inventory.Key) {})
+	w.tracker = NewTracker(w, w.doubt)
 	for _, r := range w.runs {
 		r.wake = nil
 	}
@@ -280,7 +300,7 @@ func TestVerdicts(t *testing.T) {
 			w.exit(byOOM, 137)
 		}, OOMKilled, OOMKilled, 2},
 		"the event of another's kill": {func(w *world) {
-			w.publish(func(_ *feed, c *inventory.Container) { c.OOMAt = time.Now() })
+			w.reportKill()
 			w.pass(2 * time.Second)
 			w.exit(byItself, 137)
 			w.wake()

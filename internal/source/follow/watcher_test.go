@@ -1,0 +1,84 @@
+package follow
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/source/sourcetest"
+)
+
+// watchTree returns a watcher of an empty tree, and the tree's root. Only with events does it run.
+func watchTree(t *testing.T, hasEvents bool) (*Watcher, string) {
+	t.Helper()
+	root := t.TempDir()
+	check(t, os.WriteFile(root+"/cgroup.controllers", []byte("memory"), 0o644))
+	cgroups, err := cgroupfs.Open(root)
+	check(t, err)
+	w, err := NewWatcher(cgroups)
+	check(t, err)
+	var running sync.WaitGroup
+	if hasEvents {
+		running.Go(func() { w.Run(t.Context()) })
+	}
+	t.Cleanup(func() {
+		running.Wait()
+		w.Run(t.Context()) // It closes the watcher.
+	})
+	return w, root
+}
+
+func TestWatcherReportsCgroupsThatComeAndGo(t *testing.T) {
+	for name, hasEvents := range map[string]bool{"by events": true, "by a scan": false} {
+		t.Run(name, func(t *testing.T) {
+			w, root := watchTree(t, hasEvents)
+			var last atomic.Pointer[string]
+			w.Subscribe(func(c Cgroup, exists bool) { last.Store(new(fmt.Sprint(c.Path, " ", c.Prefix, " ", exists))) })
+			expect := func(want string) {
+				t.Helper()
+				if !hasEvents {
+					w.Rescan()
+				}
+				sourcetest.Eventually(t, func() error {
+					if got := last.Load(); got == nil || *got != want {
+						return fmt.Errorf("the last report is not %q", want)
+					}
+					return nil
+				})
+			}
+			cgroup := "/machine.slice/libpod-" + strings.Repeat("a", 64) + ".scope"
+			check(t, os.MkdirAll(root+cgroup, 0o755))
+			expect(cgroup + " libpod true")
+			check(t, os.Remove(root+cgroup))
+			expect(cgroup + " libpod false")
+		})
+	}
+}
+
+func TestWatcherReportsOnlyTheFileThatIsAskedFor(t *testing.T) {
+	w, _ := watchTree(t, true)
+	dir := t.TempDir()
+	watch := func(name string) *atomic.Bool {
+		file, err := os.Open(dir)
+		check(t, err)
+		var changed atomic.Bool
+		t.Cleanup(w.WatchFile(file, name, func() { changed.Store(true) }))
+		return &changed
+	}
+	web, db := watch("web"), watch("db")
+	check(t, os.WriteFile(dir+"/web", nil, 0o644))
+	sourcetest.Eventually(t, func() error {
+		if !web.Load() {
+			return fmt.Errorf("no change in %s was reported", dir)
+		}
+		return nil
+	})
+	w.Rescan() // It waits for the event that is being handled.
+	if db.Load() {
+		t.Error("another file was reported too")
+	}
+}
