@@ -57,6 +57,7 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 }
 
 func TestPodsAreNamedWithoutCRI(t *testing.T) {
+	t.Parallel()
 	for name, hung := range map[string]bool{"off": false, "hung": true} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t)
@@ -86,4 +87,20 @@ func TestOnlyTheTagThatAPodAskedForCounts(t *testing.T) {
 	}
 	f.tag(askedFor, "v2")
 	run.Await(t, appName, func(c inventory.Container) bool { return c.ImageChanged })
+}
+
+func TestCRIsStatusKeepsAnOOMKillThatOnlyAnEventTold(t *testing.T) {
+	f := newFake(t)
+	f.create(app, byCRI("", ""))
+	f.start(app)
+	f.setStatus("app", criStatus(cri.ContainerState_CONTAINER_RUNNING))
+	run := f.follow(t)
+	f.oom(app)
+	at := f.exit(app, 137)
+	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at, OOMKilled: true})
+	status := criStatus(cri.ContainerState_CONTAINER_EXITED)
+	status.ExitCode, status.Reason, status.Message = 137, "Error", "from CRI"
+	status.StartedAt, status.FinishedAt = at.Add(-time.Minute).UnixNano(), at.UnixNano()
+	f.setStatus("app", status)
+	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at, OOMKilled: true, Message: "from CRI"})
 }

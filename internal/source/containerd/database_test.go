@@ -45,3 +45,16 @@ func TestListingIsSkippedOnlyWhileTheDatabaseIsUnwritten(t *testing.T) {
 	s.entries[inventory.Key{ID: "a"}] = &entry{record: record{updatedAt: time.Now()}}
 	expect("older than a record", all)
 }
+
+func TestListingIsPutOffForAtMost5Minutes(t *testing.T) {
+	const listInterval = 25 * time.Second
+	unwritten := kernelfile.Info{Inode: 1}
+	d := database{listed: unwritten}
+	sinceListing := listInterval
+	for d.skipsListing(unwritten) && sinceListing < time.Hour {
+		sinceListing += listInterval
+	}
+	if sinceListing != 5*time.Minute {
+		t.Errorf("it listed after %v", sinceListing)
+	}
+}

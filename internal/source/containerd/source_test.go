@@ -168,6 +168,7 @@ func TestAnInstantContainerShowsItsExit(t *testing.T) {
 				run.Await(t, webName, sourcetest.In(inventory.Running))
 				f.events.Hold()
 			}
+			f.do(func() { f.hung["Containers/Get"] = true }) // A read that misses the record waits only a second for the events.
 			at := f.exit(web, 3)
 			f.deleteTask(web)
 			f.remove(web)
@@ -226,9 +227,7 @@ func TestImageChanged(t *testing.T) {
 	run.Await(t, webName, changed(false))
 	f.tag(image, "v2")
 	run.Await(t, webName, changed(true))
-	if !f.follow(t).Containers()[webName].ImageChanged {
-		t.Error("a source that starts after the move does not see it")
-	}
+	f.follow(t).Await(t, webName, changed(true)) // So does a source that starts after the move.
 	f.untag(image)
 	run.Await(t, webName, changed(false))
 	f.tag(image, "v1")

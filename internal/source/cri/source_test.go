@@ -55,7 +55,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 		ids := make([]string, 2*sourcetest.ReadInFull)
 		for step := range rapid.IntRange(1, 40).Draw(t, "steps") {
 			if mayList && rapid.Bool().Draw(t, "list") {
-				run.ListOnce(t)
+				run.ListAgain(t)
 			}
 			id := &ids[rapid.IntRange(0, len(ids)-1).Draw(t, "container")]
 			switch c := f.Containers[*id].GetStatus(); {

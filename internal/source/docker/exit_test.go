@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
@@ -53,22 +54,22 @@ func TestRequested(t *testing.T) {
 			run.AwaitExits(t, "web", first)
 			f.start("web")
 			run.Await(t, "web", sourcetest.In(inventory.Running))
-			run.AwaitExits(t, "web", first, inventory.Exit{Code: 2, At: f.die("web", 2, false), Watched: true})
+			f.die("web", 2, false)
+			run.AwaitExits(t, "web", first, inventory.Exit{Code: 2, Watched: true})
 		})
 	}
 }
 
 func TestEveryExitShowsThoughTheContainerIsGone(t *testing.T) {
 	f := newFake(t)
+	f.do(func() { f.hung["web"] = true })
 	run := f.follow(t)
-	f.events.Hold()
 	f.create("web")
 	f.start("web")
 	first := f.die("web", 1, true)
 	f.start("web")
 	second := f.die("web", 2, false)
 	f.destroy("web")
-	f.events.Release(nil)
 	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: first, Watched: true}, inventory.Exit{Code: 2, At: second, Watched: true})
 	run.AwaitGone(t, "web")
 	if c := run.History("web")[0]; c.Name != "my-web" || c.Image != appTag || len(c.Labels) != 1 {
@@ -107,9 +108,9 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 	f := newFake(t)
 	run := f.follow(t)
 	f.create("web")
-	c := run.Await(t, "web", sourcetest.In(inventory.Created))
+	run.Await(t, "web", sourcetest.In(inventory.Created))
 	f.do(func() { f.containers["web"].State.ExitCode, f.containers["web"].State.Error = 127, "no such file" })
-	run.AwaitExits(t, "web", inventory.Exit{Code: 127, At: c.CreatedAt, Message: "no such file", NotStarted: true})
+	run.AwaitExits(t, "web", inventory.Exit{Code: 127, Message: "no such file", NotStarted: true})
 }
 
 func TestAFailedRestartHasNoEvent(t *testing.T) {
@@ -121,7 +122,7 @@ func TestAFailedRestartHasNoEvent(t *testing.T) {
 		s.Running, s.Restarting, s.Error = false, false, "port is taken"
 	})
 	run.Await(t, "web", sourcetest.In(inventory.Exited))
-	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Watched: true}, inventory.Exit{Code: 1, At: time.Now(), Message: "port is taken", NotStarted: true})
+	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Watched: true}, inventory.Exit{Code: 1, Message: "port is taken", NotStarted: true})
 }
 
 func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
@@ -162,7 +163,7 @@ func TestStopFromBeforeWeConnected(t *testing.T) {
 		if f.saveState(t, "web", c.saved); !c.replayed {
 			f.logged = nil
 		}
-		if exit := f.follow(t).Containers()["web"].Exit; exit.Requested != c.requested || exit.Watched {
+		if exit := f.follow(t).Await(t, "web", sourcetest.HasExit).Exit; exit.Requested != c.requested || exit.Watched {
 			t.Errorf("%s: got %+v", name, exit)
 		}
 	}
@@ -176,7 +177,7 @@ func TestOOMFlagBesideAManualStopIsNoEvidence(t *testing.T) {
 	f.die("web", 137, false)
 	f.saveState(t, "web", true)
 	f.logged = nil
-	if exit := f.follow(t).Containers()["web"].Exit; exit.Requested || exit.OOMKilled {
+	if exit := f.follow(t).Await(t, "web", sourcetest.HasExit).Exit; exit.Requested || exit.OOMKilled {
 		t.Errorf("got %+v", exit)
 	}
 }
@@ -186,7 +187,7 @@ func TestStopBetweenTwoRunsEndsNeither(t *testing.T) {
 	want := inventory.Exit{Code: 3, At: f.die("web", 3, true), RestartCancelled: true, Watched: true}
 	f.act("web", events.ActionStop, nil, func(c *container.InspectResponse) { c.State.Running, c.State.Restarting = false, false })
 	run.AwaitExits(t, "web", want)
-	want.Watched = false
+	want.At, want.Watched = parseTime(f.containers["web"].State.FinishedAt), false
 	f.follow(t).AwaitExits(t, "web", want)
 }
 
@@ -197,6 +198,7 @@ func TestFailedStartThatOnlyTheDaemonsFileShows(t *testing.T) {
 	f.die("web", 137, false)
 	source := New(f.socket, follow.Options{Logger: slog.New(slog.DiscardHandler)})
 	run := sourcetest.Follow(t, inventory.Docker, source)
+	run.Await(t, "web", sourcetest.HasExit)
 	f.do(func() { f.containers["web"].State.Error = "port is already allocated" })
 	f.saveState(t, "web", false)
 	if pinger, ok := source.(inventory.Pinger); !ok || pinger.Ping(t.Context()) != nil {
@@ -214,4 +216,84 @@ func TestOldFailureIsRecentOnlyWithARestartPolicy(t *testing.T) {
 			t.Errorf("with a policy: %v; the failure is dated %s", hasPolicy, e.Exit.At)
 		}
 	}
+}
+
+func TestOOMEventThatFollowsTheExitIsItsCause(t *testing.T) {
+	for delay, want := range map[time.Duration]bool{5*time.Second - 1: true, 5 * time.Second: false} {
+		f, run := running(t)
+		at := f.die("web", 137, false)
+		f.sendAt(at.Add(delay), events.ActionOOM, nil)
+		if c := run.Await(t, "web", func(c inventory.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
+			t.Errorf("with an event after %v, the exit is %+v", delay, c.Exit)
+		}
+	}
+}
+
+func TestSIGTERMExplainsAnExitWithin10Seconds(t *testing.T) {
+	for delay, want := range map[time.Duration]bool{10 * time.Second: true, 10*time.Second + 1: false} {
+		f, run := running(t)
+		at := time.Now()
+		f.sendAt(at.Add(-delay), events.ActionKill, map[string]string{"signal": "15"})
+		f.sendAt(at, events.ActionDie, map[string]string{"exitCode": "1"})
+		run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Requested: want, Watched: true})
+	}
+}
+
+// sendAt sends an event of the container web that has a given time, and changes nothing.
+func (f *fake) sendAt(at time.Time, action events.Action, attributes map[string]string) {
+	actor := events.Actor{ID: "web", Attributes: attributes}
+	f.events.Publish(events.Message{Type: events.ContainerEventType, Action: action, Actor: actor, TimeNano: at.UnixNano()})
+}
+
+func TestStopOfAnEarlierRunDoesNotExplainAnExitAfterAReconnect(t *testing.T) {
+	f, run := running(t)
+	f.kill("web", syscall.SIGKILL)
+	f.rename("web", "signalled")
+	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "signalled" })
+	f.events.Hold()
+	f.die("web", 137, false)
+	f.start("web")
+	f.rename("web", "restarted")
+	f.events.Cut()
+	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "restarted" })
+	f.die("web", 1, false)
+	if c := run.Await(t, "web", func(c inventory.Container) bool { return c.Exit != nil && c.Exit.Watched }); c.Exit.Requested {
+		t.Errorf("its exit is %+v", c.Exit)
+	}
+}
+
+func TestFailedStartShowsThoughTheContainerIsGone(t *testing.T) {
+	f := newFake(t)
+	f.do(func() { f.hung["web"] = true })
+	run := f.follow(t)
+	f.create("web")
+	f.act("web", events.ActionAttach, nil, nil)
+	f.destroy("web")
+	run.AwaitExits(t, "web", inventory.Exit{Code: inventory.NoExitCode, NotStarted: true, Message: "Docker removed it before its error could be read"})
+}
+
+func TestFailedRemovalIsNoFailedStart(t *testing.T) {
+	f := newFake(t)
+	f.create("web")
+	f.start("web")
+	f.die("web", 0, false)
+	f.containers["web"].State.Dead, f.containers["web"].State.Error = true, "device or resource busy"
+	f.follow(t).AwaitExits(t, "web", inventory.Exit{At: parseTime(f.containers["web"].State.FinishedAt)})
+}
+
+func TestRemovedContainerWaitsASecondForItsEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &entry{Container: inventory.Container{ID: "web", Name: "web"}}
+		s := &connection{Session: new(follow.Session), entries: map[string]*entry{"web": e}}
+		for _, wait := range []time.Duration{0, time.Second - 1} {
+			time.Sleep(wait)
+			if s.missing(e) {
+				t.Fatalf("it was dropped after %v", wait)
+			}
+		}
+		time.Sleep(time.Nanosecond)
+		if !s.missing(e) || len(s.entries) > 0 {
+			t.Error("it is kept after a second")
+		}
+	})
 }

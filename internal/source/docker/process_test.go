@@ -46,3 +46,16 @@ func TestCheckProcess(t *testing.T) {
 		})
 	}
 }
+
+func TestDockerHas30SecondsToReportAnExit(t *testing.T) {
+	gone := time.Now()
+	for after, want := range map[time.Duration]inventory.State{30*time.Second - 1: inventory.Running, 30 * time.Second: inventory.Exited} {
+		e := entry{Container: inventory.Container{State: inventory.Running, PID: 7}}
+		e.checkProcess(inContainer, gone.Add(-time.Hour))
+		e.checkProcess(absent, gone)
+		e.checkProcess(absent, gone.Add(after))
+		if e.State != want {
+			t.Errorf("after %v it is %s, want %s", after, e.State, want)
+		}
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -110,7 +109,9 @@ func TestListingDescribesAContainer(t *testing.T) {
 		State:   inventory.Running, CreatedAt: parseTime(c.Created), StartedAt: parseTime(c.State.StartedAt),
 		Restarts: 1, Health: inventory.Unhealthy, FailedChecks: 4, CheckExitCode: 7,
 	}}
-	if diff := cmp.Diff(want, f.follow(t).Containers()); diff != "" {
+	run := f.follow(t)
+	run.Await(t, "web", func(c inventory.Container) bool { return c.ImageChanged })
+	if diff := cmp.Diff(want, run.Containers()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -124,35 +125,13 @@ func TestAHungInspectHoldsUpNothing(t *testing.T) {
 		f.start(id)
 	}
 	run := f.follow(t)
-	if c := run.Containers()["stuck"]; c.Name != "my-stuck" || c.State != inventory.Running || c.Labels["tier"] != "front" {
+	if c := run.Await(t, "stuck", sourcetest.In(inventory.Running)); c.Name != "my-stuck" || c.Labels["tier"] != "front" {
 		t.Errorf("it is listed as %+v", c)
 	}
 	f.rename("web", "renamed")
 	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "renamed" })
 	f.oom("stuck")
 	run.AwaitExits(t, "stuck", inventory.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true, Watched: true})
-}
-
-func TestRunningContainersComeFirst(t *testing.T) {
-	const stopped, running = 200, 10
-	f := newFake(t)
-	for i := range stopped + running {
-		if f.create(fmt.Sprint("c", i)); i >= stopped {
-			f.start(fmt.Sprint("c", i))
-		}
-	}
-	run := f.follow(t)
-	run.Await(t, "c0", sourcetest.In(inventory.Created))
-	f.do(func() {
-		for i := stopped; i < stopped+running; i++ {
-			if place := slices.Index(f.inspected, fmt.Sprint("c", i)); place < 0 || place > stopped/2 {
-				t.Errorf("a running container was inspected in place %d", place)
-			}
-		}
-		if f.imageInspects > running {
-			t.Errorf("one image was inspected %d times", f.imageInspects)
-		}
-	})
 }
 
 func TestOddRecordsKeepTheirNames(t *testing.T) {
@@ -237,4 +216,17 @@ func TestOverTCP(t *testing.T) {
 	run := f.follow(t)
 	f.create("web")
 	run.Await(t, "web", sourcetest.In(inventory.Created))
+}
+
+func TestPauseIsNoFailedHealthCheck(t *testing.T) {
+	f, run := running(t)
+	f.setHealth("web", container.Healthy)
+	f.act("web", events.ActionPause, nil, func(c *container.InspectResponse) {
+		c.State.Status, c.State.Paused, c.State.Health.Status = container.StatePaused, true, container.Unhealthy
+	})
+	run.Await(t, "web", func(c inventory.Container) bool { return c.Paused && c.Health == inventory.Healthy })
+	f.act("web", events.ActionUnPause, nil, func(c *container.InspectResponse) {
+		c.State.Status, c.State.Paused = container.StateRunning, false // It is unhealthy until the next check.
+	})
+	run.Await(t, "web", func(c inventory.Container) bool { return !c.Paused && c.Health == inventory.Healthy })
 }

@@ -84,8 +84,19 @@ func (f *fake) write(name, content string) {
 	f.check(os.Rename(f.root+"/new", f.root+name))
 }
 
+func (f *fake) writtenAt(name string) time.Time {
+	info, err := os.Stat(f.root + name)
+	f.check(err)
+	return info.ModTime()
+}
+
 // follow starts a source. Unless it has events, it learns of changes only by its watcher's Rescan.
 func (f *fake) follow(hasEvents bool) (*sourcetest.Run, *follow.Watcher) {
+	watcher := f.watch(hasEvents)
+	return sourcetest.Follow(f.t, inventory.Podman, f.source(watcher)), watcher
+}
+
+func (f *fake) watch(hasEvents bool) *follow.Watcher {
 	cgroups, err := cgroupfs.Open(f.root + "/sys/fs/cgroup")
 	f.check(err)
 	watcher, err := follow.NewWatcher(cgroups)
@@ -100,10 +111,14 @@ func (f *fake) follow(hasEvents bool) (*sourcetest.Run, *follow.Watcher) {
 		running.Wait()
 		watcher.Run(ctx) // It closes the watcher.
 	})
-	return sourcetest.Follow(f.t, inventory.Podman, New(follow.Socket{Runtime: inventory.Podman, Address: f.root + "/socket"}, follow.Options{
+	return watcher
+}
+
+func (f *fake) source(watcher *follow.Watcher) inventory.Source {
+	return New(follow.Socket{Runtime: inventory.Podman, Address: f.root + "/socket"}, follow.Options{
 		Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher,
 		Paths: linux.Paths{Rootfs: f.root, Procfs: f.root + "/proc"}, User: f.user,
-	})), watcher
+	})
 }
 
 // change changes a container, and then writes the store's list.

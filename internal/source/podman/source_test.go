@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"container_exporter/internal/source/sourcetest"
@@ -27,14 +27,15 @@ func TestFilesDescribeAContainer(t *testing.T) {
 	run, _ := f.follow(true)
 	want := inventory.Container{
 		Runtime: inventory.Podman, ID: web, Name: "web", Image: "app:1", ImageChanged: true, Env: map[string]string{"app_mode": "fast"},
-		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: inventory.Running, CreatedAt: f.containers[web].Created, StartedAt: time.Now(),
-		Health: inventory.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
+		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: inventory.Running, CreatedAt: f.containers[web].Created,
+		StartedAt: f.writtenAt(path.Join(runDir, web, "userdata/pidfile")),
+		Health:    inventory.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
 	}
 	if f.user.UID != 0 {
 		want.Namespace, want.User, want.UID = f.user.UID.String(), f.user.Name, uint32(f.user.UID)
 	}
 	got := run.Await(t, web, func(c inventory.Container) bool { return c.Health != inventory.NoCheck })
-	if diff := cmp.Diff(want, got, cmpopts.EquateApproxTime(time.Minute)); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if err := run.Endpoint().Limitation; !errors.Is(err, fs.ErrNotExist) {
@@ -44,7 +45,7 @@ func TestFilesDescribeAContainer(t *testing.T) {
 	f.setHealth(web, inventory.Healthy)
 	run.Await(t, web, func(c inventory.Container) bool { return c.Health == inventory.Healthy })
 	f.exit(web, 3)
-	run.AwaitExits(t, web, inventory.Exit{Code: 3, At: time.Now()})
+	run.AwaitExits(t, web, inventory.Exit{Code: 3, At: f.writtenAt(exits + "/" + web)})
 	f.start(web)
 	run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == 1 })
 }
@@ -174,7 +175,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			if mayList {
 				actions["list"] = func() {
 					watcher.Rescan()
-					run.ListOnce(t)
+					run.ListAgain(t)
 				}
 			} else {
 				delete(actions, "rename")

@@ -64,7 +64,7 @@ func (s *Events[E]) Faults(loss Loss) Actions {
 func (r *Run) AwaitSameAs(t T, fresh *Run, loss Loss, present func(*inventory.Container) bool) {
 	t.Helper()
 	if loss == SilentLoss {
-		r.ListOnce(t)
+		r.ListAgain(t)
 	}
 	presentOf := func(run *Run) map[string]inventory.Container {
 		all := map[string]inventory.Container{}

@@ -145,8 +145,8 @@ func (r *Run) Reconcile() error {
 	return reconciler.Reconcile(context.Background(), nil)
 }
 
-// ListOnce completes exactly one Reconcile, as soon as the source is connected.
-func (r *Run) ListOnce(t T) {
+// ListAgain completes exactly one Reconcile, as soon as the source is connected.
+func (r *Run) ListAgain(t T) {
 	t.Helper()
 	Eventually(t, r.Reconcile)
 }
@@ -192,13 +192,18 @@ func (r *Run) AwaitGone(t T, name string) {
 	})
 }
 
-// AwaitExits waits until exactly these exits of a container have been reported, each as
-// it was last told.
+// AwaitExits waits until exactly these exits of a container have been reported, each as it was
+// last told. Leave At zero where a read and an event race to give it.
 func (r *Run) AwaitExits(t T, id string, want ...inventory.Exit) {
 	t.Helper()
-	// A read and an event give one exit slightly different times, and either may come first.
 	Eventually(t, func() error {
-		if diff := cmp.Diff(want, r.exits(id), cmpopts.EquateApproxTime(time.Second), cmpopts.IgnoreFields(inventory.Exit{}, "StartedAt")); diff != "" {
+		got := r.exits(id)
+		for i := range min(len(got), len(want)) {
+			if want[i].At.IsZero() {
+				got[i].At = time.Time{}
+			}
+		}
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(inventory.Exit{}, "StartedAt")); diff != "" {
 			return fmt.Errorf("the exits of %s (-want +got):\n%s", id, diff)
 		}
 		return nil
@@ -225,6 +230,9 @@ func (r *Run) History(id string) []*inventory.Container {
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.history), func(c *inventory.Container) bool { return c.ID != id })
 }
+
+// HasExit is a condition for [Run.Await].
+func HasExit(c inventory.Container) bool { return c.Exit != nil }
 
 // In returns a condition for [Run.Await].
 func In(state inventory.State) func(inventory.Container) bool {

@@ -33,11 +33,3 @@ func (r *Run) AwaitExactly(t T, names ...string) {
 		return nil
 	})
 }
-
-// ListAgain is [Run.Reconcile] for a source that is connected.
-func (r *Run) ListAgain(t T) {
-	t.Helper()
-	if err := r.Reconcile(); err != nil {
-		t.Fatal(err)
-	}
-}

@@ -1,0 +1,94 @@
+package cri
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+var app = idOf(1)
+
+func TestStatusDescribesAnAttempt(t *testing.T) {
+	f := newFake(t)
+	f.create(app)
+	f.change(app, func(c *runtimeapi.ContainerStatus) { c.Metadata.Attempt, c.Image.UserSpecifiedImage = 3, "app:stable" })
+	c := f.follow(t).Await(t, app, sourcetest.In(inventory.Created))
+	if c.Restarts != 3 || c.Name != "k8s_app_web_shop_u_3" || c.Labels[inventory.LabelRestartCount] != "3" || c.Image != "docker.io/library/app:stable" {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestRecordIsAwaitedThatLagsBehindItsCgroup(t *testing.T) {
+	f := newFake(t)
+	f.watchCgroups()
+	run := f.follow(t)
+	f.create(app)
+	run.Await(t, app, sourcetest.In(inventory.Created))
+	f.start(app)
+	run.Await(t, app, sourcetest.In(inventory.Running))
+
+	// The new PID shows when the source has read the record that still says "running".
+	f.do(func() { f.Containers[app].Info["info"] = `{"pid": 8}` })
+	f.removeCgroup(app)
+	run.Await(t, app, func(c inventory.Container) bool { return c.PID == 8 })
+	run.AwaitExits(t, app, inventory.Exit{Code: 3, At: f.exit(app, 3)})
+}
+
+func TestContainerThatNeverStartedSaysSo(t *testing.T) {
+	f := newFake(t)
+	f.create(app)
+	f.change(app, func(c *runtimeapi.ContainerStatus) { c.Message = "no such file" })
+	at := f.exit(app, 128)
+	f.follow(t).AwaitExits(t, app, inventory.Exit{Code: 128, At: at, NotStarted: true, Message: "no such file"})
+}
+
+func TestOneListingFindsThatSandboxesHaveStopped(t *testing.T) {
+	f := newFake(t)
+	run := f.follow(t)
+	f.do(func() {
+		for _, sandbox := range f.Sandboxes {
+			sandbox.Status.State = runtimeapi.PodSandboxState_SANDBOX_NOTREADY
+		}
+	})
+	run.ListAgain(t)
+	for id := range f.Sandboxes {
+		run.Await(t, id, sourcetest.In(inventory.Unknown))
+	}
+}
+
+func TestMovedTagShows(t *testing.T) {
+	f := newFake(t)
+	f.create(app)
+	f.start(app)
+	f.do(func() { f.tags = map[string]string{appTag: "sha256:v2"} })
+	run := f.follow(t)
+	run.Await(t, app, func(c inventory.Container) bool { return c.ImageChanged })
+	f.do(func() { f.tags[appTag] = "sha256:v1" })
+	for range (len(run.Containers()) + sourcetest.ReadInFull - 1) / sourcetest.ReadInFull { // Each has its turn.
+		run.ListAgain(t)
+	}
+	run.Await(t, app, func(c inventory.Container) bool { return !c.ImageChanged })
+}
+
+func TestCallEndsAfter10Seconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		hung := func(ctx context.Context, _ string, _, _ any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
+			<-ctx.Done()
+			return status.FromContextError(ctx.Err()).Err()
+		}
+		err := callWithDeadline(t.Context(), "", nil, nil, nil, hung)
+		if !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != 10*time.Second {
+			t.Errorf("after %v: %v", time.Since(began), err)
+		}
+	})
+}

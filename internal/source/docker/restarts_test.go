@@ -1,0 +1,61 @@
+package docker
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
+
+	"container_exporter/inventory"
+)
+
+func hasRestarts(count int) func(inventory.Container) bool {
+	return func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == count }
+}
+
+func TestRestartByHandIsCounted(t *testing.T) {
+	f, run := running(t)
+	f.die("web", 0, false)
+	f.start("web")
+	f.act("web", events.ActionRestart, nil, nil)
+	run.Await(t, "web", hasRestarts(1))
+}
+
+func TestRestartsDoNotFallWhenDockerCountsAnew(t *testing.T) {
+	f, run := running(t)
+	for range 2 {
+		f.die("web", 1, true)
+		f.start("web")
+	}
+	run.Await(t, "web", hasRestarts(2))
+	f.die("web", 0, false)
+	f.do(func() { f.containers["web"].RestartCount = 0 }) // A start by hand does so.
+	f.start("web")
+	f.die("web", 1, true)
+	f.start("web")
+	run.Await(t, "web", hasRestarts(3))
+}
+
+func TestSwarmSlotCountsItsEarlierTasks(t *testing.T) {
+	f := newFake(t)
+	run := f.follow(t)
+	startTask := func(id string, slot, wantRestarts int) {
+		t.Helper()
+		f.events.Hold()
+		f.create(id)
+		f.act(id, events.ActionUpdate, nil, func(c *container.InspectResponse) {
+			c.Config.Labels = map[string]string{inventory.LabelSwarmTaskID: id, inventory.LabelSwarmTaskName: fmt.Sprintf("shop.%d.%s", slot, id)}
+		})
+		f.start(id)
+		f.events.Release(nil)
+		run.Await(t, id, hasRestarts(wantRestarts))
+	}
+	startTask("a", 1, 0)
+	f.die("a", 1, false)
+	startTask("b", 1, 1)
+	f.die("b", 1, false)
+	f.destroy("a")
+	startTask("c", 1, 2)
+	startTask("d", 2, 0)
+}

@@ -1,0 +1,98 @@
+package podman
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"container_exporter/internal/source/sourcetest"
+	"container_exporter/inventory"
+)
+
+func running(t *testing.T, hasSocket bool) (*fake, *sourcetest.Run) {
+	t.Helper()
+	f := newFake(t)
+	if hasSocket {
+		f.serve()
+	}
+	f.create(web, "web")
+	f.start(web)
+	run, _ := f.follow(true)
+	run.Await(t, web, sourcetest.In(inventory.Running))
+	return f, run
+}
+
+func TestConmonTellsOfAnOOMKill(t *testing.T) {
+	f, run := running(t, false)
+	f.write(f.containers[web].StaticDir+"/oom", "")
+	f.exit(web, 137)
+	run.AwaitExits(t, web, inventory.Exit{Code: 137, At: f.writtenAt(exits + "/" + web), OOMKilled: true})
+}
+
+func TestExitWithoutItsFileHasNoCode(t *testing.T) {
+	f, run := running(t, false)
+	f.check(os.RemoveAll(fmt.Sprint(f.root, "/proc/", f.lastPID)))
+	f.check(os.RemoveAll(f.root + "/sys/fs/cgroup" + f.containers[web].cgroup))
+	run.AwaitExits(t, web, inventory.Exit{Code: inventory.NoExitCode})
+}
+
+func TestCrashIsNoStop(t *testing.T) {
+	f, run := running(t, true)
+	f.exit(web, 3)
+	run.AwaitExits(t, web, inventory.Exit{Code: 3, Watched: true})
+}
+
+func TestKillExplainsAnExitWithin10Seconds(t *testing.T) {
+	died := event{Action: "died", TimeNano: time.Now().UnixNano()}
+	died.Actor.Attributes = map[string]string{"containerExitCode": "1"}
+	for delay, want := range map[time.Duration]bool{10*time.Second - 1: true, 10 * time.Second: false} {
+		var log runLog
+		log.add(event{Action: "kill", TimeNano: died.TimeNano - delay.Nanoseconds()})
+		log.add(died)
+		if log.found.Requested != want {
+			t.Errorf("%v after a kill, the exit is %+v", delay, log.found.Exit)
+		}
+	}
+}
+
+func TestSocketTellsOfAnEndFromBeforeWeStarted(t *testing.T) {
+	ended := time.Now().Add(-time.Hour).UTC()
+	started := ended.Add(-time.Minute)
+	for name, c := range map[string]struct {
+		state state
+		want  inventory.Exit
+	}{
+		"a crash":        {state{Status: "exited", ExitCode: 3, StartedAt: started, FinishedAt: ended}, inventory.Exit{Code: 3, At: ended}},
+		"a stop":         {state{Status: "exited", ExitCode: 143, StoppedByUser: true, StartedAt: started, FinishedAt: ended}, inventory.Exit{Code: 143, At: ended, Requested: true}},
+		"an OOM kill":    {state{Status: "exited", ExitCode: 137, OOMKilled: true, StartedAt: started, FinishedAt: ended}, inventory.Exit{Code: 137, At: ended, OOMKilled: true}},
+		"a failed start": {state{Status: "created", Error: "no such file"}, inventory.Exit{Code: inventory.NoExitCode, NotStarted: true, Message: "no such file"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t)
+			f.create(web, "web")
+			f.containers[web].State, f.containers[web].RestartCount = &c.state, 2
+			f.serve()
+			run, _ := f.follow(false)
+			run.AwaitExits(t, web, c.want)
+			run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Restarts == 2 })
+		})
+	}
+}
+
+func TestPauseShows(t *testing.T) {
+	f, run := running(t, false)
+	f.write("/sys/fs/cgroup"+f.containers[web].cgroup+"/container/cgroup.events", "frozen 1\n")
+	run.ListAgain(t)
+	run.Await(t, web, func(c inventory.Container) bool { return c.Paused })
+}
+
+func TestMonitorOfAnExecIsNotTheContainers(t *testing.T) {
+	args := []string{"conmon", "-c", web, "-n", "web"}
+	for want, more := range map[bool][]string{true: {"--exit-command", "podman", "-e"}, false: {"-e"}} {
+		if _, got := parseConmon(slices.Concat(args, more)); got != want {
+			t.Errorf("with %q: %v", more, got)
+		}
+	}
+}

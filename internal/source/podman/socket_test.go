@@ -1,0 +1,42 @@
+package podman
+
+import (
+	"context"
+	"log/slog"
+	"net/http/httptrace"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"container_exporter/inventory"
+)
+
+func TestContainerIsServedWithoutLabelsAfter10SecondsOfSilence(t *testing.T) {
+	f := newFake(t)
+	f.serve()
+	f.create(web, "web")
+	f.start(web)
+	watcher := f.watch(false)
+	synctest.Test(t, func(t *testing.T) {
+		// The fake clock stands still while a real socket is read, so the silence begins before the dial.
+		ctx, stop := context.WithCancel(t.Context())
+		hung := &httptrace.ClientTrace{ConnectStart: func(_, _ string) { <-ctx.Done() }}
+		inv := inventory.New(slog.New(slog.DiscardHandler))
+		inv.Follow(httptrace.WithClientTrace(ctx, hung), inventory.Podman, "fake", f.source(watcher))
+		defer inv.Wait()
+		defer stop()
+		isServed := func() bool {
+			synctest.Wait()
+			all := inv.View().Containers()
+			return len(all) == 1 && all[0].State == inventory.Running && all[0].Name == "web"
+		}
+		time.Sleep(10*time.Second - 1)
+		if isServed() {
+			t.Error("it is served while its labels may still come")
+		}
+		time.Sleep(time.Nanosecond)
+		if !isServed() {
+			t.Error("it is not served after 10 s")
+		}
+	})
+}
