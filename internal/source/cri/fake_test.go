@@ -73,6 +73,8 @@ type fake struct {
 	answers
 	// tags has the image that each name points to.
 	tags map[string]string
+	// beforeSandboxStatus is called without the lock, if it is set before the source starts.
+	beforeSandboxStatus func()
 }
 
 func newFake(t sourcetest.T) *fake {
@@ -125,6 +127,9 @@ func (f *fake) ListContainers(context.Context, *runtimeapi.ListContainersRequest
 }
 
 func (f *fake) PodSandboxStatus(_ context.Context, r *runtimeapi.PodSandboxStatusRequest) (*runtimeapi.PodSandboxStatusResponse, error) {
+	if f.beforeSandboxStatus != nil {
+		f.beforeSandboxStatus()
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return answer(f.Sandboxes, r.GetPodSandboxId())

@@ -52,7 +52,13 @@ func (f *fake) change(id string, change func(*runtimeapi.ContainerStatus)) {
 
 // create makes the cgroup before the record, as CRI-O does.
 func (f *fake) create(id string) {
-	check(f.t, os.Mkdir(f.cgroupDir(id), 0o755))
+	f.makeCgroup(id)
+	f.addRecord(id)
+}
+
+func (f *fake) makeCgroup(id string) { check(f.t, os.Mkdir(f.cgroupDir(id), 0o755)) }
+
+func (f *fake) addRecord(id string) {
 	f.do(func() {
 		f.Containers[id] = &runtimeapi.ContainerStatusResponse{
 			Info: map[string]string{"info": `{"pid": 7}`},

@@ -49,7 +49,8 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	switch {
 	case s.entries[key.ID] != e:
 		return true
-	case status.Code(err) == codes.NotFound && (e.Name != "" || !isRecent || e.cgroupGone):
+	// A cgroup that went during the call may have had its record made since the answer.
+	case status.Code(err) == codes.NotFound && (e.Name != "" || !isRecent || read.cgroupGone):
 		s.Forget(key)
 		return true
 	case err != nil:

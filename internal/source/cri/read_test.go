@@ -3,6 +3,7 @@ package cri
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,6 +42,28 @@ func TestRecordIsAwaitedThatLagsBehindItsCgroup(t *testing.T) {
 	f.removeCgroup(app)
 	run.Await(t, app, func(c inventory.Container) bool { return c.PID == 8 })
 	run.AwaitExits(t, app, inventory.Exit{Code: 3, At: f.exit(app, 3)})
+}
+
+func TestRunThatPassesDuringOneReadIsFound(t *testing.T) {
+	f := newFake(t)
+	clear(f.Sandboxes)
+	// The source asks for a sandbox once it has been told that there is no such container.
+	asked, ended := make(chan struct{}), make(chan struct{})
+	f.beforeSandboxStatus = sync.OnceFunc(func() {
+		close(asked)
+		<-ended
+	})
+	f.watchCgroups()
+	run := f.follow(t)
+	f.makeCgroup(app)
+	<-asked
+	f.addRecord(app)
+	f.start(app)
+	at := f.exit(app, 3)
+	f.removeCgroup(app)
+	f.watcher.Rescan()
+	close(ended)
+	run.AwaitExits(t, app, inventory.Exit{Code: 3, At: at})
 }
 
 func TestContainerThatNeverStartedSaysSo(t *testing.T) {
