@@ -70,7 +70,9 @@ func TestKillWindowGrowsWithMemory(t *testing.T) {
 }
 
 func TestOwnCountOfNoKillOutweighsAnEvent(t *testing.T) {
-	inRunningWorld(t, inventory.Docker, func(t *testing.T, w *world) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(true, inventory.Docker)
+		w.start()
 		w.reportKill() // It was in another container under the same limit.
 		w.exit(byItself, 137)
 		w.deliverAll()

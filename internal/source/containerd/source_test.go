@@ -261,3 +261,5 @@ func TestFollowNamesAnAbsentSocket(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestPingAsksTheRuntime(t *testing.T) { newFake(t).follow(t).CheckPing(t) }

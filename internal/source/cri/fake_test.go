@@ -96,6 +96,10 @@ func (f *fake) follow(t sourcetest.T) *sourcetest.Run {
 	return sourcetest.Follow(t, inventory.CRIO, New(f.socket, options))
 }
 
+func (*fake) Version(context.Context, *runtimeapi.VersionRequest) (*runtimeapi.VersionResponse, error) {
+	return &runtimeapi.VersionResponse{}, nil
+}
+
 func (f *fake) ImageStatus(_ context.Context, r *runtimeapi.ImageStatusRequest) (*runtimeapi.ImageStatusResponse, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -74,3 +74,5 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 		run.AwaitSameAs(t, f.follow(t), loss, func(*inventory.Container) bool { return true })
 	})
 }
+
+func TestPingAsksTheRuntime(t *testing.T) { newFake(t).follow(t).CheckPing(t) }

@@ -230,3 +230,5 @@ func TestPauseIsNoFailedHealthCheck(t *testing.T) {
 	})
 	run.Await(t, "web", func(c inventory.Container) bool { return !c.Paused && c.Health == inventory.Healthy })
 }
+
+func TestPingAsksTheRuntime(t *testing.T) { newFake(t).follow(t).CheckPing(t) }

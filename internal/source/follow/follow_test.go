@@ -2,10 +2,13 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
+	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -318,8 +321,26 @@ func TestSlowContainerHoldsBackOthersNamesForASecond(t *testing.T) {
 		r.readTakes["c0"] = time.Hour
 		inv := r.follow(t, linux.User{})
 		pass(time.Second)
-		if got := len(inv.View().Containers()); got != 2 {
-			t.Errorf("%d containers are known", got)
+		if got := len(inv.View().Containers()); got != 2 || isUp(inv) {
+			t.Errorf("%d containers are known, and complete is %v", got, isUp(inv))
+		}
+		pass(11 * time.Second)
+		if !isUp(inv) {
+			t.Error("the listing still waits for it")
+		}
+	})
+}
+
+func TestListingEndsAfter30Seconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hung := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			<-t.Context().Done()
+			return nil, net.ErrClosed
+		}}
+		began := time.Now()
+		err := List(t.Context(), &REST{client: http.Client{Transport: hung}}, "/containers/json", nil, func(struct{}) {})
+		if !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != 30*time.Second {
+			t.Errorf("after %v: %v", time.Since(began), err)
 		}
 	})
 }

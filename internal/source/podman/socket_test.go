@@ -15,7 +15,6 @@ func TestContainerIsServedWithoutLabelsAfter10SecondsOfSilence(t *testing.T) {
 	f := newFake(t)
 	f.serve()
 	f.create(web, "web")
-	f.start(web)
 	watcher := f.watch(false)
 	synctest.Test(t, func(t *testing.T) {
 		// The fake clock stands still while a real socket is read, so the silence begins before the dial.
@@ -25,6 +24,9 @@ func TestContainerIsServedWithoutLabelsAfter10SecondsOfSilence(t *testing.T) {
 		inv.Follow(httptrace.WithClientTrace(ctx, hung), inventory.Podman, "fake", f.source(watcher))
 		defer inv.Wait()
 		defer stop()
+		time.Sleep(time.Minute) // The first listing has given up.
+		f.start(web)
+		watcher.Rescan()
 		isServed := func() bool {
 			synctest.Wait()
 			all := inv.View().Containers()

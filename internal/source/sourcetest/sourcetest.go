@@ -151,6 +151,23 @@ func (r *Run) ListAgain(t T) {
 	Eventually(t, r.Reconcile)
 }
 
+// CheckPing checks that a ping is answered, and fails once its time is up. Only so is a hung runtime noticed.
+func (r *Run) CheckPing(t T) {
+	t.Helper()
+	pinger, ok := r.source.(inventory.Pinger)
+	if !ok {
+		t.Fatal("the source cannot be pinged")
+	}
+	if err := pinger.Ping(context.Background()); err != nil {
+		t.Fatal(err)
+	}
+	late, cancel := context.WithDeadline(context.Background(), time.Now())
+	defer cancel()
+	if pinger.Ping(late) == nil {
+		t.Fatal("a ping with no answer succeeds")
+	}
+}
+
 // Endpoint returns the state of the source.
 func (r *Run) Endpoint() inventory.Endpoint { return r.inventory.View().Endpoints()[0] }
 
