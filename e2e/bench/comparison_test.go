@@ -72,18 +72,6 @@ func (c comparison) awaitNames(t *testing.T, s *subject) {
 	})
 }
 
-// pair is one program with its defaults, and tuned.
-type pair struct{ usual, tuned *subject }
-
-func (p pair) both() []*subject { return []*subject{p.usual, p.tuned} }
-
-func (c comparison) startPair(t *testing.T, name, program string) pair {
-	t.Helper()
-	usual, _ := c.startNamed(t, name, program)
-	tuned, _ := c.startNamed(t, name+", tuned", program, tunedFlags...)
-	return pair{usual, tuned}
-}
-
 // measure warms the subjects up, and then takes the cost of each.
 func (c comparison) measure(t *testing.T, subjects []*subject, floor *floor) {
 	t.Helper()

@@ -19,28 +19,12 @@ func TestQuietNode(t *testing.T) {
 		// Where nothing changes, an exporter lists containerd's records once in five minutes.
 		const listingPeriod, copies = 5 * time.Minute, 10
 		c := comparison{containers: 2 * pods}
-		ours := c.startPair(t, "container_exporter", lab.Binary(t))
-		subjects := ours.both()
-		var theirs pair
-		if hasPeer() {
-			theirs = c.startPair(t, "cAdvisor", lab.Peer(t))
-			subjects = append(subjects, theirs.both()...)
-		}
-		floor := floorOf(t, ours.usual)
-		c.measure(t, subjects, floor)
-		killAll(subjects)
+		p := c.measurePairs(t)
 
 		stopKubelet(t)
-		beside := c.daemonsUseBeside(t, ours.usual, copies, listingPeriod)
-		ours.usual.cost.caused = causedByOne(beside, daemonsUseAlone(t, 3*interval), copies)
-		ours.tuned.cost.caused = ours.usual.cost.caused // Its flags change no call.
-
-		costTable(t, subjects, floor).print(t)
-		if hasPeer() {
-			targets := newTargets()
-			targets.comparePairs(ours, theirs, quietGoal)
-			targets.print(t)
-		}
+		beside := c.daemonsUseBeside(t, p.ours.usual, copies, listingPeriod)
+		p.setCausedByOurs(causedByOne(beside, daemonsUseAlone(t, 3*interval), copies))
+		p.print(t, quietGoal)
 	})
 }
 

@@ -36,11 +36,6 @@ var (
 	quietGoal   = goal{usual: divisors{80, 6, 15}, tuned: divisors{19, 2.6, 12}}
 )
 
-func (tb *table) comparePairs(ours, theirs pair, targets goal) {
-	tb.compare(ours.usual, theirs.usual, targets.usual)
-	tb.compare(ours.tuned, theirs.tuned, targets.tuned)
-}
-
 func (tb *table) compare(ours, theirs *subject, targets divisors) {
 	tb.target("CPU / "+theirs.name, ms(ours.cost.allCPU())/ms(theirs.cost.allCPU()), 1/targets.cpu, asFraction)
 	tb.target("anonymous and kernel memory / "+theirs.name, ours.cost.memory()/theirs.cost.memory(), 1/targets.memory, asFraction)

@@ -19,21 +19,10 @@ import (
 // TestCgroupV2 is emulated, so that only its ratios mean anything. It has as many quiet pods as the guest
 // can keep up with, and leaves out what is caused in containerd.
 func TestCgroupV2(t *testing.T) {
-	lab.Peer(t)
 	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
 		pods := setting("LAB_PODS", 25)
 		startPlainPods(t, pods)
-		c := comparison{containers: 2 * pods}
-		ours := c.startPair(t, "container_exporter", lab.Binary(t))
-		theirs := c.startPair(t, "cAdvisor", lab.Peer(t))
-		subjects := slices.Concat(ours.both(), theirs.both())
-		floor := floorOf(t, ours.usual)
-		c.measure(t, subjects, floor)
-
-		costTable(t, subjects, floor).print(t)
-		targets := newTargets()
-		targets.comparePairs(ours, theirs, quietGoal)
-		targets.print(t)
+		comparison{containers: 2 * pods}.measurePairs(t).print(t, quietGoal)
 	})
 }
 

@@ -53,34 +53,19 @@ func compareAtWork(t *testing.T, c comparison) {
 	t.Helper()
 	const window = 3 * interval
 	const exporterCopies, tunedPeerCopies = 20, 3
-	ours := c.startPair(t, "container_exporter", lab.Binary(t))
-	subjects := ours.both()
-	var theirs pair
-	if hasPeer() {
-		theirs = c.startPair(t, "cAdvisor", lab.Peer(t))
-		subjects = append(subjects, theirs.both()...)
-	}
-	floor := floorOf(t, ours.usual)
-	c.measure(t, subjects, floor)
-	killAll(subjects)
+	p := c.measurePairs(t)
 
 	// The daemons' own use drifts, so it is taken before and after the figure that needs it most.
 	aloneBefore := daemonsUseAlone(t, window)
-	beside := c.daemonsUseBeside(t, ours.usual, exporterCopies, window)
+	beside := c.daemonsUseBeside(t, p.ours.usual, exporterCopies, window)
 	alone := daemonsUseAlone(t, window)
-	ours.usual.cost.caused = causedByOne(beside, (aloneBefore+alone)/2, exporterCopies)
-	ours.tuned.cost.caused = ours.usual.cost.caused // Its flags change no call.
-	if !hasPeer() {
-		costTable(t, subjects, floor).print(t)
-		return
+	p.setCausedByOurs(causedByOne(beside, (aloneBefore+alone)/2, exporterCopies))
+	if hasPeer() {
+		for s, copies := range map[*subject]int{p.theirs.usual: 1, p.theirs.tuned: tunedPeerCopies} {
+			s.cost.caused = causedByOne(c.daemonsUseBeside(t, s, copies, window), alone, copies)
+		}
 	}
-	theirs.usual.cost.caused = causedByOne(c.daemonsUseBeside(t, theirs.usual, 1, window), alone, 1)
-	theirs.tuned.cost.caused = causedByOne(c.daemonsUseBeside(t, theirs.tuned, tunedPeerCopies, window), alone, tunedPeerCopies)
-
-	costTable(t, subjects, floor).print(t)
-	targets := newTargets()
-	targets.comparePairs(ours, theirs, workingGoal)
-	targets.print(t)
+	p.print(t, workingGoal)
 }
 
 const podManifest = `apiVersion: v1

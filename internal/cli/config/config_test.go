@@ -162,8 +162,18 @@ func TestHelpAndVersion(t *testing.T) {
 	}
 }
 
+// expectRefusals takes command lines, each with a part of its error.
+func expectRefusals(t *testing.T, refusals map[string]string) {
+	t.Helper()
+	for line, want := range refusals {
+		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", line, err, want)
+		}
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
-	for line, want := range map[string]string{
+	expectRefusals(t, map[string]string{
 		"--colour":                        `unknown flag "--colour"; see container_exporter --help`,
 		"--no-collector.diskio":           "--help",
 		"--disable_metrics=percpu,netwrk": "the groups are cpu, percpu, memory",
@@ -194,15 +204,11 @@ func TestMistakesAreNamed(t *testing.T) {
 		"-storage_driver=influxdb":        "remote write",
 		"-http_auth_file /etc/htpasswd":   "--web.config.file",
 		"-docker-tls":                     "--docker.address",
-	} {
-		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", line, err, want)
-		}
-	}
+	})
 }
 
 func TestValuesThatCouldHaveNoEffectAreRefused(t *testing.T) {
-	for line, want := range map[string]string{
+	expectRefusals(t, map[string]string{
 		"--peaks.interval=0":                                    "--peaks.interval (0s) is too short",
 		"--collector.peaks --peaks.interval=-1s":                "give 100ms or more",
 		"--peaks.window=0":                                      "--peaks.window (0s) is shorter",
@@ -222,11 +228,7 @@ func TestValuesThatCouldHaveNoEffectAreRefused(t *testing.T) {
 		"--docker.address=/run/user/*/docker.sock":              "--docker.address takes no pattern",
 		"--containerd.namespace=*":                              "--containerd.namespace takes no pattern",
 		"--network.exclude=^(cali|tunl).*$":                     "is a regular expression",
-	} {
-		if _, err := Parse(split(line), relabel.NewRegistry(), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", line, err, want)
-		}
-	}
+	})
 }
 
 func TestEveryFlagOfCadvisorInEverySpelling(t *testing.T) {
