@@ -165,6 +165,36 @@ func TestRedactHidesAValueByItsShape(t *testing.T) {
 	}
 }
 
+func TestRedactReadsOtherProgramsSettings(t *testing.T) {
+	for _, c := range []struct {
+		key, value string
+		isSecret   bool
+	}{
+		{"caddy.reverse_proxy.header_up", "X-Api-Key sesame", true},
+		{"caddy.reverse_proxy.header_up", "Authorization Token sesame", true},
+		{"caddy.reverse_proxy.header_up", "Host example.test", false},
+		{"REDIS_CONFIG", "maxmemory 1gb\n  requirepass sesame\n", true},
+		{"SETTINGS", "<db><password>sesame</password></db>", true},
+		{"SETTINGS", "<db><port>5432</port></db>", false},
+		{"GITLAB_OMNIBUS_CONFIG", "external_url 'https://example.test'; gitlab_rails['smtp_password'] = 'sesame'", true},
+		{"MYSQL_OPTS", "-uroot -psesame", true},
+		{"CURL_OPTS", "-u admin:sesame", true},
+		{"JAVA_OPTS", "-Xmx512m -p lib", false},
+		{"SFTP_USERS", "ann:sesame:1001", true},
+		{"OTEL_EXPORTER_OTLP_HEADERS", "x-team=sesame", true},
+		{"org.opencontainers.image.title", "Auth Service", false},
+		{"org.opencontainers.image.description", "password manager for teams", false},
+	} {
+		want := c.value
+		if c.isSecret {
+			want = Redacted
+		}
+		if got := Redact(c.key, c.value); got != want {
+			t.Errorf("%s=%q is served as %q, want %q", c.key, c.value, got, want)
+		}
+	}
+}
+
 func TestRedactKeepsTheRestOfAURL(t *testing.T) {
 	for value, want := range map[string]string{
 		"postgres://app:p@ss@db:5432/shop":       "postgres://app:REDACTED@db:5432/shop",

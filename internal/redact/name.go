@@ -13,8 +13,8 @@ var (
 		"cookie", "bearer", "jwt", "mnemonic", "accesscode", "activationcode", "connectionstring",
 		// To know these addresses is to be allowed to use them.
 		"webhook", "hookurl", "pingurl", "notificationurl", "shoutrrr", "appriseurl", "healthchecksuuid",
-		// Caddy takes a DNS provider's token as a bare argument.
-		"tlsdns", "acmedns",
+		// These take a token or a password as a bare argument.
+		"tlsdns", "acmedns", "jaasconfig", "sftpusers", "snmpcommunity", "plexclaim", "otlpheaders",
 	}
 	// secretEndings count as a word or at the end of one, as in MYSQL_PWD and DBPASS.
 	secretEndings = []string{"pass", "pwd", "pw", "key", "keys", "auth", "salt", "psk"}

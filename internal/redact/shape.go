@@ -42,13 +42,27 @@ var (
 // indexSecret returns where the first secret in a text, or its name, begins. Without one, that is
 // the text's length.
 func indexSecret(text string) int {
-	first := min(index(text, "-----BEGIN "), indexHash(text), indexWord(text))
+	return min(index(text, "-----BEGIN "), indexHash(text), indexWord(text), indexPasswordFlag(text))
+}
+
+// indexPasswordFlag finds a program that is given one of the passwordFlags.
+func indexPasswordFlag(text string) int {
+	first := len(text)
 	for _, p := range passwordFlags {
 		if start := index(text, p.program); strings.Contains(text[start:], p.flag) {
 			first = min(first, start)
 		}
 	}
 	return first
+}
+
+// hasPasswordOption finds such a flag among options whose key names the program, as in MYSQL_OPTS.
+func hasPasswordOption(key, options string) bool {
+	if !strings.HasPrefix(options, "-") {
+		return false
+	}
+	command := strings.ToLower(key) + " " + options
+	return indexPasswordFlag(command) < len(command)
 }
 
 func hasSecret(text string) bool { return indexSecret(text) < len(text) }
@@ -123,10 +137,13 @@ func isAuthorization(scheme, after string) bool {
 	return false
 }
 
-// isGivenValue tells whether a word is a name with a value, as in name=x, --name x, {"name": x} and
-// Header(`name`, `x`).
+// isGivenValue tells whether a word is a name with a value, as in name=x, --name x, {"name": x},
+// config['name'] = x, <name>x and Header(`name`, `x`).
 func isGivenValue(before, word, after string) bool {
-	unquoted := strings.TrimLeft(after, quotes)
+	if strings.HasSuffix(before, "<") && strings.HasPrefix(after, ">") {
+		return true
+	}
+	unquoted := strings.TrimLeft(after, quotes+"]")
 	next := strings.TrimLeft(unquoted, spaces)
 	if value, isAssigned := strings.CutPrefix(next, "="); isAssigned {
 		return value != "" && !strings.HasPrefix(value, Placeholder)
@@ -155,6 +172,23 @@ func isGivenValue(before, word, after string) bool {
 func hasSecretField(text string) bool {
 	for start, word := range runs(text, isNameCharacter) {
 		if strings.HasPrefix(text[start+len(word):], ": ") && isSecretName(word) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasSecretDirective finds a line "name value", as in the configurations of Caddy and Redis.
+func hasSecretDirective(text string) bool {
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if value == "" {
+			continue
+		}
+		// A title begins with a capital, and a sentence has more words.
+		isTitle := isUpper(name[0]) && leading(name[1:], isLower) == name[1:]
+		isProse := isTitle || strings.Contains(strings.TrimSpace(value), " ")
+		if name == "Authorization" || !isProse && leading(name, isNameCharacter) == name && isSecretName(name) {
 			return true
 		}
 	}

@@ -54,7 +54,7 @@ func cadvisorFlags() []cadvisorFlag {
 			{"raw_cgroup_prefix_whitelist", valued, flagHonoured, "`--cgroups.prefix` with `--cgroups.containers-only`: as in cAdvisor, it leaves out all other cgroups even without `-docker_only`", cgroupPrefixes},
 			{"disable_root_cgroup_stats", boolean, flagHonoured, "`--no-cgroups.root`", whenTrue("--no-cgroups.root")},
 			{"store_container_labels", boolean, flagHonoured, "if false, `--labels.allow=` with the keys of `-whitelisted_container_labels`", storedLabels},
-			{"whitelisted_container_labels", valued, flagHonoured, "`--labels.allow`; as in cAdvisor, only with `-store_container_labels=false`", whitelistedLabels},
+			{"whitelisted_container_labels", valued, flagHonoured, "`--labels.allow`; as in cAdvisor, only with `-store_container_labels=false`. A key that it lists is not [redacted](label-modes.md#secrets), and neither is a variable whose whole name is in one of the next three", whitelistedLabels},
 			renamed("env_metadata_whitelist", "env.allow"),
 			renamed("docker_env_metadata_whitelist", "docker.env.allow"),
 			renamed("containerd_env_metadata_whitelist", "containerd.env.allow"),
