@@ -3,11 +3,12 @@ package web
 import (
 	"bytes"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -26,9 +27,10 @@ type configFile struct {
 
 	mu sync.Mutex
 	// config is the last valid one, and text what it was parsed from.
-	config   *toolkit.Config
-	text     []byte
-	isFaulty bool
+	config *toolkit.Config
+	text   []byte
+	// fault is why the file is refused, or empty.
+	fault string
 }
 
 // openConfigFile validates a file. Its errors name the fix.
@@ -36,10 +38,6 @@ func openConfigFile(path string, logger *slog.Logger) (*configFile, error) {
 	f := &configFile{path: path, logger: logger}
 	if err := f.update(); err != nil {
 		return nil, fmt.Errorf("--web.config.file %s: %s", path, inOneLine(err))
-	}
-	// A restart must not open what the last process refused.
-	if reflect.ValueOf(*f.config).IsZero() {
-		return nil, fmt.Errorf("--web.config.file %s is empty or sets nothing; restore it, or leave the flag out to serve without TLS and passwords", path)
 	}
 	f.usesTLS = f.config.TLSConfig.IsEnabled()
 	if !f.usesTLS && len(f.config.Users) == 0 {
@@ -53,15 +51,19 @@ func openConfigFile(path string, logger *slog.Logger) (*configFile, error) {
 func (f *configFile) load() (config *toolkit.Config, isCurrent bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	err := f.update()
-	switch {
-	case err != nil && !f.isFaulty:
-		f.logger.Error("Refusing all requests until the web configuration is mended", "file", f.path, "err", inOneLine(err))
-	case err == nil && f.isFaulty:
-		f.logger.Info("The web configuration is mended, and requests are served again", "file", f.path)
+	fault := ""
+	if err := f.update(); err != nil {
+		fault = inOneLine(err)
 	}
-	f.isFaulty = err != nil
-	return f.config, !f.isFaulty
+	switch fault {
+	case f.fault:
+	case "":
+		f.logger.Info("The web configuration is mended, and requests are served again", "file", f.path)
+	default:
+		f.logger.Error("Refusing all requests until the web configuration is mended", "file", f.path, "err", fault)
+	}
+	f.fault = fault
+	return f.config, fault == ""
 }
 
 // update adopts what the file has now, unless that is invalid or has lost a guard.
@@ -82,10 +84,35 @@ func (f *configFile) update() error {
 			return err
 		}
 	}
+	if err := checkNotEmptied(config, text); err != nil {
+		return err
+	}
 	if err := validateConfig(f.path, config); err != nil {
 		return err
 	}
+	if f.config != nil && !f.usesTLS && config.TLSConfig.IsEnabled() {
+		f.logger.Warn("The web configuration now has TLS, which is off until the exporter is restarted", "file", f.path)
+	}
 	f.config, f.text = config, text
+	return nil
+}
+
+// checkNotEmptied refuses a file that has no guard and looks as if it once had, so that a restart
+// does not open what the last process refused. One that has only other settings is meant to be open.
+func checkNotEmptied(config *toolkit.Config, text []byte) error {
+	if len(config.Users) > 0 || config.TLSConfig.IsEnabled() {
+		return nil
+	}
+	var sections yaml.MapSlice
+	if err := yaml.Unmarshal(text, &sections); err != nil {
+		return err
+	}
+	isForAGuard := func(section yaml.MapItem) bool {
+		return section.Key == "basic_auth_users" || section.Key == "tls_server_config"
+	}
+	if len(sections) == 0 || slices.ContainsFunc(sections, isForAGuard) {
+		return errors.New("it is empty, or its users or its TLS settings are; restore it, or leave out --web.config.file to serve without either")
+	}
 	return nil
 }
 
@@ -140,7 +167,7 @@ func UsesTLS(path string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return config.TLSConfig.IsEnabled(), nil
+	return config.TLSConfig.IsEnabled(), checkNotEmptied(config, text)
 }
 
 func parseConfig(path string, text []byte) (*toolkit.Config, error) {

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -135,6 +136,24 @@ func TestDamageIsLoggedOnceAndSoIsItsRepair(t *testing.T) {
 	}
 }
 
+func TestEachNewFaultIsLoggedOnce(t *testing.T) {
+	directory := t.TempDir()
+	var log strings.Builder
+	file, err := openConfigFile(save(t, directory, "web.yml", usersWith(t, "sesame")), slog.New(slog.NewTextHandler(&log, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, damaged := range []string{"", "basic_auth_users:\n  ann: sesame\n"} {
+		save(t, directory, "web.yml", damaged)
+		file.load()
+		file.load()
+	}
+	lines := slices.Collect(strings.Lines(log.String()))
+	if !slices.EqualFunc(lines, []string{"it has lost basic_auth_users", "is not a bcrypt hash"}, strings.Contains) {
+		t.Errorf("got the log:\n%s", &log)
+	}
+}
+
 func TestPasswordsAreAddedAndChangedButNotLost(t *testing.T) {
 	directory := t.TempDir()
 	url, stop := serveUntilReady(t, listenAsSystemd(t), save(t, directory, "web.yml", withoutGuards))
@@ -142,7 +161,7 @@ func TestPasswordsAreAddedAndChangedButNotLost(t *testing.T) {
 		file string
 		want map[string]int // by password
 	}{
-		{"", map[string]int{"": 200}},
+		{withoutGuards, map[string]int{"": 200}},
 		{usersWith(t, "old"), map[string]int{"": 401, "old": 200}},
 		{"", map[string]int{"": 401, "old": 503}},
 		{usersWith(t, "new"), map[string]int{"": 401, "old": 401, "new": 200}},

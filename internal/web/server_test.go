@@ -134,9 +134,11 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 	directory := t.TempDir()
 	save(t, directory, "marked.pem", "\ufeff"+strings.Repeat("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n", 2))
 	for content, want := range map[string]string{
-		"basic_auth_users:\n  ann: sesame\n":                 `the password of "ann" is not a bcrypt hash`,
-		"":                                                   "is empty or sets nothing",
-		"# Who may scrape\nbasic_auth_users:\n":              "is empty or sets nothing",
+		"basic_auth_users:\n  ann: sesame\n":    `the password of "ann" is not a bcrypt hash`,
+		"":                                      "it is empty",
+		"# Who may scrape\nbasic_auth_users:\n": "it is empty",
+		"basic_auth_users: {}\n":                "it is empty",
+		withoutGuards + "basic_auth_users:\n#  ann: x\n":     "it is empty",
 		"basic_auth_user:\n  ann: x\n":                       "line 1: field basic_auth_user not found",
 		"basic_auth_users:\n\tann: x\n":                      "indented with plain spaces",
 		"basic_auth_users:\n  ann:\u00a0x\n":                 "plain spaces",
@@ -152,7 +154,7 @@ func TestFaultyConfigFileIsExplained(t *testing.T) {
 }
 
 // withoutGuards is a valid web configuration that keeps nobody out.
-const withoutGuards = "http_server_config: {headers: {X-Frame-Options: deny}}\n"
+const withoutGuards = "http_server_config: {http2: false}\n"
 
 func TestTokensNeedTLSInTheConfigFile(t *testing.T) {
 	config := Config{Addresses: []string{"127.0.0.1:0"}, File: save(t, t.TempDir(), "web.yml", withoutGuards), Authorizer: tokens{Collector: prometheus.NewRegistry()}}
