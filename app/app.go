@@ -8,6 +8,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
@@ -23,6 +24,7 @@ import (
 	"container_exporter/internal/cli/doctor"
 	"container_exporter/internal/kube"
 	"container_exporter/internal/linux"
+	"container_exporter/internal/linux/descriptors"
 	"container_exporter/internal/redact"
 	"container_exporter/internal/source"
 	"container_exporter/internal/web"
@@ -41,7 +43,7 @@ func Main(modes *relabel.Registry) { os.Exit(cli.Run(os.Args[1:], modes, serve))
 func serve(ctx context.Context, settings *config.Config) error {
 	runtime.GOMAXPROCS(settings.MaxProcs)
 	logger := redact.Logger(promslog.New(&settings.Log))
-	if err := settings.Paths.Check(); err != nil {
+	if err := cmp.Or(descriptors.Check(), settings.Paths.Check()); err != nil {
 		return err
 	}
 	paths := linux.FindPaths(settings.Paths)

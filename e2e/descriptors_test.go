@@ -47,6 +47,13 @@ func TestEveryUseOfDescriptorsAtOnce(t *testing.T) {
 	})
 }
 
+func TestTooLowALimitOnFilesIsRefused(t *testing.T) {
+	_, err := lab.TryWithin(lab.Patience, "prlimit", "--nofile=24", lab.Binary(t), "--web.listen-address="+lab.FreeAddress(t))
+	if !strings.Contains(stderrOf(err), "the limit on open files is 24") {
+		t.Errorf("got %v, want the cause", err)
+	}
+}
+
 // makeEmptyCgroups makes them in the hierarchy of memory.
 func makeEmptyCgroups(t *testing.T, count int) {
 	t.Helper()

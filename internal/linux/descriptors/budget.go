@@ -3,6 +3,7 @@
 package descriptors
 
 import (
+	"fmt"
 	"math"
 
 	"golang.org/x/sys/unix"
@@ -14,13 +15,14 @@ const (
 	fixed = 32
 	// maxBrief covers the files that are open for a moment, of which a deep walk of a directory has most.
 	maxBrief = 512
-	// A scraper, a probe and a person must be able to connect under any limit.
-	minConnections = 4
+	// maxConnections limits the clients' goroutines and buffers too.
 	maxConnections = 512
 	// runtimes is how many runtimes can be slow at the same time within the budget.
 	runtimes = 4
 	// maxRuntimeCalls is far more than a runtime that works ever has in flight.
 	maxRuntimeCalls = 256
+	// minLimit is the lowest under which every use has a share.
+	minLimit = 64
 	// usualLimit is the kernel's default.
 	usualLimit = 1024
 )
@@ -38,24 +40,35 @@ type Budget struct {
 	HeldFiles int
 }
 
-// OfProcess divides the present RLIMIT_NOFILE, which Go raises to the hard limit at the start.
-func OfProcess() Budget {
+// OfProcess divides the present RLIMIT_NOFILE.
+func OfProcess() Budget { return divide(max(processLimit(), minLimit)) }
+
+// Check returns an error if that limit is too low to serve.
+func Check() error {
+	if limit := processLimit(); limit < minLimit {
+		return fmt.Errorf("the limit on open files is %d, and at least %d are needed; raise it with LimitNOFILE=, --ulimit nofile= or ulimit -n", limit, minLimit)
+	}
+	return nil
+}
+
+// processLimit is the soft limit, which Go raises to the hard one at the start.
+func processLimit() int {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return divide(usualLimit)
+		return usualLimit
 	}
-	return divide(int(min(limit.Cur, math.MaxInt32)))
+	return int(min(limit.Cur, math.MaxInt32))
 }
 
 func divide(limit int) Budget {
 	eighth := limit / 8
 	b := Budget{
-		Connections:  max(min(eighth, maxConnections), minConnections),
+		Connections:  min(eighth, maxConnections),
 		ExitWatches:  eighth,
-		RuntimeCalls: max(min(eighth/runtimes, maxRuntimeCalls), 1),
+		RuntimeCalls: min(eighth/runtimes, maxRuntimeCalls),
 	}
 	brief := min(eighth, maxBrief)
 	taken := fixed + brief + b.Connections + b.ExitWatches + runtimes*b.RuntimeCalls
-	b.HeldFiles = max(limit-taken, 0)
+	b.HeldFiles = limit - taken
 	return b
 }

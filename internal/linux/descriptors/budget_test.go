@@ -19,12 +19,12 @@ func TestBudgetOfUsualLimits(t *testing.T) {
 
 func TestAllUsesTogetherLeaveRoom(t *testing.T) {
 	limits := []int{math.MaxInt32}
-	for limit := 64; limit <= 70_000; limit++ {
+	for limit := minLimit; limit <= 70_000; limit++ {
 		limits = append(limits, limit)
 	}
 	for _, limit := range limits {
 		b := divide(limit)
-		if left := limit - b.Connections - b.ExitWatches - runtimes*b.RuntimeCalls - b.HeldFiles; left <= fixed {
+		if left := limit - b.Connections - b.ExitWatches - runtimes*b.RuntimeCalls - b.HeldFiles; left <= fixed || b.HeldFiles < 0 || b.RuntimeCalls == 0 {
 			t.Fatalf("of %d files, %+v leaves %d", limit, b, left)
 		}
 	}
