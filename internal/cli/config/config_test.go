@@ -99,6 +99,7 @@ func TestGroups(t *testing.T) {
 		"--collector.disable-defaults --peaks.interval=2s":                              "peaks",
 		"-enable_metrics=cpu --peaks.window=5m":                                         "cpu health peaks resources",
 		"--collector.disable-defaults --disk.measure-bind-mounts=/srv/* --resource=a=1": "disk resources",
+		"--collector.disable-defaults --no-collector.disk --disk.measure-bind-mounts=":  "",
 		"-enable_metrics=cpu,tcp -disable_metrics=cpu":                                  "cpu health resources tcp",
 		"-enable_metrics=cpu,disk --no-collector.disk":                                  "cpu health resources",
 		"-docker_only=true --housekeeping_interval=30s --disable_metrics=percpu,sched,tcp,udp,disk,diskIO,accelerator,hugetlb,referenced_memory,cpu_topology,resctrl": "advtcp cpu cpuset health memory memory_numa network oom_event pressure process resources",
@@ -223,12 +224,25 @@ func TestValuesThatCouldHaveNoEffectAreRefused(t *testing.T) {
 		"--cgroups.prefix=/system.slice/*.service":              "has a * before its end",
 		"--cgroups.prefix=/sys/fs/cgroup/system.slice":          "as the label id has it",
 		"--labels.allow=*.team":                                 "--labels.allow: \"*.team\" has a * before its end",
+		"--network.exclude=cali.*":                              "is a regular expression",
+		"--labels.allow=.*":                                     "is a regular expression",
+		"--labels.allow=^com.docker.*":                          "is a regular expression",
+		"--env.allow=APP_.*":                                    "is a regular expression",
+		"--cgroups.prefix=/system.slice/.*":                     "is a regular expression",
+		"--disk.measure-bind-mounts=/srv/.*":                    "no pattern of a directory",
 		"--env.allow=*_REGION":                                  "--env.allow:",
 		"--docker.env.allow=APP_*_ID":                           "--docker.env.allow:",
 		"--docker.address=/run/user/*/docker.sock":              "--docker.address takes no pattern",
 		"--containerd.namespace=*":                              "--containerd.namespace takes no pattern",
 		"--network.exclude=^(cali|tunl).*$":                     "is a regular expression",
 	})
+}
+
+func TestPatternsThatCanMatchAreAccepted(t *testing.T) {
+	c := mustParse(t, "--labels.allow=com.docker.*,* --env.allow=APP_* --network.exclude=eth0.*,cali*,tap[0-9] --cgroups.prefix=/user.slice/user@*").Collector
+	if !slices.Equal(c.ExcludedInterfaces, []string{"eth0.*", "cali*", "tap[0-9]"}) || !slices.Equal(c.Prefixes, []string{"/user.slice/user@"}) {
+		t.Errorf("got the interfaces %q and the prefixes %q", c.ExcludedInterfaces, c.Prefixes)
+	}
 }
 
 func TestEveryFlagOfCadvisorInEverySpelling(t *testing.T) {

@@ -63,7 +63,7 @@ func directoryPattern(given string) (string, error) {
 	switch {
 	case !path.IsAbs(pattern):
 		return "", fmt.Errorf("--disk.measure-bind-mounts: %q is no absolute path; give one of the host, such as /srv", given)
-	case malformed != nil, strings.Contains(pattern, "**/"), strings.ContainsAny(pattern, "{}"):
+	case malformed != nil, strings.Contains(pattern, "**/"), strings.HasSuffix(pattern, "/.*"), strings.ContainsAny(pattern, "{}"):
 		return "", fmt.Errorf("--disk.measure-bind-mounts: %q is no pattern of a directory; use *, ? and [a-z] within one name, as in /srv/*/data", given)
 	}
 	return pattern, nil
@@ -80,24 +80,33 @@ func checkPeaks(c *collector.Config) error {
 	return nil
 }
 
-// impliedGroups maps the flags that ask for a group's series to that group.
-var impliedGroups = map[string]collector.Group{
-	"peaks.interval":           collector.Peaks,
-	"peaks.window":             collector.Peaks,
-	"disk.measure-bind-mounts": collector.Disk,
-	"resource":                 collector.Resources,
+// implication is a flag that asks for a group's series.
+type implication struct {
+	flag    string
+	group   collector.Group
+	isGiven bool
+}
+
+func (p *parser) implications() []implication {
+	c := &p.config
+	return []implication{
+		{"peaks.interval", collector.Peaks, c.Gave("peaks.interval")},
+		{"peaks.window", collector.Peaks, c.Gave("peaks.window")},
+		{"disk.measure-bind-mounts", collector.Disk, len(c.Collector.MeasuredBindMounts) > 0},
+		{"resource", collector.Resources, len(c.Collector.Resources) > 0},
+	}
 }
 
 // resolveGroups decides which groups are on, once the label mode is known.
 func (p *parser) resolveGroups() error {
-	for _, flag := range p.config.given {
-		group, implies := impliedGroups[flag]
-		if !implies {
+	for _, implied := range p.implications() {
+		if !implied.isGiven {
 			continue
 		}
-		choice := p.groups[string(group)]
+		choice := p.groups[string(implied.group)]
 		if choice.set && !choice.on {
-			return fmt.Errorf("--%s is for the group %s, which another flag turns off; leave it out, or add --collector.%[2]s", flag, group)
+			return fmt.Errorf("--%s is for the group %s, which --no-collector.%[2]s, -enable_metrics or -disable_metrics turns off; leave it out, or add --collector.%[2]s",
+				implied.flag, implied.group)
 		}
 		*choice = groupChoice{set: true, on: true}
 	}

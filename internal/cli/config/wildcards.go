@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// checkWildcards refuses a * in a list that would take it literally, and so match nothing.
+// checkWildcards refuses a pattern in a list that would take it literally, and so match nothing.
 func (p *parser) checkWildcards() error {
 	errs := []error{
 		checkPrefixes("labels.allow", p.labelKeys),
@@ -28,6 +28,9 @@ func (p *parser) checkWildcards() error {
 
 func checkPrefixes(flag string, items []string) error {
 	for _, item := range items {
+		if isRegexp(item) {
+			return fmt.Errorf("--%s: %q is a regular expression; give the beginning that all have in common, with a * after it", flag, item)
+		}
 		if strings.Contains(strings.TrimSuffix(item, "*"), "*") {
 			return fmt.Errorf("--%s: %q has a * before its end; give the beginning that all have in common, or list each", flag, item)
 		}
@@ -44,13 +47,24 @@ func checkLiterals(flag string, items []string) error {
 	return nil
 }
 
-// checkInterfacePatterns refuses regular expressions, which node_exporter's like flag takes. It lets
-// eth0.* pass, which is also a pattern for VLANs.
+// checkInterfacePatterns refuses regular expressions, which node_exporter's like flag takes. Only
+// after a digit is ".*" a pattern of VLANs, as in eth0.*.
 func checkInterfacePatterns(patterns []string) error {
 	for _, pattern := range patterns {
-		if strings.HasPrefix(pattern, "^") || strings.ContainsAny(pattern, "$|()+{}") {
+		before, _, hasDotStar := strings.Cut(pattern, ".*")
+		endsInDigit := strings.TrimRight(before, "0123456789") != before
+		if isRegexp(pattern) || hasDotStar && !endsInDigit {
 			return fmt.Errorf("--network.exclude: %q is a regular expression; give a list of patterns such as cali*,tunl0", pattern)
 		}
 	}
 	return nil
+}
+
+// isRegexp is false for com.docker.*, whose dot ends a prefix.
+func isRegexp(item string) bool {
+	before, _, hasDotStar := strings.Cut(item, ".*")
+	if hasDotStar && (before == "" || strings.TrimRight(before, "/_-") != before) {
+		return true
+	}
+	return strings.HasPrefix(item, "^") || strings.ContainsAny(item, "$|()+{}")
 }

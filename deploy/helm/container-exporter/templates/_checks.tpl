@@ -4,7 +4,7 @@
 {{- $number := trimSuffix "%" $text | trim | float64 }}
 {{- $isPercentage := or (hasSuffix "%" $text) (gt $number 1.0) }}
 {{- if not (and (gt $number 0.0) (le $number 100.0) (or $isPercentage (lt $number 1.0))) }}
-{{- fail (printf "diskWatermarks.%s is %q; give a percentage above 0 and up to 100, such as 85%%" .name $text) }}
+{{- fail (printf "diskWatermarks.%s is %q; give a percentage above 0 and up to 100, with its sign, such as 85%%" .name $text) }}
 {{- end }}
 {{- ternary $number (mulf $number 100) $isPercentage }}
 {{- end }}
