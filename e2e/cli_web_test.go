@@ -125,14 +125,14 @@ func TestTLSAndBasicAuth(t *testing.T) {
 			const clients = "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: crt\n"
 			users := "basic_auth_users:\n  ann: " + hashOf(t, "sesame") + "\n"
 			exporter := start(t, clients+users)
+			// By renaming, or the exporter could see the file empty in between.
 			save := func(config string) {
-				if err := os.WriteFile(filepath.Join(directory, "web.yml"), []byte(config), 0o600); err != nil {
-					t.Fatal(err)
-				}
+				noError(t, os.WriteFile(filepath.Join(directory, "new.yml"), []byte(config), 0o600))
+				noError(t, os.Rename(filepath.Join(directory, "new.yml"), filepath.Join(directory, "web.yml")))
 			}
 			withPassword := "https://ann:sesame@" + exporter.Address + "/metrics"
 			damages := []string{"", server + clients, server + users}
-			for _, damaged := range damages {
+			for i, damaged := range damages {
 				if got := statusOf(certified, withPassword); got != http.StatusOK {
 					t.Errorf("got %d from a whole file", got)
 				}
@@ -143,6 +143,7 @@ func TestTLSAndBasicAuth(t *testing.T) {
 				if statusOf(client, withPassword) == http.StatusOK {
 					t.Errorf("%q: served without a certificate", damaged)
 				}
+				expectLogLines(t, exporter, i+1, "it has lost") // A failed handshake is logged after the client has seen it.
 				save(server + clients + users)
 			}
 			statusOf(certified, withPassword)

@@ -111,8 +111,8 @@ func TestConditionsOnBareRuntimes(t *testing.T) {
 			awaitBareConditions(t, exporter, lab.Labels{"name": "bad"}, "Terminated/Error").Expect(t, "container_exit_code", lab.Labels{"name": "bad"}, lab.Is(127))
 
 			table, err := lab.Try(lab.Binary(t), "status", "--web.listen-address="+exporter.Address)
-			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 || !strings.Contains(table, "/not/there") {
-				t.Errorf("status should give Docker's message and exit 1: %v\n%s", err, table)
+			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 || !strings.Contains(table, "no such file or directory") {
+				t.Errorf("status should give Docker's cause and exit 1: %v\n%s", err, table)
 			}
 		})
 		t.Run("a failing health check", func(t *testing.T) {
