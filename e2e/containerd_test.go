@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"strconv"
 	"testing"
 
@@ -79,7 +80,8 @@ func testKnownLoad(t *testing.T, exporter *lab.Exporter) {
 	const cgroup = cgroupPath("/default/load")
 	for range 2 {
 		before := cgroup.cpuSeconds(t)
-		served := exporter.Scrape(t).Select("container_cpu_usage_seconds_total", load).Sum()
+		sumOfCPUs := exporter.Scrape(t).Select("container_cpu_usage_seconds_total", load).Sum()
+		served := math.Round(sumOfCPUs*1e9) / 1e9 // The kernel counts whole nanoseconds, and a sum of floats does not.
 		if after := cgroup.cpuSeconds(t); !lab.Between(before, after).Holds(served) {
 			t.Errorf("it has used %v s of CPU, want %v to %v", served, before, after)
 		}
