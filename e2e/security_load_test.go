@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -112,13 +111,7 @@ func TestOtherClientsCostNoScrape(t *testing.T) {
 			endless := strings.Replace(hashOf(t, "unknown"), "$04$", "$31$", 1)
 			users := "basic_auth_users:\n  ann: " + hashOf(t, "sesame") + "\n  bob: " + endless
 			exporter := lab.StartExporter(t, "--web.config.file", lab.WriteFile(t, "web.yml", users))
-			exporter.Signal(t, syscall.SIGSTOP)
-			lab.Eventually(t, func() error {
-				if state := lab.Command(t, "ps", "-o", "state=", "-p", fmt.Sprint(exporter.PID())); state != "T" {
-					return fmt.Errorf("the exporter is in the state %s", state)
-				}
-				return nil
-			})
+			thaw := lab.Freeze(t, exporter.PID())
 			var connections []*net.TCPConn
 			for i := range 8 {
 				connection, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(exporter.Address)))
@@ -131,7 +124,7 @@ func TestOtherClientsCostNoScrape(t *testing.T) {
 				_ = connection.CloseWrite()
 				connections = append(connections, connection)
 			}
-			exporter.Signal(t, syscall.SIGCONT)
+			thaw()
 			for _, connection := range connections {
 				_ = connection.SetDeadline(time.Now().Add(lab.Patience))
 				if answer, err := io.ReadAll(connection); err != nil || len(answer) > 0 {

@@ -5,7 +5,6 @@ package bench
 import (
 	"fmt"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -76,7 +75,5 @@ func TestOptions(t *testing.T) {
 // stopKubelet freezes it until the test ends, as its polling would drown what others cause in containerd.
 func stopKubelet(t *testing.T) {
 	t.Helper()
-	pid := lab.Kubelet(t).PID()
-	check(t, syscall.Kill(pid, syscall.SIGSTOP))
-	t.Cleanup(func() { check(t, syscall.Kill(pid, syscall.SIGCONT)) })
+	lab.Freeze(t, lab.Kubelet(t).PID())
 }
