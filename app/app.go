@@ -22,13 +22,13 @@ import (
 	"container_exporter/internal/cli"
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/cli/doctor"
+	"container_exporter/internal/host"
+	"container_exporter/internal/host/descriptors"
 	"container_exporter/internal/kube"
-	"container_exporter/internal/linux"
-	"container_exporter/internal/linux/descriptors"
+	"container_exporter/internal/node"
 	"container_exporter/internal/redact"
 	"container_exporter/internal/source"
 	"container_exporter/internal/web"
-	"container_exporter/inventory"
 	"container_exporter/relabel"
 )
 
@@ -46,7 +46,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 	if err := cmp.Or(descriptors.Check(), settings.Paths.Check()); err != nil {
 		return err
 	}
-	paths := linux.FindPaths(settings.Paths)
+	paths := host.FindPaths(settings.Paths)
 	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
 	if err != nil {
 		return err
@@ -64,20 +64,20 @@ func serve(ctx context.Context, settings *config.Config) error {
 			return err
 		}
 	}
-	inv := inventory.New(logger)
+	inv := node.New(logger)
 	collect := settings.Collector
 	collect.Cgroups, collect.Inventory, collect.Logger = cgroups, inv, logger
 	collect.Rootfs, collect.Procfs, collect.Sysfs = paths.Rootfs, paths.Procfs, paths.Sysfs
-	node, err := collector.New(collect)
+	metrics, err := collector.New(collect)
 	if err != nil {
 		return err
 	}
-	defer node.Close()
+	defer metrics.Close()
 	stop, err := source.Start(ctx, inv, settings.Sources, source.Node{Paths: paths, Cgroups: cgroups}, startupTimeout, logger)
 	if err != nil {
 		return err
 	}
 	defer stop()
 
-	return web.Serve(ctx, settings.Web, node, web.NewRegistry(config.Program, settings.Web), logger)
+	return web.Serve(ctx, settings.Web, metrics, web.NewRegistry(config.Program, settings.Web), logger)
 }

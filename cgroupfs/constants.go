@@ -3,7 +3,7 @@ package cgroupfs
 import (
 	"unique"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // constant is what was read from a file that only a write can change. Most cgroups have the same few.

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // file describes one cgroup interface file.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // Handle refers to one cgroup, and never to a later one with the same path. It holds no

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // heldFiles counts the files that a tree and its meters hold open. It is safe for concurrent use.

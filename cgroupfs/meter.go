@@ -3,7 +3,7 @@ package cgroupfs
 import (
 	"path"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // meterFiles lists those of CPU time, memory usage and memory's statistics, for v1 and for v2.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 const numaFile = "memory.numa_stat"

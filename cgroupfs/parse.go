@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // A parser stores the values that it can read, and reports whether the whole file was valid.

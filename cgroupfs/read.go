@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // ErrGone is returned for a cgroup that was removed after the walk found it.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/linux/descriptors"
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/descriptors"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // The limits of a walk.

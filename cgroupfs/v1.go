@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // v1Files lists the files of cgroup v1, in the order of reading.

@@ -3,7 +3,7 @@ package cgroupfs
 import (
 	"bytes"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // v2Files lists the files of cgroup v2, in the order of reading.

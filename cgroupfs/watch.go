@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 )
 
 // The kernel changes a cgroup's children and limits only when a process asks it to, and inotify

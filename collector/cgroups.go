@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/procfs"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // A new cgroup is held back for its runtime to name it: served before that, it would leave a
@@ -34,9 +34,9 @@ type cgroupState struct {
 	wanted bool
 
 	// container and pod are the last that any view gave, so that a name is never lost.
-	container *inventory.Container
-	pod       inventory.Pod
-	namedBy   *inventory.View
+	container *node.Container
+	pod       node.Pod
+	namedBy   *node.View
 	// looksOwned is true if its path is like a container's or a pod's.
 	looksOwned bool
 	// enclosing is the nearest container above it in this reading, and below lists the cgroups of
@@ -46,8 +46,8 @@ type cgroupState struct {
 	// asked is true once the runtimes were asked for its name, and released once it is no longer held back.
 	asked, released bool
 
-	process   *linux.Process
-	openFiles linux.Measurement[linux.OpenFiles]
+	process   *host.Process
+	openFiles host.Measurement[host.OpenFiles]
 	scheduled procfs.ProcSchedstat
 }
 
@@ -74,7 +74,7 @@ func (s *scanner) stateOf(cgroup *cgroupfs.Cgroup, r *reading) *cgroupState {
 	if n == nil {
 		n = &cgroupState{
 			Cgroup: cgroup, path: cgroup.Path(), found: r.time, wanted: s.wants(cgroup.Path()),
-			looksOwned: inventory.IsContainerOrPod(cgroup.Path()),
+			looksOwned: node.IsContainerOrPod(cgroup.Path()),
 		}
 		s.cgroups[cgroup] = n
 	}
@@ -132,7 +132,7 @@ func (s *scanner) complete(r *reading, sample *sample) bool {
 }
 
 // mainProcess returns that of a container or of the host, or nil.
-func (s *scanner) mainProcess(n *cgroupState) *linux.Process {
+func (s *scanner) mainProcess(n *cgroupState) *host.Process {
 	switch c := n.container; {
 	case n.path == "/":
 		n.process = s.initProcess
@@ -157,7 +157,7 @@ func (s *scanner) wants(path string) bool {
 	return !s.config.ContainersOnly && (s.config.Mode.Serves == nil || s.config.Mode.Serves(path))
 }
 
-func (n *cgroupState) name(view *inventory.View) {
+func (n *cgroupState) name(view *node.View) {
 	if n.namedBy == view {
 		return
 	}
@@ -173,7 +173,7 @@ func (s *scanner) isServed(n *cgroupState, r *reading) bool {
 	switch c := n.container; {
 	case c == nil:
 		return n.wanted && (n.pod.Name != "" || n.enclosing != nil || !s.isHeldBack(n, r))
-	case c.State == inventory.Running:
+	case c.State == node.Running:
 		return true
 	case n.hasEnded():
 		return false

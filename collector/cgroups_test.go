@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -188,13 +188,13 @@ func TestNetworkNamespaceIsCountedOnce(t *testing.T) {
 	const eth0 = "heading\nheading\n lo: 9 9 0 0 0 0 0 0 9 9 0 0 0 0 0 0\n eth0: 100 2 0 0 0 0 0 0 200 3 0 0 0 0 0 0\n"
 	n := newNode(t)
 	n.process(1, "/init.scope", eth0)
-	var containers []*inventory.Container
+	var containers []*node.Container
 	for i, name := range []string{"owner", "joined", "host", "app", "sandbox", "stale"} {
 		containers = append(containers, running(name, 10+i))
 		n.cgroup("/default/"+name, nil)
 		n.process(10+i, "/../default/"+name, eth0)
 	}
-	containers[4].Labels = map[string]string{inventory.LabelPodName: "pod"}
+	containers[4].Labels = map[string]string{node.LabelPodName: "pod"}
 	n.joinNetwork(11, 10)
 	n.joinNetwork(12, 1)
 	n.joinNetwork(13, 14)

@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
 // Config says what a [Collector] reads and serves. Cgroups, Inventory and Mode are required.
 type Config struct {
 	Cgroups   *cgroupfs.FS
-	Inventory *inventory.Inventory
+	Inventory *node.Inventory
 	Mode      relabel.Mode
 	// Groups are served besides the families that always are. A group that is off reads nothing.
 	Groups []Group
@@ -43,7 +43,7 @@ type Config struct {
 	// [relabel.Mode.AddsAllowed] adds none.
 	KeepLabel func(key string) bool
 	// RevealLabels lists the keys whose values are served as they are. The mode sees the others
-	// as [inventory.Redact] gives them.
+	// as [node.Redact] gives them.
 	RevealLabels []string
 
 	// MaxOpenFiles is how many cgroup files may stay open between scrapes.

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -17,12 +17,12 @@ import (
 func busyNode(tb testing.TB, size int, config Config) *fakeNode {
 	tb.Helper()
 	n := newNode(tb)
-	var containers []*inventory.Container
+	var containers []*node.Container
 	for i := range size {
 		c := running(fmt.Sprintf("%064x", i), 10+i)
 		c.Labels = map[string]string{
-			inventory.LabelPodName: fmt.Sprint("app-", i), inventory.LabelPodNamespace: "team",
-			inventory.LabelPodUID: fmt.Sprintf("%032x", i), inventory.LabelContainerName: "app",
+			node.LabelPodName: fmt.Sprint("app-", i), node.LabelPodNamespace: "team",
+			node.LabelPodUID: fmt.Sprintf("%032x", i), node.LabelContainerName: "app",
 		}
 		n.cgroup(c.Cgroups[0], nil)
 		n.process(c.PID, c.Cgroups[0], "eth0: 100 2 0 0 0 0 0 0 200 3 0 0 0 0 0 0\n")

@@ -1,11 +1,11 @@
 package collector
 
-import "container_exporter/inventory"
+import "container_exporter/internal/node"
 
 // doubts remembers the running containers whose record the kernel contradicts, so that each
 // record's runtime is asked about it only once.
 type doubts struct {
-	hasCgroup, earlier, present map[*inventory.Container]bool
+	hasCgroup, earlier, present map[*node.Container]bool
 }
 
 // checkRecords compares the runtimes' records with the cgroups of a reading, and has the runtimes
@@ -13,7 +13,7 @@ type doubts struct {
 func (s *scanner) checkRecords(r *reading) {
 	inv, d := s.config.Inventory, &s.doubts
 	if d.hasCgroup == nil {
-		*d = doubts{map[*inventory.Container]bool{}, map[*inventory.Container]bool{}, map[*inventory.Container]bool{}}
+		*d = doubts{map[*node.Container]bool{}, map[*node.Container]bool{}, map[*node.Container]bool{}}
 	}
 	inv.KeepFresh()
 	anyNew := false
@@ -29,7 +29,7 @@ func (s *scanner) checkRecords(r *reading) {
 		inv.NoteNameless()
 	}
 	for _, c := range r.view.Containers() {
-		if c.State == inventory.Running && !d.hasCgroup[c] && len(c.Cgroups) > 0 {
+		if c.State == node.Running && !d.hasCgroup[c] && len(c.Cgroups) > 0 {
 			d.present[c] = true
 		}
 	}
@@ -47,16 +47,16 @@ func (s *scanner) checkRecords(r *reading) {
 func (s *scanner) checkNamed(n *cgroupState) {
 	c := n.container
 	s.doubts.hasCgroup[c] = true
-	isUnnoticed := c.State != inventory.Running && !n.hasEnded()
+	isUnnoticed := c.State != node.Running && !n.hasEnded()
 	// The cgroup was made again, or its process is another.
-	isRestarted := c.State == inventory.Running && c.PID != 0 && s.initProcess != nil && s.mainProcess(n) == nil
+	isRestarted := c.State == node.Running && c.PID != 0 && s.initProcess != nil && s.mainProcess(n) == nil
 	if isUnnoticed || isRestarted {
 		s.doubts.present[c] = true
 	}
 }
 
 func (s *scanner) countNameless(n *cgroupState, r *reading) {
-	if _, _, isContainer := inventory.ParseCgroup(n.path); isContainer && !s.isHeldBack(n, r) && s.config.Cgroups.IsPopulated(n.path) {
+	if _, _, isContainer := node.ParseCgroup(n.path); isContainer && !s.isHeldBack(n, r) && s.config.Cgroups.IsPopulated(n.path) {
 		r.nameless++
 	}
 }

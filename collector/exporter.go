@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"container_exporter/internal/faults"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 var exporterFamilies = []family{
@@ -33,18 +33,18 @@ func errorCounts(r *reading, out *emitter) {
 }
 
 // eachRuntime gives series the endpoints of all runtimes, once for each runtime that has one.
-func eachRuntime(series func(inventory.Runtime, []inventory.Endpoint, *emitter)) seriesFunc {
+func eachRuntime(series func(node.Runtime, []node.Endpoint, *emitter)) seriesFunc {
 	return func(r *reading, out *emitter) {
 		endpoints := r.view.Endpoints()
 		for i, e := range endpoints {
-			if !slices.ContainsFunc(endpoints[:i], func(earlier inventory.Endpoint) bool { return earlier.Runtime == e.Runtime }) {
+			if !slices.ContainsFunc(endpoints[:i], func(earlier node.Endpoint) bool { return earlier.Runtime == e.Runtime }) {
 				series(e.Runtime, endpoints, out)
 			}
 		}
 	}
 }
 
-func runtimeUp(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *emitter) {
+func runtimeUp(runtime node.Runtime, endpoints []node.Endpoint, out *emitter) {
 	found, up := false, true
 	for _, e := range endpoints {
 		if e.Runtime == runtime && e.User == "" { // A user's is down whenever that user likes.
@@ -56,8 +56,8 @@ func runtimeUp(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *e
 	}
 }
 
-func runtimeErrors(runtime inventory.Runtime, endpoints []inventory.Endpoint, out *emitter) {
-	for _, cause := range [...]inventory.Cause{inventory.Permission, inventory.Record, inventory.Timeout, inventory.Unavailable} {
+func runtimeErrors(runtime node.Runtime, endpoints []node.Endpoint, out *emitter) {
+	for _, cause := range [...]node.Cause{node.Permission, node.Record, node.Timeout, node.Unavailable} {
 		var count uint64
 		for _, e := range endpoints {
 			if e.Runtime == runtime {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"container_exporter/internal/linux/disk"
-	"container_exporter/inventory"
+	"container_exporter/internal/disk"
+	"container_exporter/internal/node"
 )
 
 const (
@@ -34,7 +34,7 @@ func (f *filesystems) want(more disk.Wants) {
 }
 
 // refresh has the file systems asked in the background.
-func (f *filesystems) refresh(view *inventory.View) {
+func (f *filesystems) refresh(view *node.View) {
 	if f.monitor != nil {
 		f.answered = f.monitor.Refresh(view)
 	}

@@ -13,25 +13,25 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
 var update = flag.Bool("update", false, "write the golden files and docs/metrics.md anew")
 
 // copyFixture returns a node that is yet to be started.
-func copyFixture(tb testing.TB, fixture string) (*fakeNode, []*inventory.Container) {
+func copyFixture(tb testing.TB, fixture string) (*fakeNode, []*node.Container) {
 	tb.Helper()
 	n := &fakeNode{TB: tb, root: tb.TempDir()}
 	n.check(os.CopyFS(n.root, os.DirFS(filepath.Join("../fixtures", fixture))))
 	records, err := os.ReadFile(filepath.Join(n.root, "containers.json"))
 	n.check(err)
-	var containers []*inventory.Container
+	var containers []*node.Container
 	n.check(json.Unmarshal(records, &containers))
 	// Git keeps no hard links, which stand for a shared network namespace.
 	for _, sandbox := range containers {
 		for _, c := range containers {
-			if sandbox.IsSandbox() && !c.IsSandbox() && c.Labels[inventory.LabelPodUID] == sandbox.Labels[inventory.LabelPodUID] {
+			if sandbox.IsSandbox() && !c.IsSandbox() && c.Labels[node.LabelPodUID] == sandbox.Labels[node.LabelPodUID] {
 				n.joinNetwork(c.PID, sandbox.PID)
 			}
 		}

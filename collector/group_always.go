@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // always is the group that cannot be turned off.
@@ -53,10 +53,10 @@ func lastSeen(r *reading, out *emitter) {
 func healthState(s *sample, out *emitter) {
 	switch {
 	case s.container == nil:
-	case s.container.Health == inventory.NoCheck:
+	case s.container.Health == node.NoCheck:
 		out.add(s.labels, -1)
 	default:
-		out.add(s.labels, oneIf(s.container.Health == inventory.Healthy))
+		out.add(s.labels, oneIf(s.container.Health == node.Healthy))
 	}
 }
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux/disk"
-	"container_exporter/inventory"
+	"container_exporter/internal/disk"
+	"container_exporter/internal/node"
 )
 
 // Disk is the group of file systems, and of what containers' layers, logs and volumes take.
@@ -35,27 +35,27 @@ func eachFilesystem(get func(*disk.Usage) value) seriesFunc {
 }
 
 // eachLayer takes a running container's from its cgroup, which a sandbox has too, and a stopped one's from its workload.
-func eachLayer(get func(c *inventory.Container, layer, logs *directory) value) seriesFunc {
+func eachLayer(get func(c *node.Container, layer, logs *directory) value) seriesFunc {
 	return both(
 		eachCgroup(func(s *sample, out *emitter) {
 			out.addKnown(s.labels, get(s.container, &s.layer, &s.logs), s.layer.device)
 		}),
 		eachWorkload(func(w *workload, out *emitter) {
-			if w.Container.State != inventory.Running {
+			if w.Container.State != node.Running {
 				out.addKnown(w.labels, get(w.Container, &w.layer, &w.logs), w.layer.device)
 			}
 		}))
 }
 
 // layerUsage adds the logs wherever cAdvisor does.
-func layerUsage(c *inventory.Container, layer, logs *directory) value {
-	if !layer.size.IsKnown() || c.Runtime == inventory.Containerd || logs.Directory == nil || logs.Filesystem != layer.Filesystem {
+func layerUsage(c *node.Container, layer, logs *directory) value {
+	if !layer.size.IsKnown() || c.Runtime == node.Containerd || logs.Directory == nil || logs.Filesystem != layer.Filesystem {
 		return layer.size
 	}
 	return cgroupfs.Known(layer.bytes() + logs.bytes())
 }
 
-func layerLimit(_ *inventory.Container, layer, _ *directory) value {
+func layerLimit(_ *node.Container, layer, _ *directory) value {
 	if layer.usage == nil {
 		return value{}
 	}
@@ -88,7 +88,7 @@ func (d diskReader) read(r *reading) {
 		}
 	}
 	for i := range r.samples {
-		if s := &r.samples[i]; s.container != nil && s.container.State == inventory.Running {
+		if s := &r.samples[i]; s.container != nil && s.container.State == node.Running {
 			if storage := snapshot.Containers[s.container.Key()]; storage != nil {
 				s.layer, s.logs = directoryOf(storage.Layer), directoryOf(storage.Logs)
 				measure(&s.logs, logSizes)

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/procfs/blockdevice"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux/disk"
+	"container_exporter/internal/disk"
 )
 
 // DiskIO is the group of block I/O.

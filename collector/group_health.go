@@ -1,9 +1,9 @@
 package collector
 
 import (
+	"container_exporter/internal/disk"
 	"container_exporter/internal/lifecycle"
-	"container_exporter/internal/linux/disk"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Health is the group of conditions, exits, restarts and volumes.
@@ -55,7 +55,7 @@ func state(w *workload, out *emitter) {
 }
 
 // stateOf is empty for a container that no runtime has, or whose state it does not know.
-func stateOf(c *inventory.Container) string {
+func stateOf(c *node.Container) string {
 	switch {
 	case !c.RemovedAt.IsZero():
 		return ""
@@ -69,7 +69,7 @@ func (w *workload) exitCode() (int, bool) {
 	if w.LastEnded == nil {
 		return 0, false
 	}
-	return w.LastEnded.Exit.Code, w.LastEnded.Exit.Code != inventory.NoExitCode
+	return w.LastEnded.Exit.Code, w.LastEnded.Exit.Code != node.NoExitCode
 }
 
 func exitCode(w *workload, out *emitter) {
@@ -113,7 +113,7 @@ func restarts(w *workload, out *emitter) {
 func eachVolume(get func(*disk.Usage) uint64) seriesFunc {
 	return eachWorkload(func(w *workload, out *emitter) {
 		for _, v := range w.volumes {
-			if v.usage != nil && w.Container.State == inventory.Running {
+			if v.usage != nil && w.Container.State == node.Running {
 				out.add(w.labels, float64(get(v.usage)), v.device, v.mountpoint)
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"path"
 	"slices"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 // Network is the group of network interfaces.
@@ -12,24 +12,24 @@ const Network Group = "network"
 
 var networkGroup = group{name: Network, onByDefault: true, newReader: func(s *scanner) reader { return networkReader{s} }, families: []family{
 	network("container_network_receive_bytes_total", "Bytes received.",
-		func(i *linux.Interface) uint64 { return i.Receive.Bytes }),
+		func(i *host.Interface) uint64 { return i.Receive.Bytes }),
 	network("container_network_receive_packets_total", "Packets received.",
-		func(i *linux.Interface) uint64 { return i.Receive.Packets }),
+		func(i *host.Interface) uint64 { return i.Receive.Packets }),
 	network("container_network_receive_packets_dropped_total", "Packets dropped on receipt.",
-		func(i *linux.Interface) uint64 { return i.Receive.Dropped }),
+		func(i *host.Interface) uint64 { return i.Receive.Dropped }),
 	network("container_network_receive_errors_total", "Errors in receiving.",
-		func(i *linux.Interface) uint64 { return i.Receive.Errors }),
+		func(i *host.Interface) uint64 { return i.Receive.Errors }),
 	network("container_network_transmit_bytes_total", "Bytes sent.",
-		func(i *linux.Interface) uint64 { return i.Transmit.Bytes }),
+		func(i *host.Interface) uint64 { return i.Transmit.Bytes }),
 	network("container_network_transmit_packets_total", "Packets sent.",
-		func(i *linux.Interface) uint64 { return i.Transmit.Packets }),
+		func(i *host.Interface) uint64 { return i.Transmit.Packets }),
 	network("container_network_transmit_packets_dropped_total", "Packets dropped instead of sent.",
-		func(i *linux.Interface) uint64 { return i.Transmit.Dropped }),
+		func(i *host.Interface) uint64 { return i.Transmit.Dropped }),
 	network("container_network_transmit_errors_total", "Errors in sending.",
-		func(i *linux.Interface) uint64 { return i.Transmit.Errors }),
+		func(i *host.Interface) uint64 { return i.Transmit.Errors }),
 }}
 
-func network(name, help string, get func(*linux.Interface) uint64) family {
+func network(name, help string, get func(*host.Interface) uint64) family {
 	return counter(name, help, noFiles, eachCgroup(func(s *sample, out *emitter) {
 		for i := range s.interfaces {
 			out.add(s.labels, float64(get(&s.interfaces[i])), s.interfaces[i].Name)

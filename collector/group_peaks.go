@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Peaks is the group of the highest values between scrapes.
@@ -70,11 +70,11 @@ type peakSampler struct {
 	began time.Time
 	// meters and metered are for the sampling goroutine alone.
 	meters  *cgroupfs.Meters
-	metered map[inventory.Key]*metered
+	metered map[node.Key]*metered
 
 	mu sync.Mutex
 	// windows outlast a restart, which a spike may have caused.
-	windows map[inventory.Key]*peakWindow
+	windows map[node.Key]*peakWindow
 }
 
 type metered struct {
@@ -86,7 +86,7 @@ type metered struct {
 func newPeakSampler(s *scanner) reader {
 	p := &peakSampler{
 		scanner: s, began: time.Now(), meters: s.tree.NewMeters(s.config.Cgroups),
-		metered: map[inventory.Key]*metered{}, windows: map[inventory.Key]*peakWindow{},
+		metered: map[node.Key]*metered{}, windows: map[node.Key]*peakWindow{},
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -116,7 +116,7 @@ func (p *peakSampler) sampleAll() {
 	began, runs := time.Now(), p.tracker.View()
 	for _, w := range p.config.Inventory.View().Workloads() {
 		run, key := runs.Last(w.Container), w.Container.Key()
-		if w.Container.State != inventory.Running || run == nil || run.Cgroup == "" {
+		if w.Container.State != node.Running || run == nil || run.Cgroup == "" {
 			continue
 		}
 		if p.metered[key] == nil {
@@ -127,7 +127,7 @@ func (p *peakSampler) sampleAll() {
 	p.forget(began)
 }
 
-func (p *peakSampler) sample(key inventory.Key, m *metered, slice int64) {
+func (p *peakSampler) sample(key node.Key, m *metered, slice int64) {
 	cpu, now := m.CPU(), time.Now()
 	if !cpu.IsKnown() { // Its cgroup is gone. A new one is opened next time.
 		return
@@ -142,7 +142,7 @@ func (p *peakSampler) sample(key inventory.Key, m *metered, slice int64) {
 }
 
 // raise returns the peaks of the slice.
-func (p *peakSampler) raise(key inventory.Key, slice int64, by peak) peak {
+func (p *peakSampler) raise(key node.Key, slice int64, by peak) peak {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.windows[key] == nil {

@@ -7,7 +7,7 @@ import (
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/faults"
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 // Process is the group of processes, threads and open files.
@@ -37,13 +37,13 @@ func ulimits(s *sample, out *emitter) {
 type processReader struct {
 	*scanner
 	// counter counts open files in the background, with a reader of its own.
-	counter     *linux.Worker
-	counterProc *linux.ProcReader
+	counter     *host.Worker
+	counterProc *host.ProcReader
 	subgroup    cgroupfs.Stats // Reused for each.
 }
 
 func newProcessReader(s *scanner) reader {
-	p := &processReader{scanner: s, counter: linux.NewWorker(), counterProc: linux.NewProcReader(s.paths.Procfs)}
+	p := &processReader{scanner: s, counter: host.NewWorker(), counterProc: host.NewProcReader(s.paths.Procfs)}
 	s.onClose = append(s.onClose, p.counter.Stop)
 	return p
 }
@@ -85,9 +85,9 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 		s.files, s.sockets = cgroupfs.Known(0), cgroupfs.Known(0)
 		return
 	}
-	if s.cgroup.openFiles.Due(r.time, linux.MinInterval) {
+	if s.cgroup.openFiles.Due(r.time, host.MinInterval) {
 		pids := slices.Clone(s.PIDs)
-		s.cgroup.openFiles.Measure(p.counter, func(ctx context.Context) (linux.OpenFiles, bool) {
+		s.cgroup.openFiles.Measure(p.counter, func(ctx context.Context) (host.OpenFiles, bool) {
 			count, err := p.counterProc.CountOpenFiles(ctx, pids)
 			if err != nil {
 				p.faults.Record(faults.OfRead(err),
@@ -96,7 +96,7 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 			return count, count.HasFiles
 		})
 	}
-	if count, ok := s.cgroup.openFiles.Get(r.time, linux.MinInterval); ok {
+	if count, ok := s.cgroup.openFiles.Get(r.time, host.MinInterval); ok {
 		s.files, s.sockets = cgroupfs.Known(count.Files), knownIf(count.Sockets, count.HasSockets)
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 // The groups of a network namespace's sockets.
@@ -16,15 +16,15 @@ const (
 )
 
 var tcpGroup = group{name: TCP, newReader: perNamespace(readTCP), families: []family{
-	gauge("container_network_tcp_usage_total", "IPv4 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv4), "tcp_state").with(tcp4),
-	gauge("container_network_tcp6_usage_total", "IPv6 TCP sockets, by state.", noFiles, tcpSockets(linux.IPv6), "tcp_state").with(tcp6),
+	gauge("container_network_tcp_usage_total", "IPv4 TCP sockets, by state.", noFiles, tcpSockets(host.IPv4), "tcp_state").with(tcp4),
+	gauge("container_network_tcp6_usage_total", "IPv6 TCP sockets, by state.", noFiles, tcpSockets(host.IPv6), "tcp_state").with(tcp6),
 }}
 
 const udpHelp = " UDP sockets (listen), the bytes in their queues (rxqueued, txqueued), and the packets that they dropped."
 
 var udpGroup = group{name: UDP, newReader: perNamespace(readUDP), families: []family{
-	gauge("container_network_udp_usage_total", "IPv4"+udpHelp, noFiles, udpSockets(linux.IPv4), "udp_state").with(udp4),
-	gauge("container_network_udp6_usage_total", "IPv6"+udpHelp, noFiles, udpSockets(linux.IPv6), "udp_state").with(udp6),
+	gauge("container_network_udp_usage_total", "IPv4"+udpHelp, noFiles, udpSockets(host.IPv4), "udp_state").with(udp4),
+	gauge("container_network_udp6_usage_total", "IPv6"+udpHelp, noFiles, udpSockets(host.IPv6), "udp_state").with(udp6),
 }}
 
 var advancedTCPGroup = group{name: AdvancedTCP, newReader: perNamespace(readTCPCounters), families: []family{
@@ -34,17 +34,17 @@ var advancedTCPGroup = group{name: AdvancedTCP, newReader: perNamespace(readTCPC
 
 // protocols holds what the groups read of a network namespace. What is nil is unknown.
 type protocols struct {
-	tcp      [2]*linux.TCPSockets
+	tcp      [2]*host.TCPSockets
 	udp      [2]*procfs.NetUDPSummary
 	counters map[string]float64
 }
 
 type namespaceReader struct {
 	*scanner
-	readOne func(*linux.ProcReader, *linux.Process, inputs, *protocols) error
+	readOne func(*host.ProcReader, *host.Process, inputs, *protocols) error
 }
 
-func perNamespace(readOne func(*linux.ProcReader, *linux.Process, inputs, *protocols) error) func(*scanner) reader {
+func perNamespace(readOne func(*host.ProcReader, *host.Process, inputs, *protocols) error) func(*scanner) reader {
 	return func(s *scanner) reader { return namespaceReader{s, readOne} }
 }
 
@@ -54,40 +54,40 @@ func (n namespaceReader) read(r *reading) {
 	}
 }
 
-func readTCP(proc *linux.ProcReader, process *linux.Process, needed inputs, p *protocols) (err error) {
-	for version, input := range [...]inputs{linux.IPv4: tcp4, linux.IPv6: tcp6} {
+func readTCP(proc *host.ProcReader, process *host.Process, needed inputs, p *protocols) (err error) {
+	for version, input := range [...]inputs{host.IPv4: tcp4, host.IPv6: tcp6} {
 		if needed&input != 0 && err == nil {
-			p.tcp[version], err = proc.TCPSockets(process, linux.IPVersion(version))
+			p.tcp[version], err = proc.TCPSockets(process, host.IPVersion(version))
 		}
 	}
 	return err
 }
 
-func readUDP(proc *linux.ProcReader, process *linux.Process, needed inputs, p *protocols) (err error) {
-	for version, input := range [...]inputs{linux.IPv4: udp4, linux.IPv6: udp6} {
+func readUDP(proc *host.ProcReader, process *host.Process, needed inputs, p *protocols) (err error) {
+	for version, input := range [...]inputs{host.IPv4: udp4, host.IPv6: udp6} {
 		if needed&input != 0 && err == nil {
-			p.udp[version], err = proc.UDPSockets(process, linux.IPVersion(version))
+			p.udp[version], err = proc.UDPSockets(process, host.IPVersion(version))
 		}
 	}
 	return err
 }
 
-func readTCPCounters(proc *linux.ProcReader, process *linux.Process, _ inputs, p *protocols) (err error) {
+func readTCPCounters(proc *host.ProcReader, process *host.Process, _ inputs, p *protocols) (err error) {
 	p.counters, err = proc.TCPCounters(process)
 	return err
 }
 
-func tcpSockets(version linux.IPVersion) seriesFunc {
+func tcpSockets(version host.IPVersion) seriesFunc {
 	return eachCgroup(func(s *sample, out *emitter) {
 		if counts := s.protocols.tcp[version]; counts != nil {
 			for state, count := range counts {
-				out.add(s.labels, float64(count), linux.TCPStates[state])
+				out.add(s.labels, float64(count), host.TCPStates[state])
 			}
 		}
 	})
 }
 
-func udpSockets(version linux.IPVersion) seriesFunc {
+func udpSockets(version host.IPVersion) seriesFunc {
 	return eachCgroup(func(s *sample, out *emitter) {
 		udp := s.protocols.udp[version]
 		if udp == nil {

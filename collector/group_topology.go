@@ -3,7 +3,7 @@ package collector
 import (
 	"strconv"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 // CPUTopology is the group of the machine's cores, caches and NUMA nodes.
@@ -24,20 +24,20 @@ var topologyGroup = group{name: CPUTopology, newReader: func(s *scanner) reader 
 
 // topology does not change once it is in a reading.
 type topology struct {
-	cpus  []linux.CPU
-	nodes []linux.NUMANode
+	cpus  []host.CPU
+	nodes []host.NUMANode
 	// perCore and perNode count logical CPUs.
 	perCore map[[2]string]int
 	perNode map[string]int
 }
 
-func (t *topology) siblings(cpu linux.CPU) int { return t.perCore[[2]string{cpu.Socket, cpu.Core}] }
+func (t *topology) siblings(cpu host.CPU) int { return t.perCore[[2]string{cpu.Socket, cpu.Core}] }
 
 // topologyReader reads the CPUs again only when others are online: they take thousands of files.
 type topologyReader struct {
 	*scanner
 	last topology
-	of   linux.Machine
+	of   host.Machine
 }
 
 func (t *topologyReader) read(r *reading) {

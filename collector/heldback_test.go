@@ -7,20 +7,20 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
 // stuckListing is a runtime that is up, and never ends a further listing.
 type stuckListing struct{}
 
-func (stuckListing) Follow(ctx context.Context, sink inventory.Sink) error {
+func (stuckListing) Follow(ctx context.Context, sink node.Sink) error {
 	sink.Replace(nil)
 	<-ctx.Done()
 	return ctx.Err()
 }
 
-func (stuckListing) Reconcile(ctx context.Context, _ []inventory.Key) error {
+func (stuckListing) Reconcile(ctx context.Context, _ []node.Key) error {
 	<-ctx.Done()
 	return ctx.Err()
 }
@@ -31,7 +31,7 @@ func TestNamelessCgroupIsHeldBack(t *testing.T) {
 			n, id := newNode(t), strings.Repeat("a", 64)
 			n.start(relabel.Raw, Config{Groups: []Group{CPU}})
 			if isStuck {
-				n.collector.scanner.config.Inventory.Follow(t.Context(), inventory.Docker, "test", stuckListing{})
+				n.collector.scanner.config.Inventory.Follow(t.Context(), node.Docker, "test", stuckListing{})
 			}
 			time.Sleep(time.Second)
 			n.cgroup("/docker/"+id, nil)

@@ -8,7 +8,7 @@ import (
 
 	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -22,8 +22,8 @@ const (
 // subject is a thing that has series.
 type subject struct {
 	// container is nil for a cgroup that is none, and pod is set for a pod's own cgroup.
-	container *inventory.Container
-	pod       inventory.Pod
+	container *node.Container
+	pod       node.Pod
 	cgroup    string
 	// lasting asks for labels that are the same across a container's restarts.
 	lasting bool
@@ -40,9 +40,9 @@ type labeler struct {
 
 	rendered map[subject]*rendered
 	// view is that of the present reading.
-	view *inventory.View
+	view *node.View
 	// sandboxes keeps, by pod UID, the last that a view had: a container's series outlast it.
-	sandboxes map[string]*inventory.Container
+	sandboxes map[string]*node.Container
 }
 
 type rendered struct {
@@ -53,7 +53,7 @@ type rendered struct {
 func newLabeler(config Config, reserved map[string]bool, recorder *faults.Recorder) *labeler {
 	return &labeler{
 		mode: config.Mode, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
-		reserved: reserved, rendered: map[subject]*rendered{}, sandboxes: map[string]*inventory.Container{},
+		reserved: reserved, rendered: map[subject]*rendered{}, sandboxes: map[string]*node.Container{},
 	}
 }
 
@@ -82,10 +82,10 @@ func (l *labeler) forgetUnused() {
 		inUse := map[string]bool{}
 		for s := range l.rendered {
 			if s.container != nil {
-				inUse[s.container.Labels[inventory.LabelPodUID]] = true
+				inUse[s.container.Labels[node.LabelPodUID]] = true
 			}
 		}
-		maps.DeleteFunc(l.sandboxes, func(uid string, _ *inventory.Container) bool { return !inUse[uid] })
+		maps.DeleteFunc(l.sandboxes, func(uid string, _ *node.Container) bool { return !inUse[uid] })
 	}
 }
 
@@ -124,7 +124,7 @@ func (l *labeler) modeLabels(described relabel.Subject) []relabel.Label {
 }
 
 // withPodLabels returns a copy of a container's labels, with those of its pod if the mode adds them.
-func (l *labeler) withPodLabels(c *inventory.Container) map[string]string {
+func (l *labeler) withPodLabels(c *node.Container) map[string]string {
 	pod, inPod := c.KubernetesPod()
 	if !inPod || !l.mode.AddsAllowed || l.keepLabel == nil {
 		return maps.Clone(c.Labels)
@@ -145,12 +145,12 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	described = relabel.Subject{
 		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: l.withPodLabels(c), Env: maps.Clone(c.Env),
-		Pod: c.Labels[inventory.LabelPodmanPod],
+		Pod: c.Labels[node.LabelPodmanPod],
 	}
 	described.Project, described.Service = c.Project()
 	if c.User == "" { // A user could name anybody's pod.
-		described.Namespace, described.Container = c.Labels[inventory.LabelPodNamespace], c.Labels[inventory.LabelContainerName]
-		described.Pod = cmp.Or(c.Labels[inventory.LabelPodName], described.Pod)
+		described.Namespace, described.Container = c.Labels[node.LabelPodNamespace], c.Labels[node.LabelContainerName]
+		described.Pod = cmp.Or(c.Labels[node.LabelPodName], described.Pod)
 	} else if s.cgroup == "" { // Without an id, only the name keeps users' series apart.
 		described.Name = c.LastingName()
 	}
@@ -159,12 +159,12 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	for key, value := range described.Labels {
 		if !slices.Contains(l.revealed, key) {
-			described.Labels[key] = inventory.Redact(key, value)
+			described.Labels[key] = node.Redact(key, value)
 		}
 	}
 	if s.lasting {
 		described.Name = c.LastingName()
-		maps.DeleteFunc(described.Labels, func(key, _ string) bool { return inventory.IsRunLabel(key) })
+		maps.DeleteFunc(described.Labels, func(key, _ string) bool { return node.IsRunLabel(key) })
 	}
 	if max(len(described.Labels), len(described.Env)) > maxLabels {
 		cut = fmt.Errorf("container %q has over %d labels or variables; choose some with --labels.allow and --env.allow", c.Name, maxLabels)

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -73,7 +73,7 @@ func TestKubeletModeNeedsNoExportedLabels(t *testing.T) {
 	app := running("app", 10)
 	app.Cgroups, app.Restarts = []string{pod + "/app"}, 4
 	app.Labels = map[string]string{
-		inventory.LabelPodName: "db-0", inventory.LabelPodNamespace: "shop", inventory.LabelPodUID: "12-34", inventory.LabelContainerName: "db",
+		node.LabelPodName: "db-0", node.LabelPodNamespace: "shop", node.LabelPodUID: "12-34", node.LabelContainerName: "db",
 	}
 	n.start(relabel.Kubelet, Config{KeepLabel: func(string) bool { return false }}, app)
 	n.scrape().expect(t, series{
@@ -91,7 +91,7 @@ var awkward = rapid.Custom(func(t *rapid.T) string {
 
 func TestAnyTextGivesValidOutput(t *testing.T) {
 	keys := rapid.OneOf(awkward, rapid.SampledFrom([]string{
-		inventory.LabelPodName, inventory.LabelPodNamespace, inventory.LabelPodUID, inventory.LabelContainerName, inventory.LabelRestartCount,
+		node.LabelPodName, node.LabelPodNamespace, node.LabelPodUID, node.LabelContainerName, node.LabelRestartCount,
 	}))
 	for _, mode := range []string{relabel.Raw, relabel.Kubelet} {
 		t.Run(mode, func(t *testing.T) {
@@ -100,7 +100,7 @@ func TestAnyTextGivesValidOutput(t *testing.T) {
 			rapid.Check(t, func(rt *rapid.T) {
 				n.removeCgroup("/default")
 				names := rapid.SliceOfNDistinct(awkward, 1, 4, rapid.ID).Draw(rt, "cgroups")
-				var containers []*inventory.Container
+				var containers []*node.Container
 				live := 0
 				for i, name := range names {
 					c := running("c"+name, 10+i)
@@ -138,10 +138,10 @@ func TestRunsThatDifferInAnEmptyLabelAreOneSeries(t *testing.T) {
 	first.Env, second.ID = map[string]string{"NOTE": ""}, "another"
 	n.start(relabel.Kubelet, Config{}, first)
 	n.scrape()
-	n.runtime.Replace([]*inventory.Container{exited(first, 0)})
+	n.runtime.Replace([]*node.Container{exited(first, 0)})
 	n.scrape()
 	n.runtime.Replace(nil)
-	n.runtime.Replace([]*inventory.Container{second})
+	n.runtime.Replace([]*node.Container{second})
 	if got := n.scrape().with("container_last_seen", `name="job"`); len(got) != 1 {
 		t.Errorf("got %v", got)
 	}

@@ -6,16 +6,16 @@ import (
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 var machineFamilies = []family{
 	gauge("machine_cpu_cores", "Logical CPUs that are online.",
-		noFiles, machineCount(func(m *linux.Machine) int { return m.CPUs })).with(machineSize),
+		noFiles, machineCount(func(m *host.Machine) int { return m.CPUs })).with(machineSize),
 	gauge("machine_cpu_physical_cores", "Physical CPU cores that are online.",
-		noFiles, machineCount(func(m *linux.Machine) int { return m.Cores })).with(machineSize),
+		noFiles, machineCount(func(m *host.Machine) int { return m.Cores })).with(machineSize),
 	gauge("machine_cpu_sockets", "CPU sockets in use.",
-		noFiles, machineCount(func(m *linux.Machine) int { return m.Sockets })).with(machineSize),
+		noFiles, machineCount(func(m *host.Machine) int { return m.Sockets })).with(machineSize),
 	gauge("machine_memory_bytes", "Memory of the machine.",
 		noFiles, func(r *reading, out *emitter) { out.addKnown(r.machineLabels, known(r.machine.Memory)) }).with(machineSize),
 	gauge("machine_swap_bytes", "Swap space of the machine.",
@@ -26,7 +26,7 @@ var machineFamilies = []family{
 		noFiles, func(r *reading, out *emitter) { out.add(r.versionLabels, 1) }),
 }
 
-func machineCount(get func(*linux.Machine) int) seriesFunc {
+func machineCount(get func(*host.Machine) int) seriesFunc {
 	return func(r *reading, out *emitter) {
 		if n := get(&r.machine); n > 0 {
 			out.add(r.machineLabels, float64(n))
@@ -36,15 +36,15 @@ func machineCount(get func(*linux.Machine) int) seriesFunc {
 
 // machineReader reads the machine's own values.
 type machineReader struct {
-	paths    linux.Paths
+	paths    host.Paths
 	faults   *faults.Recorder
-	identity linux.Identity
-	last     linux.Machine
+	identity host.Identity
+	last     host.Machine
 
 	labels, versionLabels *exposition.Labels
 }
 
-func newMachineReader(paths linux.Paths, config Config, recorder *faults.Recorder) *machineReader {
+func newMachineReader(paths host.Paths, config Config, recorder *faults.Recorder) *machineReader {
 	id := paths.Identity(config.MachineIDFiles, config.BootIDFiles)
 	label := func(name, text string) exposition.Label {
 		return exposition.Label{Name: name, Value: exposition.Cut(exposition.Value(text), maxValueLength)}

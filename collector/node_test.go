@@ -21,7 +21,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -34,7 +34,7 @@ type fakeNode struct {
 	root string
 
 	collector *Collector
-	runtime   inventory.Sink
+	runtime   node.Sink
 	log       lockedBuffer
 }
 
@@ -99,14 +99,14 @@ func (n *fakeNode) joinNetwork(pid, owner int) {
 }
 
 // start serves the node in a label mode, with that mode's groups unless config has others.
-func (n *fakeNode) start(mode string, config Config, containers ...*inventory.Container) {
+func (n *fakeNode) start(mode string, config Config, containers ...*node.Container) {
 	n.Helper()
 	n.check(filepath.WalkDir(n.root, func(path string, _ fs.DirEntry, err error) error {
 		return cmp.Or(err, os.Chtimes(path, longAgo, longAgo))
 	}))
 	var err error
 	config.Logger = slog.New(slog.NewTextHandler(&n.log, nil))
-	config.Inventory = inventory.New(slog.New(slog.DiscardHandler))
+	config.Inventory = node.New(slog.New(slog.DiscardHandler))
 	config.Rootfs, config.Procfs, config.Sysfs = n.root, filepath.Join(n.root, "proc"), filepath.Join(n.root, "sys")
 	config.Cgroups, err = cgroupfs.Open(filepath.Join(n.root, "sys/fs/cgroup"))
 	n.check(err)
@@ -120,36 +120,36 @@ func (n *fakeNode) start(mode string, config Config, containers ...*inventory.Co
 	n.collector, err = New(config)
 	n.check(err)
 	n.Cleanup(func() { n.check(n.collector.Close()) })
-	n.runtime = n.follow(inventory.Containerd)
+	n.runtime = n.follow(node.Containerd)
 	n.runtime.Replace(containers)
 }
 
-func (n *fakeNode) follow(runtime inventory.Runtime) inventory.Sink {
+func (n *fakeNode) follow(runtime node.Runtime) node.Sink {
 	source := make(handOver)
 	n.collector.scanner.config.Inventory.Follow(n.Context(), runtime, "test", source)
 	return <-source
 }
 
 // handOver is a source that gives its sink to the test.
-type handOver chan inventory.Sink
+type handOver chan node.Sink
 
-func (h handOver) Follow(ctx context.Context, sink inventory.Sink) error {
+func (h handOver) Follow(ctx context.Context, sink node.Sink) error {
 	h <- sink
 	<-ctx.Done()
 	return ctx.Err()
 }
 
 // running returns the record of a container whose cgroup is /default/NAME.
-func running(name string, pid int) *inventory.Container {
-	return &inventory.Container{
-		Runtime: inventory.Containerd, Namespace: "default", ID: name, Name: name, PID: pid,
-		Cgroups: []string{"/default/" + name}, State: inventory.Running, CreatedAt: longAgo.Add(time.Duration(pid) * time.Second),
+func running(name string, pid int) *node.Container {
+	return &node.Container{
+		Runtime: node.Containerd, Namespace: "default", ID: name, Name: name, PID: pid,
+		Cgroups: []string{"/default/" + name}, State: node.Running, CreatedAt: longAgo.Add(time.Duration(pid) * time.Second),
 	}
 }
 
-func exited(c *inventory.Container, code int) *inventory.Container {
+func exited(c *node.Container, code int) *node.Container {
 	ended := *c
-	ended.State, ended.PID, ended.Exit = inventory.Exited, 0, &inventory.Exit{Code: code, At: time.Now()}
+	ended.State, ended.PID, ended.Exit = node.Exited, 0, &node.Exit{Code: code, At: time.Now()}
 	return &ended
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -77,8 +77,8 @@ func TestWhatNoFamilyNeedsIsNotRead(t *testing.T) {
 func TestReportOutlastsItsFamilies(t *testing.T) {
 	n := newNode(t)
 	n.start(relabel.Raw, Config{KeepFamily: only("machine_cpu_cores")}, exited(running("job", 0), 3))
-	if node := n.collector.Report(t.Context()); len(node.Containers) != 1 || node.Containers[0].State != string(inventory.Exited) || len(node.Containers[0].Conditions) != 1 {
-		t.Errorf("got %+v", node)
+	if got := n.collector.Report(t.Context()); len(got.Containers) != 1 || got.Containers[0].State != string(node.Exited) || len(got.Containers[0].Conditions) != 1 {
+		t.Errorf("got %+v", got)
 	}
 }
 

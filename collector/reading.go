@@ -8,13 +8,13 @@ import (
 	"github.com/prometheus/procfs/blockdevice"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/disk"
 	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
+	"container_exporter/internal/host"
 	"container_exporter/internal/lifecycle"
-	"container_exporter/internal/linux"
-	"container_exporter/internal/linux/disk"
+	"container_exporter/internal/node"
 	"container_exporter/internal/resources"
-	"container_exporter/inventory"
 )
 
 // reading is all that one scrape knows. Once taken, it does not change while it has users.
@@ -24,7 +24,7 @@ type reading struct {
 
 	time time.Time
 	took time.Duration
-	view *inventory.View
+	view *node.View
 	runs *lifecycle.View
 
 	// samples has the cgroups that are served, the root first if it is one of them.
@@ -37,7 +37,7 @@ type reading struct {
 	filesystems []filesystem
 	disks       []diskStats
 
-	machine                      linux.Machine
+	machine                      host.Machine
 	topology                     topology
 	machineLabels, versionLabels *exposition.Labels
 
@@ -54,12 +54,12 @@ type sample struct {
 	labels *exposition.Labels
 	cgroup *cgroupState // For the scanner alone, but for its path.
 	// container is nil for a cgroup that is none.
-	container        *inventory.Container
+	container        *node.Container
 	created, started time.Time
 
 	// devices has an entry for each of IO.
 	devices     []*device
-	interfaces  []linux.Interface
+	interfaces  []host.Interface
 	layer, logs directory
 
 	files, sockets value
@@ -91,7 +91,7 @@ type diskStats struct {
 
 // workload is a container as the groups health and resources serve it.
 type workload struct {
-	inventory.Workload
+	node.Workload
 	// lastRun is the run that has its last exit, or nil.
 	lastRun *lifecycle.Run
 	// isActive is false for one that ended long ago, of which only the state is served.
@@ -104,7 +104,7 @@ type workload struct {
 	layer, logs   directory
 	isReadOnly    bool
 	volumes       []volume
-	requests      []inventory.Holding
+	requests      []node.Holding
 }
 
 // directory is a container's layer, logs or volume. The zero value is none.
@@ -127,7 +127,7 @@ type volume struct {
 }
 
 // reset empties the reading, and keeps its buffers.
-func (r *reading) reset(now time.Time, view *inventory.View) {
+func (r *reading) reset(now time.Time, view *node.View) {
 	r.time, r.view = now, view
 	r.samples, r.ended, r.workloads = r.samples[:0], r.ended[:0], r.workloads[:0]
 	r.filesystems, r.disks, r.resources = r.filesystems[:0], r.disks[:0], nil
@@ -149,7 +149,7 @@ func (r *reading) addSample(n *cgroupState) {
 	*s = sample{cgroup: n, container: n.container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
 }
 
-func (r *reading) addWorkload(of inventory.Workload) {
+func (r *reading) addWorkload(of node.Workload) {
 	r.workloads = slices.Grow(r.workloads, 1)[:len(r.workloads)+1]
 	w := &r.workloads[len(r.workloads)-1]
 	*w = workload{Workload: of, lastRun: r.runs.OfExit(of.LastEnded), volumes: w.volumes[:0]}

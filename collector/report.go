@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/redact"
-	"container_exporter/internal/report"
 	"container_exporter/internal/resources"
-	"container_exporter/inventory"
+	"container_exporter/internal/status"
 )
 
 // A report measures rates over a time between these. The shorter is a whole number of the quota's
@@ -23,7 +23,7 @@ const (
 // Report describes the node for the exporter's own page and subcommands; its result is no stable
 // API. Its rates are since the last report. If that is too old, it takes a first reading, and waits
 // unless ctx ends.
-func (c *Collector) Report(ctx context.Context) report.Node {
+func (c *Collector) Report(ctx context.Context) status.Node {
 	parts := c.scanner.parts | c.scanner.walked&reportedParts
 	c.mu.Lock()
 	before := c.lastReport
@@ -40,7 +40,7 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 	now := c.acquire(parts)
 	defer c.release(now)
 
-	node := report.Node{Time: now.time, Runtimes: []report.Runtime{}, Containers: []report.Container{}, Resources: []report.Resource{}}
+	node := status.Node{Time: now.time, Runtimes: []status.Runtime{}, Containers: []status.Container{}, Resources: []status.Resource{}}
 	node.HealthOff = !c.scanner.config.has(Health)
 	for _, e := range now.view.Endpoints() {
 		node.Runtimes = append(node.Runtimes, reportRuntime(e))
@@ -62,21 +62,21 @@ func (c *Collector) Report(ctx context.Context) report.Node {
 	return node
 }
 
-func reportRuntime(e inventory.Endpoint) report.Runtime {
-	runtime := report.Runtime{Name: string(e.Runtime), Address: e.Address, Up: e.Up}
+func reportRuntime(e node.Endpoint) status.Runtime {
+	runtime := status.Runtime{Name: string(e.Runtime), Address: e.Address, Up: e.Up}
 	if e.Err != nil {
 		runtime.Error = redact.Message(e.Err.Error())
 	}
 	return runtime
 }
 
-func reportContainer(w *workload) report.Container {
+func reportContainer(w *workload) status.Container {
 	c := w.Container
 	pod, _ := c.KubernetesPod()
-	container := report.Container{
-		Name: c.LastingName(), Namespace: pod.Namespace, Pod: cmp.Or(pod.Name, c.Labels[inventory.LabelPodmanPod]), User: c.User, Image: c.Image,
+	container := status.Container{
+		Name: c.LastingName(), Namespace: pod.Namespace, Pod: cmp.Or(pod.Name, c.Labels[node.LabelPodmanPod]), User: c.User, Image: c.Image,
 		Runtime: string(c.Runtime), State: stateOf(c), Restarts: c.Restarts,
-		Labels: map[string]string{}, Conditions: []report.Condition{},
+		Labels: map[string]string{}, Conditions: []status.Condition{},
 	}
 	container.Project, container.Service = c.Project()
 	container.Group = cmp.Or(pod.Namespace, container.Project)
@@ -90,13 +90,13 @@ func reportContainer(w *workload) report.Container {
 	}
 	container.ExitCode, container.Disk = optional(w.exitCode()), reportDisk(w)
 	if r := w.lastRun; r != nil {
-		container.LastRun = &report.Run{
+		container.LastRun = &status.Run{
 			EndedAt: r.EndedAt, DurationSeconds: optional(runSeconds(r)), CPUSeconds: optional(runCPUSeconds(r)),
 			MemoryPeakBytes: optional(r.Final.PeakMemory.Get()),
 		}
 	}
 	for _, held := range w.conditions {
-		container.Conditions = append(container.Conditions, report.Condition{
+		container.Conditions = append(container.Conditions, status.Condition{
 			Type: string(held.Type), Reason: string(held.Reason), Device: held.Device, Unwell: held.Unwell(),
 			Message: redact.Message(held.Message),
 		})
@@ -104,12 +104,12 @@ func reportContainer(w *workload) report.Container {
 	return container
 }
 
-func reportDisk(w *workload) *report.Disk {
-	d := report.Disk{LayerBytes: optional(w.layer.size.Get()), LogBytes: optional(w.logs.size.Get())}
+func reportDisk(w *workload) *status.Disk {
+	d := status.Disk{LayerBytes: optional(w.layer.size.Get()), LogBytes: optional(w.logs.size.Get())}
 	d.TotalBytes = w.layer.bytes() + w.logs.bytes()
 	for i, v := range w.volumes {
 		if v.size.IsKnown() {
-			d.Volumes = append(d.Volumes, report.Volume{Name: v.name, Mountpoint: v.mountpoint, Bytes: v.bytes()})
+			d.Volumes = append(d.Volumes, status.Volume{Name: v.name, Mountpoint: v.mountpoint, Bytes: v.bytes()})
 		}
 		if !slices.ContainsFunc(w.volumes[:i], func(other volume) bool { return other.Same(v.Directory) }) {
 			d.TotalBytes += v.bytes()
@@ -118,12 +118,12 @@ func reportDisk(w *workload) *report.Disk {
 	return optional(d, d.LayerBytes != nil || d.LogBytes != nil || d.Volumes != nil)
 }
 
-func reportResource(r *resources.Resource) report.Resource {
-	counted := report.Resource{
-		Name: r.Name, Capacity: r.Capacity, Allocatable: r.Allocatable, Requested: r.Requested, Holders: []report.Holder{},
+func reportResource(r *resources.Resource) status.Resource {
+	counted := status.Resource{
+		Name: r.Name, Capacity: r.Capacity, Allocatable: r.Allocatable, Requested: r.Requested, Holders: []status.Holder{},
 	}
 	for _, h := range r.Holdings {
-		counted.Holders = append(counted.Holders, report.Holder{Name: h.Holder, Quantity: h.Quantity})
+		counted.Holders = append(counted.Holders, status.Holder{Name: h.Holder, Quantity: h.Quantity})
 	}
 	return counted
 }

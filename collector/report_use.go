@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/report"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
+	"container_exporter/internal/status"
 )
 
 // reportedParts are read for a report even if no chosen family needs them: a limit that is missing
@@ -74,7 +74,7 @@ func newUsage(cgroups *cgroupfs.FS, before baseline, r *reading) *usage {
 		switch s := &r.samples[i]; {
 		case s.container == nil:
 		case s.container.IsSandbox():
-			u.sandboxes[s.container.Labels[inventory.LabelPodUID]] = s
+			u.sandboxes[s.container.Labels[node.LabelPodUID]] = s
 		default:
 			u.samples[s.cgroup.path] = s
 		}
@@ -82,7 +82,7 @@ func newUsage(cgroups *cgroupfs.FS, before baseline, r *reading) *usage {
 	return u
 }
 
-func (u *usage) addTo(c *report.Container, w *workload) {
+func (u *usage) addTo(c *status.Container, w *workload) {
 	s := u.samples[w.cgroup]
 	if s == nil || s.container.Key() != w.Container.Key() {
 		return
@@ -101,14 +101,14 @@ func (u *usage) addTo(c *report.Container, w *workload) {
 			c.CPUThrottledRatio = gainPer(before.throttled, now.throttled, max(*periods, 1))
 		}
 	}
-	waits := report.Pressure{
+	waits := status.Pressure{
 		CPU: gainPer(before.cpuWait, now.cpuWait, nanoseconds), Memory: gainPer(before.memoryWait, now.memoryWait, nanoseconds),
 		IO: gainPer(before.ioWait, now.ioWait, nanoseconds),
 	}
-	c.Pressure = optional(waits, waits != report.Pressure{})
+	c.Pressure = optional(waits, waits != status.Pressure{})
 	c.IO = u.traffic(before.read, now.read, before.written, now.written)
 
-	uid := s.container.Labels[inventory.LabelPodUID]
+	uid := s.container.Labels[node.LabelPodUID]
 	if sandbox := u.sandboxes[uid]; sandbox != nil && len(sandbox.interfaces) > 0 {
 		before, now, c.NetworkIsPods = u.before.counters[sandbox.cgroup], u.now.counters[sandbox.cgroup], true
 		delete(u.sandboxes, uid)
@@ -116,9 +116,9 @@ func (u *usage) addTo(c *report.Container, w *workload) {
 	c.Network = u.traffic(before.received, now.received, before.sent, now.sent)
 }
 
-func (u *usage) traffic(inBefore, in, outBefore, out value) *report.Traffic {
+func (u *usage) traffic(inBefore, in, outBefore, out value) *status.Traffic {
 	elapsed := u.now.time.Sub(u.before.time).Seconds()
-	t := report.Traffic{InPerSecond: gainPer(inBefore, in, elapsed), OutPerSecond: gainPer(outBefore, out, elapsed)}
+	t := status.Traffic{InPerSecond: gainPer(inBefore, in, elapsed), OutPerSecond: gainPer(outBefore, out, elapsed)}
 	t.InBytes, _ = in.Get()
 	t.OutBytes, _ = out.Get()
 	return optional(t, in.IsKnown() && out.IsKnown())

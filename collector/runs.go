@@ -9,7 +9,7 @@ import (
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/exposition"
 	"container_exporter/internal/lifecycle"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // runSeries is what was last served for one run of a container.
@@ -52,7 +52,7 @@ func newRunReader(s *scanner) reader {
 
 func (rr *runReader) read(r *reading) {
 	for _, run := range r.runs.Ended() {
-		if run.Cgroup != "" && r.time.Sub(run.EndedAt) <= inventory.Afterlife {
+		if run.Cgroup != "" && r.time.Sub(run.EndedAt) <= node.Afterlife {
 			rr.runStep(r, run.Cgroup, func() {
 				rr.note(run, rr.labeler.labels(subject{container: run.Container, cgroup: run.Cgroup}), run.EndedAt, run.Kills())
 			})
@@ -102,7 +102,7 @@ func (rr *runReader) sum(now time.Time) {
 	clear(rr.totals)
 	for id, series := range rr.byRun {
 		key := series.labels.String()
-		if now.Sub(series.lastSeen) > inventory.Afterlife {
+		if now.Sub(series.lastSeen) > node.Afterlife {
 			kills, _ := series.kills.Get()
 			rr.carried[key] += kills
 			delete(rr.byRun, id)

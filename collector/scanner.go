@@ -4,17 +4,17 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/disk"
 	"container_exporter/internal/faults"
+	"container_exporter/internal/host"
 	"container_exporter/internal/lifecycle"
-	"container_exporter/internal/linux"
-	"container_exporter/internal/linux/disk"
 )
 
 // scanner takes readings, one at a time, and holds what is remembered between them.
 type scanner struct {
 	plan
 	config  Config
-	paths   linux.Paths
+	paths   host.Paths
 	readers []reader
 	onClose []func()
 
@@ -27,9 +27,9 @@ type scanner struct {
 	fileReaders []*cgroupfs.Reader
 	cgroups     map[*cgroupfs.Cgroup]*cgroupState
 
-	proc *linux.ProcReader
+	proc *host.ProcReader
 	// initProcess is nil where the host's processes are not visible.
-	initProcess *linux.Process
+	initProcess *host.Process
 	filesystems filesystems
 	networks    networks
 
@@ -40,7 +40,7 @@ type scanner struct {
 func newScanner(config Config) *scanner {
 	s := &scanner{
 		plan: newPlan(config), config: config, faults: faults.NewRecorder(config.Logger),
-		paths:   linux.FindPaths(linux.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs}),
+		paths:   host.FindPaths(host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs}),
 		cgroups: map[*cgroupfs.Cgroup]*cgroupState{}, taken: map[claim]bool{},
 	}
 	if !s.paths.SharesHostPIDs() {
@@ -60,7 +60,7 @@ func newScanner(config Config) *scanner {
 		}
 	}
 	if s.paths.SeesHostProcesses() {
-		s.proc = linux.NewProcReader(s.paths.Procfs)
+		s.proc = host.NewProcReader(s.paths.Procfs)
 		s.initProcess = s.proc.Init()
 		if wants := s.filesystems.wants; wants != nil {
 			s.filesystems.monitor = disk.NewMonitor(s.paths, *wants, s.faults)

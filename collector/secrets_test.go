@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -44,16 +44,16 @@ func TestReportHasNoCommandLine(t *testing.T) {
 	notStarted.Exit.NotStarted = true
 	notStarted.Exit.Message = failure
 	ended.Exit.Message = failure
-	waiting := &inventory.Container{
-		Runtime: inventory.Kubernetes, ID: "c", Name: "c",
-		Pod: &inventory.PodStatus{Waiting: &inventory.Reason{Word: "RunContainerError", Message: failure}},
+	waiting := &node.Container{
+		Runtime: node.Kubernetes, ID: "c", Name: "c",
+		Pod: &node.PodStatus{Waiting: &node.Reason{Word: "RunContainerError", Message: failure}},
 	}
 	n := newNode(t)
 	n.start(relabel.Raw, Config{}, notStarted, ended, waiting)
 	if served := n.reportJSON(); strings.Contains(served, "sesame") || strings.Count(served, "exec: REDACTED: permission denied") != 3 {
 		t.Errorf("want three causes and no command line: %s", served)
 	}
-	if got := reportRuntime(inventory.Endpoint{Err: errors.New(failure)}).Error; got != "exec: REDACTED: permission denied" {
+	if got := reportRuntime(node.Endpoint{Err: errors.New(failure)}).Error; got != "exec: REDACTED: permission denied" {
 		t.Errorf("a runtime's error is served as %s", got)
 	}
 }

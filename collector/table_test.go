@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -39,7 +39,7 @@ func TestGroupsOfAMode(t *testing.T) {
 	n.check(err)
 	mode, _ := relabel.NewRegistry().Lookup(relabel.Raw)
 	mode.Groups = map[Group]bool{"cup": true}
-	if _, err := New(Config{Cgroups: cgroups, Inventory: inventory.New(nil), Mode: mode}); err == nil || !strings.Contains(err.Error(), `"cup"`) {
+	if _, err := New(Config{Cgroups: cgroups, Inventory: node.New(nil), Mode: mode}); err == nil || !strings.Contains(err.Error(), `"cup"`) {
 		t.Errorf("a mode with an unknown group: %v", err)
 	}
 }

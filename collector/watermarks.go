@@ -6,9 +6,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"container_exporter/internal/disk"
 	"container_exporter/internal/lifecycle"
-	"container_exporter/internal/linux/disk"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // space finds, in one reading, the disks and limits that each container's watermarks are of.
@@ -21,7 +21,7 @@ type space struct {
 
 // disksOf appends a container's. A stopped one has none, as it writes nothing.
 func (s *space) disksOf(w *workload, disks []lifecycle.Disk) []lifecycle.Disk {
-	if w.Container.State != inventory.Running {
+	if w.Container.State != node.Running {
 		return disks
 	}
 	if !w.isReadOnly {
@@ -70,7 +70,7 @@ func (s *space) appendPodLimits(disks []lifecycle.Disk, w *workload) []lifecycle
 	}
 	add(lifecycle.EphemeralStorage, "", "its container's limit", w.layer.bytes()+w.logs.bytes(), w.Status.StorageLimit)
 	if w.Status.PodStorageLimit > 0 {
-		add(lifecycle.EphemeralStorage, "", "its pod's limit", s.usedByPod(w.Container.Labels[inventory.LabelPodUID]), w.Status.PodStorageLimit)
+		add(lifecycle.EphemeralStorage, "", "its pod's limit", s.usedByPod(w.Container.Labels[node.LabelPodUID]), w.Status.PodStorageLimit)
 	}
 	return disks
 }
@@ -80,7 +80,7 @@ func (s *space) usedByPod(uid string) (used uint64) {
 	var counted []string
 	for i := range s.workloads {
 		w := &s.workloads[i]
-		if w.Status == nil || w.Container.Labels[inventory.LabelPodUID] != uid {
+		if w.Status == nil || w.Container.Labels[node.LabelPodUID] != uid {
 			continue
 		}
 		used += w.layer.bytes() + w.logs.bytes()

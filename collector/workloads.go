@@ -1,11 +1,11 @@
 package collector
 
-import "container_exporter/inventory"
+import "container_exporter/internal/node"
 
 // labelWorkload tells whether a workload is served, and labels it if so.
 func (s *scanner) labelWorkload(r *reading, w *workload) bool {
 	c := w.Container
-	w.isActive = c.State == inventory.Running || len(w.conditions) > 0 || len(w.requests) > 0
+	w.isActive = c.State == node.Running || len(w.conditions) > 0 || len(w.requests) > 0
 	if !w.isActive && (stateOf(c) == "" || !s.config.has(Health)) && !w.hasSize() {
 		return false
 	}

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
@@ -22,7 +22,7 @@ func TestRestartsAreOneSeries(t *testing.T) {
 	})
 
 	again := running("web", 11)
-	again.Exit, again.Restarts, again.Labels = web.Exit, 1, map[string]string{inventory.LabelRestartCount: "1"}
+	again.Exit, again.Restarts, again.Labels = web.Exit, 1, map[string]string{node.LabelRestartCount: "1"}
 	n.runtime.Put(again)
 	scrape := n.scrape()
 	scrape.expectNone(t, "container_condition")
@@ -35,14 +35,14 @@ func TestRestartsAreOneSeries(t *testing.T) {
 func TestContainerThatNeverRanHasNoID(t *testing.T) {
 	n := newNode(t)
 	web := running("web", 0)
-	web.State = inventory.Created
+	web.State = node.Created
 	n.start(relabel.Raw, Config{}, web)
 	n.scrape().expect(t, series{`container_condition{condition="Waiting",name="web",reason="Created"}`: 1})
 }
 
 func TestDeclaredResources(t *testing.T) {
 	n := newNode(t)
-	holding := func(name, amount string) *inventory.Container {
+	holding := func(name, amount string) *node.Container {
 		c := running(name, 10)
 		c.Labels = map[string]string{"foo": amount}
 		return c
@@ -67,12 +67,12 @@ func TestDeclaredResources(t *testing.T) {
 func TestRequestedIsAbsentWhileThePodsAreUnknown(t *testing.T) {
 	n := newNode(t)
 	n.start(relabel.Kubelet, Config{})
-	node := n.follow(inventory.Kubernetes)
-	node.SetResources([]inventory.Resource{{Name: "example.com/foo", Capacity: 2, Allocatable: 2}})
-	node.Replace(nil)
+	server := n.follow(node.Kubernetes)
+	server.SetResources([]node.Resource{{Name: "example.com/foo", Capacity: 2, Allocatable: 2}})
+	server.Replace(nil)
 	n.scrape().expectNone(t, "machine_resource_requested")
 
-	pods := n.follow(inventory.Kubernetes)
+	pods := n.follow(node.Kubernetes)
 	pods.SetHoldings(nil)
 	pods.Replace(nil)
 	n.scrape().expect(t, series{`machine_resource_requested{resource="example.com/foo"}`: 0})
@@ -82,7 +82,7 @@ func TestReport(t *testing.T) {
 	n := newNode(t)
 	n.cgroup("/default/web", files{"memory.max": "8192\n"})
 	web := running("web", 10)
-	web.Health, web.Labels = inventory.Unhealthy, map[string]string{"shown": "yes", "hidden": "no"}
+	web.Health, web.Labels = node.Unhealthy, map[string]string{"shown": "yes", "hidden": "no"}
 	n.start(relabel.Raw, Config{KeepLabel: func(key string) bool { return key == "shown" }}, web)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

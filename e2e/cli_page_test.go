@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // hostileName is a project's, as Docker allows none such for a container.
@@ -86,11 +86,11 @@ func testStatusCommand(t *testing.T) {
 	}
 
 	text := expectExit(t, 1, []string{"status", "--output=json"})
-	var node report.Node
+	var node status.Node
 	if err := json.Unmarshal([]byte(text), &node); err != nil || strings.ContainsAny(text, "\x1b\a\u009b") {
 		t.Fatalf("the JSON is malformed or holds control characters: %v", err)
 	}
-	if first := report.ByStatus.Arrange(node.Containers, false)[0].Members[0]; first.Name != "shop-import" || *first.ExitCode != 3 || first.Service != "import" {
+	if first := status.ByStatus.Arrange(node.Containers, false)[0].Members[0]; first.Name != "shop-import" || *first.ExitCode != 3 || first.Service != "import" {
 		t.Errorf("the first is %+v", first)
 	}
 
@@ -103,13 +103,13 @@ func testStatusCommand(t *testing.T) {
 }
 
 // reportedContainer returns a container from a new report, and the report's time.
-func reportedContainer(t *testing.T, exporter *lab.Exporter, name string) (report.Container, time.Time) {
+func reportedContainer(t *testing.T, exporter *lab.Exporter, name string) (status.Container, time.Time) {
 	t.Helper()
 	body, err := lab.Get(exporter.URL("/status"))
 	noError(t, err)
-	var node report.Node
+	var node status.Node
 	noError(t, json.Unmarshal([]byte(body), &node))
-	i := slices.IndexFunc(node.Containers, func(c report.Container) bool { return c.Name == name })
+	i := slices.IndexFunc(node.Containers, func(c status.Container) bool { return c.Name == name })
 	if i < 0 {
 		t.Fatalf("the status lacks %s", name)
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // expectWellWithEnding waits until status shows a container's ending, and does not count it as unwell.
@@ -25,17 +25,17 @@ func expectWellWithEnding(t *testing.T, exporter *lab.Exporter, pod, container, 
 	})
 }
 
-func conditionsOf(t *testing.T, exporter *lab.Exporter, pod, container string) (conditions []report.Condition) {
+func conditionsOf(t *testing.T, exporter *lab.Exporter, pod, container string) (conditions []status.Condition) {
 	t.Helper()
 	body, err := lab.Get(exporter.URL("/status"))
-	var node report.Node
+	var node status.Node
 	noError(t, cmp.Or(err, json.Unmarshal([]byte(body), &node)))
 	for _, c := range node.Containers {
 		if c.Pod == pod && strings.HasPrefix(c.Name, "default/"+pod+"/"+container) {
 			conditions = append(conditions, c.Conditions...)
 		}
 	}
-	return slices.DeleteFunc(conditions, func(c report.Condition) bool { return c.Reason == "WritableLayer" })
+	return slices.DeleteFunc(conditions, func(c status.Condition) bool { return c.Reason == "WritableLayer" })
 }
 
 // nodeOnly returns an exporter without the API server.

@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 const (
@@ -128,14 +128,14 @@ func testLargePage(t *testing.T) {
 	routes := http.NewServeMux()
 	routes.Handle("/", httputil.NewSingleHostReverseProxy(exporter))
 	routes.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) {
-		round, node := requests.Add(1), report.Node{Time: time.Now(), Runtimes: []report.Runtime{}, Resources: []report.Resource{}}
+		round, node := requests.Add(1), status.Node{Time: time.Now(), Runtimes: []status.Runtime{}, Resources: []status.Resource{}}
 		for i := range int64(500) {
-			node.Containers = append(node.Containers, report.Container{
-				Name: fmt.Sprint(hostileName, i), Group: fmt.Sprint("team-", i%20), Conditions: []report.Condition{}, Labels: map[string]string{},
+			node.Containers = append(node.Containers, status.Container{
+				Name: fmt.Sprint(hostileName, i), Group: fmt.Sprint("team-", i%20), Conditions: []status.Condition{}, Labels: map[string]string{},
 				CPUCores: new(float64(i*round%97) / 100), MemoryBytes: new(uint64(i*round) << 20), Restarts: int(round),
 			})
 		}
-		_ = report.WriteJSON(w, node)
+		_ = status.WriteJSON(w, node)
 	})
 	server := httptest.NewServer(routes)
 	defer server.Close()

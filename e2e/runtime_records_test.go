@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 func TestRuntimeRecords(t *testing.T) {
@@ -166,6 +166,6 @@ func manyLargeRecords(t *testing.T) {
 
 	exporter := lab.StartExporter(t, "--containerd.namespace=crowd")
 	awaitRunning(t, exporter, lab.Labels{"name": "the-last"})
-	expectLogLines(t, exporter, 1, "Runtime is up", fmt.Sprint("containers=", inventory.MaxEnded+1))
-	expectLogLines(t, exporter, 1, "too many stopped containers", fmt.Sprint("left_out=", records-inventory.MaxEnded))
+	expectLogLines(t, exporter, 1, "Runtime is up", fmt.Sprint("containers=", node.MaxEnded+1))
+	expectLogLines(t, exporter, 1, "too many stopped containers", fmt.Sprint("left_out=", records-node.MaxEnded))
 }

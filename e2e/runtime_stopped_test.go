@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 func TestManyStoppedDockerContainers(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
-		const jobs, year = inventory.MaxEnded + 200, 365 * 24 * time.Hour
+		const jobs, year = node.MaxEnded + 200, 365 * 24 * time.Hour
 		docker := lab.StartDockerOnGraphDriver(t)
 		ids := map[string]string{}
 		for _, name := range []string{"forgotten", "crashed"} {
@@ -41,10 +41,10 @@ func TestManyStoppedDockerContainers(t *testing.T) {
 			return true
 		}))
 		metrics := exporter.Until(t, func(m lab.Metrics) error {
-			if shown := len(m.Select("container_state", nil)); shown != inventory.MaxEnded {
+			if shown := len(m.Select("container_state", nil)); shown != node.MaxEnded {
 				return fmt.Errorf("%d containers are shown", shown)
 			}
-			return m.Check("container_state", lab.Labels{"name": fmt.Sprint("job", inventory.MaxEnded-2)}, lab.Present())
+			return m.Check("container_state", lab.Labels{"name": fmt.Sprint("job", node.MaxEnded-2)}, lab.Present())
 		})
 		metrics.Expect(t, "container_state", lab.Labels{"name": "crashed", "state": "exited"}, lab.Is(1))
 

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"container_exporter/e2e/lab"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // TestSoak churns cgroups and the containers of containerd, Docker and Podman, and breaks containerd, while
@@ -68,7 +68,7 @@ func TestSoak(t *testing.T) {
 
 		// What is kept of the dead grows by design until the first of them are forgotten. So
 		// memory is compared under load, from then on, or in a short run from its middle.
-		warm, window := min(duration/2, inventory.Afterlife+time.Minute), min(duration/4, time.Minute)
+		warm, window := min(duration/2, node.Afterlife+time.Minute), min(duration/4, time.Minute)
 		before, after := clients[0].medianResident(t, began.Add(warm), window), clients[0].medianResident(t, began.Add(duration-window), window)
 		t.Logf("resident memory: %.1f MiB after %v, %.1f MiB at the end", before/(1<<20), warm, after/(1<<20))
 		if after > 1.1*before {

@@ -11,9 +11,9 @@ import (
 	"os"
 	"slices"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/containerd"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 func main() {
@@ -27,13 +27,13 @@ func run() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	logger := slog.Default()
-	socket := follow.Socket{Runtime: inventory.Containerd, Address: "/run/containerd/containerd.sock"}
-	node := inventory.New(logger)
-	node.Follow(ctx, socket.Runtime, socket.Address,
-		containerd.New(socket, follow.Options{Env: inventory.EnvPrefixes{"*"}, Logger: logger}))
-	node.Settle(ctx)
+	socket := follow.Socket{Runtime: node.Containerd, Address: "/run/containerd/containerd.sock"}
+	inv := node.New(logger)
+	inv.Follow(ctx, socket.Runtime, socket.Address,
+		containerd.New(socket, follow.Options{Env: node.EnvPrefixes{"*"}, Logger: logger}))
+	inv.Settle(ctx)
 
-	containers := slices.SortedFunc(slices.Values(node.View().Containers()), func(a, b *inventory.Container) int {
+	containers := slices.SortedFunc(slices.Values(inv.View().Containers()), func(a, b *node.Container) int {
 		return cmp.Compare(a.LastingName(), b.LastingName())
 	})
 	if len(containers) == 0 {

@@ -12,7 +12,7 @@ import (
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/cli/doctor"
 	"container_exporter/internal/cli/resource"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 	"container_exporter/relabel"
 )
 
@@ -30,7 +30,7 @@ type Server func(context.Context, *config.Config) error
 func Run(args []string, modes *relabel.Registry, serve Server) int {
 	code, err := run(args, modes, serve)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: error: %s\n", config.Program, report.SafeText(err.Error()))
+		fmt.Fprintf(os.Stderr, "%s: error: %s\n", config.Program, status.SafeText(err.Error()))
 	}
 	return code
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"container_exporter/internal/cli/config"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 	"container_exporter/internal/web"
 )
 
@@ -31,12 +31,12 @@ func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (wel
 	if err = printStatus(out, node, settings); err == nil && node.HealthOff {
 		err = errHealthOff
 	}
-	return !slices.ContainsFunc(node.Containers, report.IsUnwell), err
+	return !slices.ContainsFunc(node.Containers, status.IsUnwell), err
 }
 
-func printStatus(out io.Writer, node report.Node, settings *config.Config) error {
+func printStatus(out io.Writer, node status.Node, settings *config.Config) error {
 	if settings.JSON {
-		return report.PrintJSON(out, node)
+		return status.PrintJSON(out, node)
 	}
 	width, _ := terminalSize(out)
 	lines := tableLines(node, settings, width)
@@ -48,10 +48,10 @@ func printStatus(out io.Writer, node report.Node, settings *config.Config) error
 }
 
 // fetch asks the exporter for its report.
-func fetch(ctx context.Context, settings *config.Config) (report.Node, error) {
+func fetch(ctx context.Context, settings *config.Config) (status.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	var node report.Node
+	var node status.Node
 	body, err := getRoute(ctx, settings, web.StatusPath)
 	switch {
 	case errors.Is(err, ErrPasswordWanted):

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"container_exporter/internal/cli/config"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // statusColumns says which give way on a narrow terminal: those with the highest dropOrder first.
@@ -28,24 +28,24 @@ var statusColumns = []column{
 	{title: "MESSAGE", least: 12, dropOrder: 8},
 }
 
-var sortedColumn = map[report.Order]string{
-	report.ByRestarts: "RESTARTS", report.ByNetwork: "NET IN/OUT", report.ByIO: "READ/WRITE", report.ByDisk: "DISK", report.ByPIDs: "PIDS",
+var sortedColumn = map[status.Order]string{
+	status.ByRestarts: "RESTARTS", status.ByNetwork: "NET IN/OUT", status.ByIO: "READ/WRITE", status.ByDisk: "DISK", status.ByPIDs: "PIDS",
 }
 
 // tableLines gives each condition a line that names its container, so that grep finds both. A width
 // of 0 is no limit.
-func tableLines(node report.Node, settings *config.Config, width int) []string {
+func tableLines(node status.Node, settings *config.Config, width int) []string {
 	var rows [][]string
 	groups := settings.Order.Arrange(node.Containers, !settings.Grouped)
 	for _, g := range groups {
 		if len(groups) > 1 || g.Total.Name != "" {
 			total := g.Total
 			total.Name, total.State = "["+cmp.Or(total.Name, "no project")+"]", "total"
-			rows = append(rows, cells(total, report.Condition{}))
+			rows = append(rows, cells(total, status.Condition{}))
 		}
 		for _, c := range g.Members {
 			if len(c.Conditions) == 0 {
-				rows = append(rows, cells(c, report.Condition{}))
+				rows = append(rows, cells(c, status.Condition{}))
 			}
 			for _, condition := range c.Conditions {
 				rows = append(rows, cells(c, condition))
@@ -64,29 +64,29 @@ func tableLines(node report.Node, settings *config.Config, width int) []string {
 	return layOut(columns, rows, width)
 }
 
-func summaryLines(node report.Node) []string {
-	unwell := len(node.Containers) - len(slices.DeleteFunc(slices.Clone(node.Containers), report.IsUnwell))
-	lines := []string{fmt.Sprintf("%s, %d unwell.", report.Count(len(node.Containers), "container"), unwell)}
+func summaryLines(node status.Node) []string {
+	unwell := len(node.Containers) - len(slices.DeleteFunc(slices.Clone(node.Containers), status.IsUnwell))
+	lines := []string{fmt.Sprintf("%s, %d unwell.", status.Count(len(node.Containers), "container"), unwell)}
 	if len(node.Runtimes) == 0 {
 		lines = append(lines, "The exporter knows no runtime; container_exporter doctor says why.")
 	}
 	for _, runtime := range node.Runtimes {
 		if !runtime.Up {
-			lines = append(lines, report.SafeText(fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))))
+			lines = append(lines, status.SafeText(fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))))
 		}
 	}
 	return lines
 }
 
-func cells(c report.Container, condition report.Condition) []string {
+func cells(c status.Container, condition status.Condition) []string {
 	row := []string{
-		c.Name, c.State, strconv.Itoa(c.Restarts), ifKnown(c.CPUCores, report.Cores), memory(c), rates(c.Network), rates(c.IO),
-		ifKnown(c.Disk, func(d report.Disk) string { return humanize.IBytes(d.TotalBytes) }),
+		c.Name, c.State, strconv.Itoa(c.Restarts), ifKnown(c.CPUCores, status.Cores), memory(c), rates(c.Network), rates(c.IO),
+		ifKnown(c.Disk, func(d status.Disk) string { return humanize.IBytes(d.TotalBytes) }),
 		ifKnown(c.PIDs, func(n uint64) string { return strconv.FormatUint(n, 10) }),
 		condition.Type, condition.Reason, condition.Message,
 	}
 	for i, cell := range row {
-		row[i] = cmp.Or(report.SafeText(cell), "-")
+		row[i] = cmp.Or(status.SafeText(cell), "-")
 	}
 	return row
 }
@@ -98,14 +98,14 @@ func ifKnown[T any](value *T, format func(T) string) string {
 	return format(*value)
 }
 
-func memory(c report.Container) string {
+func memory(c status.Container) string {
 	if c.MemoryBytes == nil || c.MemoryLimitBytes == nil || *c.MemoryLimitBytes == 0 {
 		return ifKnown(c.MemoryBytes, humanize.IBytes)
 	}
 	return humanize.IBytes(*c.MemoryBytes) + " / " + humanize.IBytes(*c.MemoryLimitBytes)
 }
 
-func rates(t *report.Traffic) string {
+func rates(t *status.Traffic) string {
 	if !t.HasRates() {
 		return ""
 	}

@@ -14,18 +14,18 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"container_exporter/internal/cli/config"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 func askStatus(t *testing.T, answer []byte, asJSON bool) (printed string, well bool, err error) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(answer) }))
 	defer server.Close()
 	var out strings.Builder
-	well, err = runStatus(t.Context(), &config.Config{Client: config.Client{URL: server.URL}, JSON: asJSON, Order: report.ByStatus}, &out)
+	well, err = runStatus(t.Context(), &config.Config{Client: config.Client{URL: server.URL}, JSON: asJSON, Order: status.ByStatus}, &out)
 	return out.String(), well, err
 }
 
-func encode(t *testing.T, node report.Node) []byte {
+func encode(t *testing.T, node status.Node) []byte {
 	text, err := json.Marshal(node)
 	if err != nil {
 		t.Fatal(err)
@@ -33,12 +33,12 @@ func encode(t *testing.T, node report.Node) []byte {
 	return text
 }
 
-var troubled = report.Node{
+var troubled = status.Node{
 	Time:     time.Unix(1, 0).UTC(),
-	Runtimes: []report.Runtime{{Name: "containerd", Up: true}, {Name: "docker", Address: "/run/docker.sock", Error: "refused\n"}},
-	Containers: []report.Container{
+	Runtimes: []status.Runtime{{Name: "containerd", Up: true}, {Name: "docker", Address: "/run/docker.sock", Error: "refused\n"}},
+	Containers: []status.Container{
 		{Name: "api", State: "running", CPUCores: new(0.5), MemoryBytes: new(uint64(3 << 20)), MemoryLimitBytes: new(uint64(1 << 30))},
-		{Name: "db\x1b[2J\t", State: "exited", Restarts: 2, Conditions: []report.Condition{
+		{Name: "db\x1b[2J\t", State: "exited", Restarts: 2, Conditions: []status.Condition{
 			{Type: "Terminated", Reason: "Error", Message: "exit\u009b\x7f 3", Unwell: true},
 			{Type: "UpgradePending", Reason: "ImageChanged", Message: "a new image"},
 		}},
@@ -60,16 +60,16 @@ docker at /run/docker.sock is down, so this may be out of date: refused\n
 }
 
 func TestGroupsAndTheirTotals(t *testing.T) {
-	node := report.Node{Containers: []report.Container{
+	node := status.Node{Containers: []status.Container{
 		{Name: "lone", CPUCores: new(0.4)},
 		{Name: "web", Group: "shop", CPUCores: new(0.2)},
 		{Name: "db", Group: "shop", CPUCores: new(0.3)},
-		{Name: "smtp", Group: "tools", Conditions: []report.Condition{{Unwell: true}}},
+		{Name: "smtp", Group: "tools", Conditions: []status.Condition{{Unwell: true}}},
 	}}
 	for want, settings := range map[string]config.Config{
-		"[tools] - smtp - [shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40": {Order: report.ByStatus, Grouped: true},
-		"[shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40 [tools] - smtp -": {Order: report.ByCPU, Grouped: true},
-		"lone 0.40 db 0.30 web 0.20 smtp -":                                         {Order: report.ByCPU},
+		"[tools] - smtp - [shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40": {Order: status.ByStatus, Grouped: true},
+		"[shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40 [tools] - smtp -": {Order: status.ByCPU, Grouped: true},
+		"lone 0.40 db 0.30 web 0.20 smtp -":                                         {Order: status.ByCPU},
 	} {
 		var got []string
 		for _, line := range tableLines(node, &settings, 0)[1:] {
@@ -84,9 +84,9 @@ func TestGroupsAndTheirTotals(t *testing.T) {
 
 func TestTableFitsAnyWidth(t *testing.T) {
 	node := troubled
-	node.Containers = append([]report.Container{{Name: strings.Repeat("名前", 30), Disk: &report.Disk{TotalBytes: 7}}}, node.Containers...)
+	node.Containers = append([]status.Container{{Name: strings.Repeat("名前", 30), Disk: &status.Disk{TotalBytes: 7}}}, node.Containers...)
 	for width := 1; width < 250; width++ {
-		lines := tableLines(node, &config.Config{Order: report.ByDisk}, width)
+		lines := tableLines(node, &config.Config{Order: status.ByDisk}, width)
 		if widest := slices.MaxFunc(lines, func(a, b string) int { return runewidth.StringWidth(a) - runewidth.StringWidth(b) }); runewidth.StringWidth(widest) > width {
 			t.Errorf("%q is wider than %d", widest, width)
 		}
@@ -98,14 +98,14 @@ func TestTableFitsAnyWidth(t *testing.T) {
 
 func TestJSONKeepsTextAndHoldsNoControlCharacter(t *testing.T) {
 	printed, _, err := askStatus(t, encode(t, troubled), true)
-	var got report.Node
+	var got status.Node
 	if err != nil || json.Unmarshal([]byte(printed), &got) != nil || !reflect.DeepEqual(got, troubled) || strings.ContainsAny(printed, "\x1b\x7f\u009b") {
 		t.Errorf("got %v and %q", err, printed)
 	}
 }
 
 func TestConditionThatIsNoFaultIsWell(t *testing.T) {
-	node := report.Node{Time: troubled.Time, Containers: []report.Container{{Conditions: []report.Condition{{Type: "Terminated", Reason: "Completed"}}}}}
+	node := status.Node{Time: troubled.Time, Containers: []status.Container{{Conditions: []status.Condition{{Type: "Terminated", Reason: "Completed"}}}}}
 	if printed, well, err := askStatus(t, encode(t, node), false); !well || err != nil {
 		t.Errorf("got %v, %v and\n%s", well, err, printed)
 	}
@@ -120,7 +120,7 @@ func TestAnotherProgramsAnswerIsAnError(t *testing.T) {
 }
 
 func TestHealthOffIsNoAnswer(t *testing.T) {
-	_, _, err := askStatus(t, encode(t, report.Node{Time: time.Unix(1, 0), HealthOff: true}), false)
+	_, _, err := askStatus(t, encode(t, status.Node{Time: time.Unix(1, 0), HealthOff: true}), false)
 	if err == nil || !strings.Contains(err.Error(), "--collector.health") {
 		t.Errorf("got %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"container_exporter/internal/cli/config"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 	"container_exporter/internal/web"
 )
 
@@ -37,7 +37,7 @@ func terminalSize(out io.Writer) (width, height int) {
 }
 
 type answer struct {
-	node report.Node
+	node status.Node
 	err  error
 }
 
@@ -61,7 +61,7 @@ func watchStatus(ctx context.Context, settings *config.Config, out io.Writer) er
 		case redraws:
 			err = drawScreen(out, node, failure, settings)
 		case failure != nil:
-			fmt.Fprintln(os.Stderr, report.SafeText(failure.Error()))
+			fmt.Fprintln(os.Stderr, status.SafeText(failure.Error()))
 		default:
 			err = printStatus(out, node, settings)
 		}
@@ -94,7 +94,7 @@ func poll(ctx context.Context, settings *config.Config) <-chan answer {
 	return answers
 }
 
-func drawScreen(out io.Writer, node report.Node, failure error, settings *config.Config) error {
+func drawScreen(out io.Writer, node status.Node, failure error, settings *config.Config) error {
 	width, height := terminalSize(out)
 	lines := summaryLines(node)
 	lines[0] += " Read at " + node.Time.Local().Format(time.TimeOnly) + ". Ctrl-C ends."
@@ -102,7 +102,7 @@ func drawScreen(out io.Writer, node report.Node, failure error, settings *config
 		lines = append(lines, errHealthOff.Error())
 	}
 	if failure != nil {
-		lines = append(lines, "The exporter does not answer: "+report.SafeText(failure.Error()))
+		lines = append(lines, "The exporter does not answer: "+status.SafeText(failure.Error()))
 	}
 	lines = append(append(lines, ""), tableLines(node, settings, width)...)
 	if shown := max(height-1, 0); len(lines) > height {

@@ -19,8 +19,8 @@ import (
 	"pgregory.net/rapid"
 
 	"container_exporter/internal/kube/api"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 // fakeAPIServer lists and watches the pods that a test gives it.
@@ -78,39 +78,39 @@ func (s *fakeAPIServer) change(kind api.EventType, name string, state sketch) {
 
 // podStore is a sink that holds the present records.
 type podStore struct {
-	inventory.Sink
+	node.Sink
 	listed chan struct{}
 
 	mu       sync.Mutex
-	records  map[string]*inventory.Container
-	holdings []inventory.Holding
+	records  map[string]*node.Container
+	holdings []node.Holding
 }
 
-func (s *podStore) Replace(all []*inventory.Container) {
+func (s *podStore) Replace(all []*node.Container) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.records == nil {
 		close(s.listed)
 	}
-	s.records = map[string]*inventory.Container{}
+	s.records = map[string]*node.Container{}
 	for _, c := range all {
 		s.records[c.ID] = c
 	}
 }
 
-func (s *podStore) Put(c *inventory.Container) {
+func (s *podStore) Put(c *node.Container) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.records[c.ID] = c
 }
 
-func (s *podStore) Remove(key inventory.Key) {
+func (s *podStore) Remove(key node.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.records, key.ID)
 }
 
-func (s *podStore) SetHoldings(all []inventory.Holding) {
+func (s *podStore) SetHoldings(all []node.Holding) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.holdings = all

@@ -10,7 +10,7 @@ import (
 	"log/slog"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Config selects the API server and the objects to watch.
@@ -41,7 +41,7 @@ func (c Config) connect(logger *slog.Logger) (client *api.Client, node api.NodeN
 
 // Follow updates the inventory in the background until ctx is done. It fails only for an invalid
 // config; errors from the API server are retried. Without Kubeconfig or InCluster it does nothing.
-func Follow(ctx context.Context, inv *inventory.Inventory, config Config, logger *slog.Logger) error {
+func Follow(ctx context.Context, inv *node.Inventory, config Config, logger *slog.Logger) error {
 	if !config.HasServer() {
 		if config.UnscheduledPods {
 			return errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
@@ -51,18 +51,18 @@ func Follow(ctx context.Context, inv *inventory.Inventory, config Config, logger
 		}
 		return nil
 	}
-	client, node, err := config.connect(logger)
+	client, name, err := config.connect(logger)
 	if err != nil {
 		return err
 	}
-	follow := func(what string, source inventory.Source) {
-		inv.Follow(ctx, inventory.Kubernetes, fmt.Sprintf("%s (%s)", client.Server(), what), source)
+	follow := func(what string, source node.Source) {
+		inv.Follow(ctx, node.Kubernetes, fmt.Sprintf("%s (%s)", client.Server(), what), source)
 	}
-	if node != "" {
-		follow("pods of "+string(node), newSource(client, api.PodsOn(node), newNodePods()))
+	if name != "" {
+		follow("pods of "+string(name), newSource(client, api.PodsOn(name), newNodePods()))
 	}
-	if node != "" && config.Resources {
-		follow("node "+string(node), newSource(client, api.NodeNamed(node), &nodeResources{name: node, logger: logger}))
+	if name != "" && config.Resources {
+		follow("node "+string(name), newSource(client, api.NodeNamed(name), &nodeResources{name: name, logger: logger}))
 	}
 	if config.UnscheduledPods {
 		follow("unscheduled pods", newSource(client, api.UnscheduledPods(), unscheduledPods{}))

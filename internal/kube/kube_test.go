@@ -8,18 +8,18 @@ import (
 	"testing"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // recorder is a sink that records its calls.
 type recorder struct {
 	calls     []string
-	last      *inventory.Container
-	resources []inventory.Resource
-	holdings  []inventory.Holding
+	last      *node.Container
+	resources []node.Resource
+	holdings  []node.Holding
 }
 
-func (r *recorder) Replace(all []*inventory.Container) {
+func (r *recorder) Replace(all []*node.Container) {
 	words := []string{"replace"}
 	for _, c := range all {
 		words, r.last = append(words, c.Name), c
@@ -27,10 +27,10 @@ func (r *recorder) Replace(all []*inventory.Container) {
 	r.calls = append(r.calls, strings.Join(words, " "))
 }
 
-func (r *recorder) Put(c *inventory.Container)            { r.calls, r.last = append(r.calls, "put "+c.Name), c }
-func (r *recorder) Remove(key inventory.Key)              { r.calls = append(r.calls, "remove "+key.ID) }
-func (r *recorder) SetResources(all []inventory.Resource) { r.resources = all }
-func (r *recorder) SetHoldings(all []inventory.Holding)   { r.holdings = all }
+func (r *recorder) Put(c *node.Container)            { r.calls, r.last = append(r.calls, "put "+c.Name), c }
+func (r *recorder) Remove(key node.Key)              { r.calls = append(r.calls, "remove "+key.ID) }
+func (r *recorder) SetResources(all []node.Resource) { r.resources = all }
+func (r *recorder) SetHoldings(all []node.Holding)   { r.holdings = all }
 
 func parse[T api.Object](t *testing.T, text string) T {
 	t.Helper()
@@ -56,7 +56,7 @@ func TestFollowRefusesAnIncompleteConfig(t *testing.T) {
 func TestTheAPIServerIsOnlyFollowedOnRequest(t *testing.T) {
 	var log bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&log, nil))
-	inv := inventory.New(logger)
+	inv := node.New(logger)
 	if err := Follow(t.Context(), inv, Config{NodeName: "a", Resources: true}, logger); err != nil || len(inv.View().Endpoints()) > 0 {
 		t.Errorf("got %v, and follows %v", err, inv.View().Endpoints())
 	}

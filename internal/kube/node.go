@@ -4,7 +4,7 @@ import (
 	"log/slog"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // nodeResources translates a node into its counted resources.
@@ -14,7 +14,7 @@ type nodeResources struct {
 	missing bool
 }
 
-func (n *nodeResources) replace(sink inventory.Sink, all []api.Node) {
+func (n *nodeResources) replace(sink node.Sink, all []api.Node) {
 	if len(all) == 0 {
 		n.remove(sink, api.Node{})
 	} else {
@@ -23,12 +23,12 @@ func (n *nodeResources) replace(sink inventory.Sink, all []api.Node) {
 	sink.Replace(nil)
 }
 
-func (n *nodeResources) put(sink inventory.Sink, node api.Node) {
+func (n *nodeResources) put(sink node.Sink, described api.Node) {
 	n.missing = false
-	sink.SetResources(append([]inventory.Resource{}, node.Resources()...)) // nil would mean that they are not known.
+	sink.SetResources(append([]node.Resource{}, described.Resources()...)) // nil would mean that they are not known.
 }
 
-func (n *nodeResources) remove(sink inventory.Sink, _ api.Node) {
+func (n *nodeResources) remove(sink node.Sink, _ api.Node) {
 	if !n.missing {
 		n.logger.Warn("The cluster has no such node, check --node-name against kubectl get nodes", "node", n.name)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // nodePods translates the pods of one node into a record for each container, and
@@ -17,8 +17,8 @@ type nodePods struct {
 
 // knownPod is all that is kept of a pod.
 type knownPod struct {
-	records  []*inventory.Container
-	holdings []inventory.Holding
+	records  []*node.Container
+	holdings []node.Holding
 	// startedFrom holds, by container ID, the image that the spec named when that attempt
 	// was first seen. The status cannot tell it: of an image with several names, it gives any.
 	startedFrom map[string]string
@@ -26,9 +26,9 @@ type knownPod struct {
 
 func newNodePods() *nodePods { return &nodePods{byUID: map[string]knownPod{}} }
 
-func (n *nodePods) replace(sink inventory.Sink, all []api.Pod) {
+func (n *nodePods) replace(sink node.Sink, all []api.Pod) {
 	listed := make(map[string]knownPod, len(all))
-	var records []*inventory.Container
+	var records []*node.Container
 	for _, pod := range all {
 		known := n.digest(pod)
 		listed[pod.Metadata.UID] = known
@@ -39,7 +39,7 @@ func (n *nodePods) replace(sink inventory.Sink, all []api.Pod) {
 	sink.Replace(records)
 }
 
-func (n *nodePods) put(sink inventory.Sink, pod api.Pod) {
+func (n *nodePods) put(sink node.Sink, pod api.Pod) {
 	before, now := n.byUID[pod.Metadata.UID], n.digest(pod)
 	n.byUID[pod.Metadata.UID] = now
 	// Most events change nothing that is kept, and each Put costs the inventory a new view.
@@ -53,7 +53,7 @@ func (n *nodePods) put(sink inventory.Sink, pod api.Pod) {
 	}
 }
 
-func (n *nodePods) remove(sink inventory.Sink, pod api.Pod) {
+func (n *nodePods) remove(sink node.Sink, pod api.Pod) {
 	if failureOf(pod) != nil { // The last state can be the only one that has the failure.
 		n.put(sink, pod)
 	}
@@ -81,11 +81,11 @@ func (n *nodePods) digest(pod api.Pod) knownPod {
 }
 
 // holdings is never nil, which would mean that they are not known.
-func (n *nodePods) holdings() []inventory.Holding {
-	all := []inventory.Holding{}
+func (n *nodePods) holdings() []node.Holding {
+	all := []node.Holding{}
 	for _, pod := range n.byUID {
 		all = append(all, pod.holdings...)
 	}
-	slices.SortStableFunc(all, func(a, b inventory.Holding) int { return cmp.Compare(a.Holder, b.Holder) })
+	slices.SortStableFunc(all, func(a, b node.Holding) int { return cmp.Compare(a.Holder, b.Holder) })
 	return all
 }

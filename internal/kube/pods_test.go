@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // sketch describes a pod with one container, by pieces of JSON.
@@ -49,16 +49,16 @@ func (s sketch) json() string {
 
 func TestAContainersStatus(t *testing.T) {
 	requests := map[string]int64{"example.com/dongle": 2}
-	well := inventory.PodStatus{Requests: requests}
-	notReady := inventory.PodStatus{Requests: requests, NotReady: true}
-	ending := inventory.PodStatus{Requests: requests, Deleting: true, GraceEndsAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
-	waiting := inventory.PodStatus{Requests: requests, Waiting: &inventory.Reason{Word: "CrashLoopBackOff", Message: "back-off 10s"}}
-	failed := inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "Evicted", Message: "low on disk"}, At: ending.GraceEndsAt}}
-	disrupted := inventory.PodStatus{Failure: &inventory.PodFailure{Reason: inventory.Reason{Word: "TerminationByKubelet", Message: "for a critical pod"}, At: ending.GraceEndsAt}}
-	behindGate := inventory.PodStatus{Requests: requests, Gated: &inventory.Reason{Word: "ReadinessGatesNotReady", Message: "no gate"}}
+	well := node.PodStatus{Requests: requests}
+	notReady := node.PodStatus{Requests: requests, NotReady: true}
+	ending := node.PodStatus{Requests: requests, Deleting: true, GraceEndsAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
+	waiting := node.PodStatus{Requests: requests, Waiting: &node.Reason{Word: "CrashLoopBackOff", Message: "back-off 10s"}}
+	failed := node.PodStatus{Failure: &node.PodFailure{Reason: node.Reason{Word: "Evicted", Message: "low on disk"}, At: ending.GraceEndsAt}}
+	disrupted := node.PodStatus{Failure: &node.PodFailure{Reason: node.Reason{Word: "TerminationByKubelet", Message: "for a critical pod"}, At: ending.GraceEndsAt}}
+	behindGate := node.PodStatus{Requests: requests, Gated: &node.Reason{Word: "ReadinessGatesNotReady", Message: "no gate"}}
 	for name, c := range map[string]struct {
 		sketch
-		want inventory.PodStatus
+		want node.PodStatus
 	}{
 		"not yet reported":              {sketch{}, well},
 		"ready":                         {sketch{status: ready}, well},
@@ -68,13 +68,13 @@ func TestAContainersStatus(t *testing.T) {
 		"ended in a pod that runs on":   {sketch{status: `"state": {"terminated": {"exitCode": 0}},`}, well},
 		"init running":                  {sketch{init: true, status: running}, well},
 		"init failed":                   {sketch{init: true, status: `"state": {"terminated": {"exitCode": 1}},`}, well},
-		"init done":                     {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`}, inventory.PodStatus{}},
+		"init done":                     {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`}, node.PodStatus{}},
 		"sidecar not ready":             {sketch{init: true, spec: sidecar, status: running}, notReady},
-		"waiting in a failed pod":       {sketch{status: backOff, phase: "Failed"}, inventory.PodStatus{}},
+		"waiting in a failed pod":       {sketch{status: backOff, phase: "Failed"}, node.PodStatus{}},
 		"waiting in a deleted pod":      {sketch{status: backOff, metadata: deleting}, ending},
 		"not ready in a deleted pod":    {sketch{status: running, metadata: deleting}, ending},
 		"evicted":                       {sketch{phase: "Failed", podStatus: evicted}, failed},
-		"init done before the eviction": {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`, phase: "Failed", podStatus: evicted}, inventory.PodStatus{}},
+		"init done before the eviction": {sketch{init: true, status: `"state": {"terminated": {"exitCode": 0}},`, phase: "Failed", podStatus: evicted}, node.PodStatus{}},
 		"preempted, and ended with 0":   {sketch{phase: "Succeeded", podStatus: preempted}, disrupted},
 		"preempted, and still running":  {sketch{status: ready, podStatus: preempted}, well},
 		"ready behind a gate":           {sketch{status: ready, podStatus: gated}, behindGate},
@@ -92,8 +92,8 @@ func TestARecordIsLabelledAsTheKubeletWould(t *testing.T) {
 	sink := &recorder{}
 	newNodePods().put(sink, sketch{metadata: mirror + `"labels": {"tier": "front", "io.kubernetes.pod.name": "other"},`}.pod(t))
 	want := map[string]string{
-		"tier": "front", inventory.LabelPodNamespace: "shop", inventory.LabelPodName: "web",
-		inventory.LabelPodUID: "static", inventory.LabelContainerName: "app",
+		"tier": "front", node.LabelPodNamespace: "shop", node.LabelPodName: "web",
+		node.LabelPodUID: "static", node.LabelContainerName: "app",
 	}
 	if got := sink.last; !maps.Equal(got.Labels, want) || got.Name != "shop/web/app" || got.Image != "app:1" {
 		t.Errorf("got %+v", got)
@@ -123,7 +123,7 @@ func TestAnImageIsWantedOnlyAfterTheSpecChanged(t *testing.T) {
 
 func TestHoldingsFollowThePods(t *testing.T) {
 	pods, sink := newNodePods(), &recorder{}
-	expect := func(when string, want ...inventory.Holding) {
+	expect := func(when string, want ...node.Holding) {
 		t.Helper()
 		if sink.holdings == nil || !slices.Equal(sink.holdings, want) {
 			t.Errorf("%s: got %#v, want %v", when, sink.holdings, want)
@@ -137,7 +137,7 @@ func TestHoldingsFollowThePods(t *testing.T) {
 		"unlisted": func() { pods.replace(sink, nil) },
 	} {
 		pods.put(sink, sketch{}.pod(t))
-		expect("added", inventory.Holding{Resource: "example.com/dongle", Holder: "shop/web", Quantity: 2})
+		expect("added", node.Holding{Resource: "example.com/dongle", Holder: "shop/web", Quantity: 2})
 		end()
 		expect(name)
 	}
@@ -158,7 +158,7 @@ func TestOnlyAPodThatTheSchedulerFailedIsUnschedulable(t *testing.T) {
 		if !slices.Equal(sink.calls, []string{c.want}) {
 			t.Errorf("%+v: got %q", c, sink.calls)
 		}
-		want := &inventory.PodStatus{Unschedulable: &inventory.Reason{Word: c.reason, Message: why.Message}}
+		want := &node.PodStatus{Unschedulable: &node.Reason{Word: c.reason, Message: why.Message}}
 		if got := sink.last; got != nil && (got.LastingName() != "shop/web" || !reflect.DeepEqual(got.Pod, want)) {
 			t.Errorf("%+v: got %+v", c, got)
 		}

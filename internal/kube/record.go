@@ -9,27 +9,27 @@ import (
 	"github.com/distribution/reference"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // newRecord names a pod's container as the kubelet would, or the pod itself if the
 // container has no name.
-func newRecord(pod api.Pod, container api.Container) *inventory.Container {
+func newRecord(pod api.Pod, container api.Container) *node.Container {
 	meta := pod.Metadata
 	staticUID := meta.Annotations.StaticPodUID
 	uid := cmp.Or(staticUID, meta.UID)
 
 	labels := map[string]string{}
 	maps.Copy(labels, meta.Labels)
-	labels[inventory.LabelPodNamespace] = meta.Namespace
-	labels[inventory.LabelPodName] = meta.Name
-	labels[inventory.LabelPodUID] = uid
-	labels[inventory.LabelContainerName] = container.Name
+	labels[node.LabelPodNamespace] = meta.Namespace
+	labels[node.LabelPodName] = meta.Name
+	labels[node.LabelPodUID] = uid
+	labels[node.LabelContainerName] = container.Name
 	if container.Name == "" {
-		delete(labels, inventory.LabelContainerName)
+		delete(labels, node.LabelContainerName)
 	}
-	return &inventory.Container{
-		Runtime: inventory.Kubernetes,
+	return &node.Container{
+		Runtime: node.Kubernetes,
 		ID:      path.Join(meta.UID, container.Name),
 		Name:    path.Join(pod.FullName(), container.Name),
 		Image:   container.Image,
@@ -37,7 +37,7 @@ func newRecord(pod api.Pod, container api.Container) *inventory.Container {
 		// Restarts are counted by the runtime.
 		RestartsUnknown: true,
 		// A static pod runs on when its mirror is deleted.
-		Pod: &inventory.PodStatus{Deleting: !meta.DeletedAt.IsZero() && staticUID == ""},
+		Pod: &node.PodStatus{Deleting: !meta.DeletedAt.IsZero() && staticUID == ""},
 	}
 }
 
@@ -68,7 +68,7 @@ func membersOf(pod api.Pod) []member {
 }
 
 // record describes the member, given the image that its attempt was started from.
-func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
+func (m member) record(pod api.Pod, startedFrom string) *node.Container {
 	record := newRecord(pod, m.spec)
 	record.Pod.Ephemeral, record.Pod.Volumes = m.ephemeral, m.volumes(pod)
 	record.Pod.StorageLimit, record.Pod.PodStorageLimit = m.spec.Resources.Limits.Storage.Value(), pod.StorageLimit()
@@ -105,8 +105,8 @@ func (m member) record(pod api.Pod, startedFrom string) *inventory.Container {
 }
 
 // failureOf returns nil unless the kubelet has ended or refused the pod as a whole.
-func failureOf(pod api.Pod) *inventory.PodFailure {
-	var why *inventory.Reason
+func failureOf(pod api.Pod) *node.PodFailure {
+	var why *node.Reason
 	if pod.Status.Phase == "Failed" {
 		why = reasonOf(&pod.Status.Explanation)
 	}
@@ -119,11 +119,11 @@ func failureOf(pod api.Pod) *inventory.PodFailure {
 	if why == nil {
 		return nil
 	}
-	return &inventory.PodFailure{Reason: *why, At: pod.ChangedAt()}
+	return &node.PodFailure{Reason: *why, At: pod.ChangedAt()}
 }
 
 // closedGates returns nil unless only the pod's readiness gates keep it from being ready.
-func closedGates(pod api.Pod) *inventory.Reason {
+func closedGates(pod api.Pod) *node.Reason {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == "Ready" && c.Reason == "ReadinessGatesNotReady" {
 			return reasonOf(&c.Explanation)
@@ -133,18 +133,18 @@ func closedGates(pod api.Pod) *inventory.Reason {
 }
 
 // volumes returns the member's emptyDirs and claims, or nil.
-func (m member) volumes(pod api.Pod) (volumes map[string]inventory.PodVolume) {
+func (m member) volumes(pod api.Pod) (volumes map[string]node.PodVolume) {
 	for _, mount := range m.spec.Mounts {
 		for _, v := range pod.Spec.Volumes {
 			if v.Name != mount.Name || v.EmptyDir == nil && v.Claim == nil && v.EphemeralClaim == nil {
 				continue
 			}
-			volume := inventory.PodVolume{Name: v.Name}
+			volume := node.PodVolume{Name: v.Name}
 			if v.EmptyDir != nil && v.EmptyDir.Medium == "" { // One in memory is a tmpfs of that size.
 				volume.IsEphemeral, volume.SizeLimit = true, v.EmptyDir.SizeLimit.Value()
 			}
 			if volumes == nil {
-				volumes = map[string]inventory.PodVolume{}
+				volumes = map[string]node.PodVolume{}
 			}
 			volumes[path.Join("/", mount.Path)] = volume
 		}
@@ -162,9 +162,9 @@ func sameImage(a, b string) bool {
 	return errA == nil && errB == nil && fullA.String() == fullB.String()
 }
 
-func reasonOf(why *api.Explanation) *inventory.Reason {
+func reasonOf(why *api.Explanation) *node.Reason {
 	if why == nil || why.Reason == "" {
 		return nil
 	}
-	return &inventory.Reason{Word: why.Reason, Message: why.Message}
+	return &node.Reason{Word: why.Reason, Message: why.Message}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 const (
@@ -26,12 +26,12 @@ const (
 
 // translator converts the objects of one selection into updates to a sink.
 type translator[T api.Object] interface {
-	replace(sink inventory.Sink, all []T)
-	put(sink inventory.Sink, object T)
-	remove(sink inventory.Sink, object T)
+	replace(sink node.Sink, all []T)
+	put(sink node.Sink, object T)
+	remove(sink node.Sink, object T)
 }
 
-// source is an [inventory.Source] that lists a selection and then watches it.
+// source is an [node.Source] that lists a selection and then watches it.
 type source[T api.Object] struct {
 	client     *api.Client
 	selection  api.Selection[T]
@@ -52,7 +52,7 @@ func newSource[T api.Object](client *api.Client, selection api.Selection[T], tra
 // Follow resumes a watch that has ended, and lists again after 410 Gone. Both are routine, so it
 // returns only for other failures.
 // See https://kubernetes.io/docs/reference/using-api/api-concepts/#efficient-detection-of-changes.
-func (s *source[T]) Follow(ctx context.Context, sink inventory.Sink) error {
+func (s *source[T]) Follow(ctx context.Context, sink node.Sink) error {
 	s.version, s.emptyWatches = "", 0
 	for {
 		if err := s.backOff(ctx); err != nil {
@@ -72,7 +72,7 @@ func (s *source[T]) Follow(ctx context.Context, sink inventory.Sink) error {
 }
 
 // watchOnce lists if needed, and then forwards the events of one watch until it ends.
-func (s *source[T]) watchOnce(ctx context.Context, sink inventory.Sink) error {
+func (s *source[T]) watchOnce(ctx context.Context, sink node.Sink) error {
 	s.emptyWatches++
 	watch, err := s.open(ctx, sink)
 	if err != nil {
@@ -103,7 +103,7 @@ func (s *source[T]) watchOnce(ctx context.Context, sink inventory.Sink) error {
 
 // open publishes a list only after its watch has started. Otherwise a role that may list but not
 // watch would make the source flap on every retry.
-func (s *source[T]) open(ctx context.Context, sink inventory.Sink) (*api.Watch[T], error) {
+func (s *source[T]) open(ctx context.Context, sink node.Sink) (*api.Watch[T], error) {
 	if s.version != "" {
 		return s.selection.Watch(ctx, s.client, s.version)
 	}

@@ -2,14 +2,14 @@ package kube
 
 import (
 	"container_exporter/internal/kube/api"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // unscheduledPods translates each pod that the scheduler failed to place into one record.
 type unscheduledPods struct{}
 
-func (unscheduledPods) replace(sink inventory.Sink, all []api.Pod) {
-	var records []*inventory.Container
+func (unscheduledPods) replace(sink node.Sink, all []api.Pod) {
+	var records []*node.Container
 	for _, pod := range all {
 		if record := unscheduledRecord(pod); record.Pod.Unschedulable != nil {
 			records = append(records, record)
@@ -18,7 +18,7 @@ func (unscheduledPods) replace(sink inventory.Sink, all []api.Pod) {
 	sink.Replace(records)
 }
 
-func (unscheduledPods) put(sink inventory.Sink, pod api.Pod) {
+func (unscheduledPods) put(sink node.Sink, pod api.Pod) {
 	if record := unscheduledRecord(pod); record.Pod.Unschedulable != nil {
 		sink.Put(record)
 	} else {
@@ -26,11 +26,11 @@ func (unscheduledPods) put(sink inventory.Sink, pod api.Pod) {
 	}
 }
 
-func (unscheduledPods) remove(sink inventory.Sink, pod api.Pod) {
+func (unscheduledPods) remove(sink node.Sink, pod api.Pod) {
 	sink.Remove(unscheduledRecord(pod).Key())
 }
 
-func unscheduledRecord(pod api.Pod) *inventory.Container {
+func unscheduledRecord(pod api.Pod) *node.Container {
 	record := newRecord(pod, api.Container{})
 	if record.Pod.Deleting {
 		return record

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Type is the name of a condition.
@@ -68,7 +68,7 @@ func (c Condition) Unwell() bool {
 
 // Facts is what is known of a container.
 type Facts struct {
-	inventory.Workload
+	node.Workload
 	// Current is its latest run, and Ended the one that has its last exit. Each may be nil.
 	Current, Ended *Run
 	Disks          []Disk
@@ -104,25 +104,25 @@ func unschedulable(f Facts) Condition {
 func waiting(f Facts) Condition {
 	c := f.Container
 	switch {
-	case c.State == inventory.Running: // The API server hears of a start after we do.
+	case c.State == node.Running: // The API server hears of a start after we do.
 		return Condition{}
 	case f.Status != nil && f.Status.Waiting != nil:
 		return fromKubernetes(Waiting, f.Status.Waiting)
-	case c.State == inventory.Restarting:
+	case c.State == node.Restarting:
 		return Condition{Type: Waiting, Reason: Restarting, Message: fmt.Sprintf("about to be restarted; restarts so far: %d", c.Restarts)}
-	case c.State == inventory.Created:
+	case c.State == node.Created:
 		return Condition{Type: Waiting, Reason: Created, Message: withError("created, and not started", c.Exit)}
 	}
 	return Condition{}
 }
 
-func fromKubernetes(t Type, reason *inventory.Reason) Condition {
+func fromKubernetes(t Type, reason *node.Reason) Condition {
 	return Condition{Type: t, Reason: Reason(reason.Word), Message: reason.Message}
 }
 
 func failingCheck(f Facts) Condition {
 	c := f.Container
-	if c.State != inventory.Running || c.Paused || c.Health != inventory.Unhealthy {
+	if c.State != node.Running || c.Paused || c.Health != node.Unhealthy {
 		return Condition{}
 	}
 	// The check's output is left out: it may hold secrets.
@@ -152,7 +152,7 @@ func stuckTerminating(f Facts, now time.Time) Condition {
 		return Condition{}
 	}
 	state := "the pod is still there"
-	if f.Container.State == inventory.Running {
+	if f.Container.State == node.Running {
 		state = "it still runs"
 	}
 	return Condition{Type: Unhealthy, Reason: StuckTerminating, Message: fmt.Sprintf(
@@ -160,7 +160,7 @@ func stuckTerminating(f Facts, now time.Time) Condition {
 }
 
 func imageChanged(f Facts) Condition {
-	if f.Container.State != inventory.Running || !f.Container.ImageChanged {
+	if f.Container.State != node.Running || !f.Container.ImageChanged {
 		return Condition{}
 	}
 	return Condition{Type: UpgradePending, Reason: ImageChanged, Message: "its image's tag now points to another image"}
@@ -174,6 +174,6 @@ func specChanged(f Facts) Condition {
 }
 
 // mayRun is also true where no runtime has given a state.
-func mayRun(c *inventory.Container) bool {
-	return c.State == inventory.Running || c.State == inventory.Unknown
+func mayRun(c *node.Container) bool {
+	return c.State == node.Running || c.State == node.Unknown
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // container holds the runs of one container, the oldest first. The tracker's lock guards it.
@@ -116,7 +116,7 @@ func (h *container) assign(r *run, found Cgroup) {
 
 // end returns the run that an exit is of. We may already know of a later run, or have missed
 // this one.
-func (h *container) end(exit *inventory.Exit, twin bool, newRun func() *run) *run {
+func (h *container) end(exit *node.Exit, twin bool, newRun func() *run) *run {
 	i := len(h.runs)
 	for i > 0 && h.runs[i-1].beganAfter(exit.At) {
 		i--
@@ -139,7 +139,7 @@ func (h *container) end(exit *inventory.Exit, twin bool, newRun func() *run) *ru
 }
 
 // endedWith tells whether an exit can be this run's, and not that of a later run that we missed.
-func (r *run) endedWith(exit *inventory.Exit, twin bool) bool {
+func (r *run) endedWith(exit *node.Exit, twin bool) bool {
 	delay := time.Second
 	if exit.Watched { // Docker sends its event once it has cleaned up.
 		delay = 30 * time.Second
@@ -154,7 +154,7 @@ func (r *run) endedWith(exit *inventory.Exit, twin bool) bool {
 }
 
 // describe takes a record of the runtime that names the container.
-func (h *container) describe(c *inventory.Container) {
+func (h *container) describe(c *node.Container) {
 	if r := h.lastExited; r != nil && c.Exit != nil && r.Exit.At.Equal(c.Exit.At) {
 		r.Exit = c.Exit // The runtime may add to it later.
 		if r.Container == nil || r.Cgroup == "" {
@@ -163,14 +163,14 @@ func (h *container) describe(c *inventory.Container) {
 	}
 	switch r := h.current(); {
 	case r == nil:
-	case c.State == inventory.Running:
+	case c.State == node.Running:
 		r.setRecord(c)
-	case c.State == inventory.Unknown && r.Container != nil:
+	case c.State == node.Unknown && r.Container != nil:
 		r.supersede()
 	}
 }
 
-func (r *run) setRecord(c *inventory.Container) {
+func (r *run) setRecord(c *node.Container) {
 	r.Container = c
 	if i := slices.IndexFunc(c.Cgroups, path.IsAbs); i >= 0 && r.cgroup == nil && c.HasCgroup(c.Cgroups[i]) {
 		r.Cgroup = c.Cgroups[i]

@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"container_exporter/internal/report"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
+	"container_exporter/internal/status"
 )
 
 // FailureLife is how long a failure holds at most.
@@ -26,19 +26,19 @@ const (
 
 func terminated(f Facts, now time.Time) Condition {
 	c, exit := f.Container, f.Container.Exit
-	if f.Status != nil && f.Status.Failure != nil && c.State != inventory.Running {
+	if f.Status != nil && f.Status.Failure != nil && c.State != node.Running {
 		if now.Sub(f.Status.Failure.At) > FailureLife {
 			return Condition{}
 		}
 		return fromKubernetes(Terminated, &f.Status.Failure.Reason)
 	}
-	if exit == nil || c.State != inventory.Exited && c.State != inventory.Restarting {
+	if exit == nil || c.State != node.Exited && c.State != node.Restarting {
 		return Condition{}
 	}
 	reason := reasonOf(c, exit, f.Ended)
 	age := max(now.Sub(exit.At), 0)
 	condition := Condition{Type: Terminated, Reason: reason, Message: describeEnding(reason, exit, f.Ended, age)}
-	life := inventory.Afterlife
+	life := node.Afterlife
 	switch {
 	case reason == Completed, reason == Stopped:
 	case f.PodEnding:
@@ -61,7 +61,7 @@ func terminated(f Facts, now time.Time) Condition {
 	return condition
 }
 
-func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Duration) string {
+func describeEnding(reason Reason, exit *node.Exit, r *Run, age time.Duration) string {
 	if exit.NotStarted {
 		return withError("could not be started", exit)
 	}
@@ -70,7 +70,7 @@ func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Durati
 	if reason == Unknown {
 		parts[0] = fmt.Sprintf("ended by %s or exit code %d, %s ago; nothing shows who caused it", stopSignals[exit.Code], exit.Code, age.Round(time.Second))
 	}
-	if exit.Code == inventory.NoExitCode {
+	if exit.Code == node.NoExitCode {
 		parts[0] = fmt.Sprintf("%s %s ago; its exit code is not known", cmp.Or(how[reason], "ended"), age.Round(time.Second))
 	} else if reason == OOMKilled && !exit.Killed() {
 		parts[0] = fmt.Sprintf("Kubernetes counts it as killed for lack of memory, as a process in it was; it ended %s ago, with exit code %d", age.Round(time.Second), exit.Code)
@@ -88,10 +88,10 @@ func describeEnding(reason Reason, exit *inventory.Exit, r *Run, age time.Durati
 func describeCost(r *Run) string {
 	var parts []string
 	if duration, ok := r.Duration(); ok {
-		parts = append(parts, "ran for "+report.Duration(duration))
+		parts = append(parts, "ran for "+status.Duration(duration))
 	}
 	if cpu, ok := r.Final.CPU.Get(); ok {
-		parts = append(parts, "used "+report.Duration(time.Duration(cpu))+" of CPU")
+		parts = append(parts, "used "+status.Duration(time.Duration(cpu))+" of CPU")
 	}
 	if peak, ok := r.Final.PeakMemory.Get(); ok {
 		parts = append(parts, "peaked at "+humanize.IBytes(peak))
@@ -100,7 +100,7 @@ func describeCost(r *Run) string {
 }
 
 // withError puts the runtime's error last, since redaction drops all that follows a command line.
-func withError(message string, exit *inventory.Exit) string {
+func withError(message string, exit *node.Exit) string {
 	if exit == nil || exit.Message == "" {
 		return message
 	}
@@ -131,7 +131,7 @@ func crashLoop(f Facts, now time.Time) Condition {
 	}
 	isLooping := false
 	switch {
-	case c.State == inventory.Running:
+	case c.State == node.Running:
 		// The loop is over once this run has clearly outlasted the last.
 		isLooping = f.Current != nil && now.Sub(f.Current.Since) < max(2*lasted, minRecovery)
 	case inPod && f.PodRuns && f.EarlierExit != nil && (reason == Completed || reason == Unknown):
@@ -141,11 +141,11 @@ func crashLoop(f Facts, now time.Time) Condition {
 		return Condition{}
 	}
 	return Condition{Type: Unhealthy, Reason: CrashLoop, Message: fmt.Sprintf(
-		"restarted %d times; its last run ended after %s%s", c.Restarts, report.Duration(lasted), withCode(last.Exit.Code))}
+		"restarted %d times; its last run ended after %s%s", c.Restarts, status.Duration(lasted), withCode(last.Exit.Code))}
 }
 
 func withCode(code int) string {
-	if code == inventory.NoExitCode {
+	if code == node.NoExitCode {
 		return ""
 	}
 	return fmt.Sprintf(", with exit code %d", code)

@@ -8,31 +8,31 @@ import (
 	"sync/atomic"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // Machine is the [Kernel] of this machine.
 type Machine struct {
 	cgroups *cgroupfs.FS
-	paths   linux.Paths
+	paths   host.Paths
 	// hasPIDs is true in the host's PID namespace, which a pidfd needs.
 	hasPIDs bool
-	exits   *linux.ExitWatcher
+	exits   *host.ExitWatcher
 	// parent is where a search last found a cgroup, as below Docker's --cgroup-parent.
 	parent atomic.Pointer[string]
 }
 
 // NewMachine returns a kernel, which must be closed.
-func NewMachine(cgroups *cgroupfs.FS, paths linux.Paths) *Machine {
-	return &Machine{cgroups: cgroups, paths: paths, hasPIDs: paths.SharesHostPIDs(), exits: new(linux.ExitWatcher)}
+func NewMachine(cgroups *cgroupfs.FS, paths host.Paths) *Machine {
+	return &Machine{cgroups: cgroups, paths: paths, hasPIDs: paths.SharesHostPIDs(), exits: new(host.ExitWatcher)}
 }
 
 // Close ends all watches.
 func (m *Machine) Close() { m.exits.Close() }
 
 // Find implements [Kernel].
-func (m *Machine) Find(c *inventory.Container) Cgroup {
+func (m *Machine) Find(c *node.Container) Cgroup {
 	for _, candidate := range c.Cgroups {
 		if parent := m.parent.Load(); parent != nil && !path.IsAbs(candidate) {
 			candidate = path.Join(*parent, path.Base(candidate))
@@ -66,7 +66,7 @@ func (m *Machine) Watch(cgroup Cgroup, pid int, exited func()) (stop func()) {
 		if pid == 0 { // The runtime is about to give it.
 			return nil
 		}
-		isMember := func() bool { return linux.NewProcReader(m.paths.Procfs).Member(pid, cgroup.Path()) != nil }
+		isMember := func() bool { return host.NewProcReader(m.paths.Procfs).Member(pid, cgroup.Path()) != nil }
 		if stop = m.exits.WatchProcess(pid, isMember, exited); stop != nil {
 			return stop
 		}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // RunID identifies a run within one [Tracker].
@@ -14,7 +14,7 @@ type RunID uint64
 type Run struct {
 	ID RunID
 	// Container is its last record while it ran, or nil if no runtime has said that it did.
-	Container *inventory.Container
+	Container *node.Container
 	// Cgroup is where its cgroup was found, or else where it should be.
 	Cgroup string
 	// Since is when its cgroup was created, or else when we first knew of it.
@@ -22,7 +22,7 @@ type Run struct {
 	// EndedAt is zero while it runs, and if its end was missed.
 	EndedAt time.Time
 	// Exit is its runtime's record. It is nil until that comes.
-	Exit *inventory.Exit
+	Exit *node.Exit
 	// Final is the reading of its own cgroup after its exit. What was missed is unknown.
 	Final Final
 
@@ -82,12 +82,12 @@ func (r *Run) Duration() (time.Duration, bool) {
 
 // View is the runs at one moment. It never changes, and neither may what it returns.
 type View struct {
-	runs  map[inventory.Key][]*Run
+	runs  map[node.Key][]*Run
 	ended []*Run
 }
 
 // Last returns a container's latest run, or nil if it never ran.
-func (v *View) Last(c *inventory.Container) *Run {
+func (v *View) Last(c *node.Container) *Run {
 	if runs := v.runs[keyOf(c, false)]; len(runs) > 0 {
 		return runs[len(runs)-1]
 	}
@@ -95,7 +95,7 @@ func (v *View) Last(c *inventory.Container) *Run {
 }
 
 // OfExit returns the run that ended with the container's last exit, or nil.
-func (v *View) OfExit(c *inventory.Container) *Run {
+func (v *View) OfExit(c *node.Container) *Run {
 	if c == nil || c.Exit == nil {
 		return nil
 	}
@@ -111,9 +111,9 @@ func (v *View) OfExit(c *inventory.Container) *Run {
 func (v *View) Ended() []*Run { return v.ended }
 
 // keyOf gives Docker's and containerd's records of one container the same key.
-func keyOf(c *inventory.Container, twin bool) inventory.Key {
-	if twin || c.Runtime == inventory.Containerd && c.Namespace == inventory.DockerNamespace {
-		return inventory.Key{Runtime: inventory.Docker, ID: c.ID}
+func keyOf(c *node.Container, twin bool) node.Key {
+	if twin || c.Runtime == node.Containerd && c.Namespace == node.DockerNamespace {
+		return node.Key{Runtime: node.Docker, ID: c.ID}
 	}
 	return c.Key()
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // lastRun is the container's latest run, as the tracker has it.
@@ -27,7 +27,7 @@ func TestSilentRuntimeIsAskedASecondAfterTheExit(t *testing.T) {
 		2 * time.Second:                {time.Second},
 		time.Hour:                      {time.Second, 5 * time.Second},
 	} {
-		inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+		inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 			w.exit(byItself, 1)
 			exitedAt := time.Now()
 			w.wake()
@@ -46,7 +46,7 @@ func TestSilentRuntimeIsAskedASecondAfterTheExit(t *testing.T) {
 }
 
 func TestKillThatFollowsItsEventIsCounted(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		w.reportKill()
 		w.deliverAll()
 		w.kill(false)
@@ -56,7 +56,7 @@ func TestKillThatFollowsItsEventIsCounted(t *testing.T) {
 }
 
 func TestKillsInSubCgroupsOutlastThem(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		for _, step := range []struct {
 			below map[string]uint64
 			want  uint64
@@ -72,8 +72,8 @@ func TestKillsInSubCgroupsOutlastThem(t *testing.T) {
 }
 
 func TestSandboxCountsNoKillOnItsRuntimesWord(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
-		w.feeds[0].record.Labels = map[string]string{inventory.LabelPodName: "web", inventory.LabelContainerName: "POD"}
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
+		w.feeds[0].record.Labels = map[string]string{node.LabelPodName: "web", node.LabelContainerName: "POD"}
 		w.reportKill()
 		w.exit(byRequest, 137)
 		w.last().removed.Store(true)
@@ -83,11 +83,11 @@ func TestSandboxCountsNoKillOnItsRuntimesWord(t *testing.T) {
 }
 
 func TestRunTakesWhatItsRuntimeAddsToItsExit(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		w.exit(byOOM, 137)
 		w.last().removed.Store(true)
 		w.deliverAll()
-		w.publish(func(_ *feed, c *inventory.Container) {
+		w.publish(func(_ *feed, c *node.Container) {
 			c.Exit = new(*c.Exit)
 			c.Exit.OOMKilled = true
 		})
@@ -101,7 +101,7 @@ func TestRunTakesWhatItsRuntimeAddsToItsExit(t *testing.T) {
 func TestRestartIsANewRunThoughTheExitWasMissed(t *testing.T) {
 	for _, hasCgroups := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(true, inventory.Containerd)
+			w := newWorld(true, node.Containerd)
 			if !hasCgroups {
 				w.tracker = NewTracker(nil, nil)
 			}
@@ -119,7 +119,7 @@ func TestRestartIsANewRunThoughTheExitWasMissed(t *testing.T) {
 }
 
 func TestRunWhoseExitWasMissedIsNotDoubtedAfterALaterOne(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		wakeFirst := w.last().wake
 		w.start()
 		w.deliverAll()
@@ -134,8 +134,8 @@ func TestRunWhoseExitWasMissedIsNotDoubtedAfterALaterOne(t *testing.T) {
 }
 
 func TestTaskThatVanishesIsNoLongerWatched(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
-		w.publish(func(_ *feed, c *inventory.Container) { c.State, c.PID = inventory.Unknown, 0 })
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
+		w.publish(func(_ *feed, c *node.Container) { c.State, c.PID = node.Unknown, 0 })
 		w.deliverAll()
 		if w.last().wake != nil {
 			t.Error("it is still watched")
@@ -144,7 +144,7 @@ func TestTaskThatVanishesIsNoLongerWatched(t *testing.T) {
 }
 
 func TestDockersLateExitKeepsTheFinalReading(t *testing.T) {
-	inRunningWorld(t, inventory.Docker, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Docker, func(t *testing.T, w *world) {
 		w.kill(false)
 		w.exit(byOOM, 137)
 		w.wake()
@@ -158,11 +158,11 @@ func TestDockersLateExitKeepsTheFinalReading(t *testing.T) {
 }
 
 func TestCgroupThatOutlivesItsRunIsCountedOnce(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		w.kill(true)
 		w.exit(byOOM, 137)
 		w.deliverAll()
-		w.publish(func(_ *feed, c *inventory.Container) { c.State, c.PID = inventory.Running, 99 })
+		w.publish(func(_ *feed, c *node.Container) { c.State, c.PID = node.Running, 99 })
 		w.deliverAll()
 		if kills, _ := w.lastRun().Kills().Get(); kills != 0 {
 			t.Errorf("the next run has %d kills", kills)
@@ -171,7 +171,7 @@ func TestCgroupThatOutlivesItsRunIsCountedOnce(t *testing.T) {
 }
 
 func TestRunWhoseStartWasMissedHasItsFinalReading(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		w.exit(byItself, 0)
 		w.restartExporter()
 		w.deliverAll()
@@ -183,8 +183,8 @@ func TestRunWhoseStartWasMissedHasItsFinalReading(t *testing.T) {
 
 func TestFailedStartIsNoRun(t *testing.T) {
 	tracker := NewTracker(nil, nil)
-	c := &inventory.Container{ID: "web", State: inventory.Exited, Exit: &inventory.Exit{Code: 127, At: time.Now(), NotStarted: true}}
-	tracker.Changed(inventory.Change{After: c})
+	c := &node.Container{ID: "web", State: node.Exited, Exit: &node.Exit{Code: 127, At: time.Now(), NotStarted: true}}
+	tracker.Changed(node.Change{After: c})
 	if run := tracker.View().Last(c); run != nil {
 		t.Errorf("got %+v", run)
 	}
@@ -192,9 +192,9 @@ func TestFailedStartIsNoRun(t *testing.T) {
 
 func TestRunSeenThroughContainerdGoesOnUnderDocker(t *testing.T) {
 	tracker := NewTracker(nil, nil)
-	first := &inventory.Container{Runtime: inventory.Containerd, Namespace: inventory.DockerNamespace, ID: "web", State: inventory.Running, PID: 7}
-	tracker.Changed(inventory.Change{After: first})
-	if tracker.View().Last(&inventory.Container{Runtime: inventory.Docker, ID: "web"}) == nil {
+	first := &node.Container{Runtime: node.Containerd, Namespace: node.DockerNamespace, ID: "web", State: node.Running, PID: 7}
+	tracker.Changed(node.Change{After: first})
+	if tracker.View().Last(&node.Container{Runtime: node.Docker, ID: "web"}) == nil {
 		t.Error("Docker's record of it has no run")
 	}
 }
@@ -202,11 +202,11 @@ func TestRunSeenThroughContainerdGoesOnUnderDocker(t *testing.T) {
 func TestEndedRunsAreBoundedForEachUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker := NewTracker(nil, nil)
-		runOnce := func(namespace, id string) *inventory.Container {
+		runOnce := func(namespace, id string) *node.Container {
 			time.Sleep(time.Millisecond)
-			c := &inventory.Container{Namespace: namespace, ID: id, State: inventory.Exited, Exit: &inventory.Exit{At: time.Now()}}
-			tracker.Changed(inventory.Change{After: c})
-			tracker.Changed(inventory.Change{Before: c})
+			c := &node.Container{Namespace: namespace, ID: id, State: node.Exited, Exit: &node.Exit{At: time.Now()}}
+			tracker.Changed(node.Change{After: c})
+			tracker.Changed(node.Change{Before: c})
 			return c
 		}
 		roots, oldest := runOnce("", "web"), runOnce("1000", "oldest")

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Kernel is what a [Tracker] needs of the machine.
 type Kernel interface {
 	// Find returns the cgroup that a container has now, or nil.
-	Find(c *inventory.Container) Cgroup
+	Find(c *node.Container) Cgroup
 	// Watch calls exited once the main process has exited. It returns nil if it cannot.
 	Watch(cgroup Cgroup, pid int, exited func()) (stop func())
 }
@@ -37,10 +37,10 @@ const rereadDelay = 250 * time.Millisecond
 // while it calls the kernel.
 type Tracker struct {
 	kernel Kernel
-	doubt  func(inventory.Key)
+	doubt  func(node.Key)
 
 	mu         sync.Mutex
-	containers map[inventory.Key]*container
+	containers map[node.Key]*container
 	lastID     RunID
 	prunedAt   time.Time
 	view       *View // nil once something has changed
@@ -48,24 +48,24 @@ type Tracker struct {
 
 // NewTracker returns a tracker that reads nothing if kernel is nil. It calls doubt for a container
 // whose process has exited, if its runtime does not report that.
-func NewTracker(kernel Kernel, doubt func(inventory.Key)) *Tracker {
-	return &Tracker{kernel: kernel, doubt: doubt, containers: map[inventory.Key]*container{}}
+func NewTracker(kernel Kernel, doubt func(node.Key)) *Tracker {
+	return &Tracker{kernel: kernel, doubt: doubt, containers: map[node.Key]*container{}}
 }
 
 // Changed is the tracker's watcher of the inventory. containerd's records of a Docker container
 // come sooner than Docker's, so they start the readings, but only Docker's describe the run.
-func (t *Tracker) Changed(change inventory.Change) {
+func (t *Tracker) Changed(change node.Change) {
 	c := change.After
 	key := keyOf(cmp.Or(c, change.Before), change.Twin)
 	if c == nil {
 		t.update(key, func(h *container) { h.removed(change.Twin) })
 		return
 	}
-	before := cmp.Or(change.Before, &inventory.Container{})
+	before := cmp.Or(change.Before, &node.Container{})
 	if c.Exit != nil && (before.Exit == nil || !before.Exit.At.Equal(c.Exit.At)) && !c.Exit.NotStarted {
 		t.exited(key, c, change.Twin)
 	}
-	if c.State == inventory.Running || c.PID != 0 {
+	if c.State == node.Running || c.PID != 0 {
 		t.started(key, c, change.Twin)
 	}
 	var notified *run
@@ -84,7 +84,7 @@ func (t *Tracker) Changed(change inventory.Change) {
 }
 
 // started makes sure that a container's task has a run, a first reading and a watch.
-func (t *Tracker) started(key inventory.Key, c *inventory.Container, twin bool) {
+func (t *Tracker) started(key node.Key, c *node.Container, twin bool) {
 	var r *run
 	t.update(key, func(h *container) { r = h.runOfTask(c.PID) })
 	if r == nil {
@@ -117,7 +117,7 @@ func (t *Tracker) started(key inventory.Key, c *inventory.Container, twin bool) 
 }
 
 // processExited takes the final reading, and has the runtime asked if it stays silent.
-func (t *Tracker) processExited(key inventory.Key, r *run) {
+func (t *Tracker) processExited(key node.Key, r *run) {
 	t.read(r, true)
 	for _, delay := range [...]time.Duration{time.Second, 5 * time.Second} {
 		time.AfterFunc(delay, func() {
@@ -132,7 +132,7 @@ func (t *Tracker) processExited(key inventory.Key, r *run) {
 }
 
 // exited takes the final reading, unless the kernel woke us for it before the runtime did.
-func (t *Tracker) exited(key inventory.Key, c *inventory.Container, twin bool) {
+func (t *Tracker) exited(key node.Key, c *node.Container, twin bool) {
 	var r *run
 	var hasCgroup bool
 	t.update(key, func(h *container) {
@@ -161,7 +161,7 @@ func (t *Tracker) Reread(of *Run) cgroupfs.Value {
 	return r.Kills()
 }
 
-func (t *Tracker) find(c *inventory.Container) Cgroup {
+func (t *Tracker) find(c *node.Container) Cgroup {
 	if t.kernel == nil {
 		return nil
 	}
@@ -185,7 +185,7 @@ func (t *Tracker) read(r *run, final bool) {
 }
 
 // update changes a container's runs under the lock, and then ends the watches that are done.
-func (t *Tracker) update(key inventory.Key, change func(*container)) {
+func (t *Tracker) update(key node.Key, change func(*container)) {
 	t.mu.Lock()
 	h := cmp.Or(t.containers[key], &container{})
 	t.containers[key], t.view = h, nil
@@ -228,9 +228,9 @@ func (t *Tracker) prune() {
 		slices.SortFunc(done, time.Time.Compare)
 	}
 	for key, h := range t.containers {
-		cutoff := t.prunedAt.Add(-inventory.Afterlife - time.Minute) // A run must outlast its condition.
-		if done := times[key.Namespace]; len(done) > inventory.MaxEnded && done[len(done)-inventory.MaxEnded].After(cutoff) {
-			cutoff = done[len(done)-inventory.MaxEnded]
+		cutoff := t.prunedAt.Add(-node.Afterlife - time.Minute) // A run must outlast its condition.
+		if done := times[key.Namespace]; len(done) > node.MaxEnded && done[len(done)-node.MaxEnded].After(cutoff) {
+			cutoff = done[len(done)-node.MaxEnded]
 		}
 		before := len(h.runs)
 		if h.runs = slices.DeleteFunc(h.runs, func(r *run) bool { return h.mayForget(r) && r.doneAt.Before(cutoff) }); len(h.runs) < before {
@@ -249,7 +249,7 @@ func (t *Tracker) View() *View {
 	if t.prune(); t.view != nil {
 		return t.view
 	}
-	t.view = &View{runs: make(map[inventory.Key][]*Run, len(t.containers))}
+	t.view = &View{runs: make(map[node.Key][]*Run, len(t.containers))}
 	for key, h := range t.containers {
 		for _, r := range h.runs {
 			if r.Container == nil {

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // cause is what really ended a run.
@@ -31,7 +31,7 @@ type realRun struct {
 	cpu     atomic.Uint64
 	peak    atomic.Uint64
 	cause   cause
-	exit    *inventory.Exit
+	exit    *node.Exit
 	removed atomic.Bool
 	// busy is true while other processes outlive the main one.
 	busy atomic.Bool
@@ -59,9 +59,9 @@ func (r *realRun) Read() cgroupfs.Usage {
 // feed is one runtime's records on their way to the tracker.
 type feed struct {
 	twin            bool
-	record          inventory.Container
-	queue           []*inventory.Container
-	delivered       *inventory.Container
+	record          node.Container
+	queue           []*node.Container
+	delivered       *node.Container
 	isStopsRecorded bool
 }
 
@@ -75,24 +75,24 @@ type world struct {
 	doubts chan time.Time
 }
 
-func newWorld(canWake bool, runtimes ...inventory.Runtime) *world {
+func newWorld(canWake bool, runtimes ...node.Runtime) *world {
 	const moreThanAnyTestCauses = 1000
 	w := &world{canWake: canWake, doubts: make(chan time.Time, moreThanAnyTestCauses)}
 	for i, runtime := range runtimes {
-		w.feeds = append(w.feeds, &feed{twin: i > 0, isStopsRecorded: runtime == inventory.Docker,
-			record: inventory.Container{Runtime: runtime, ID: "web", Cgroups: []string{"/web"}}})
+		w.feeds = append(w.feeds, &feed{twin: i > 0, isStopsRecorded: runtime == node.Docker,
+			record: node.Container{Runtime: runtime, ID: "web", Cgroups: []string{"/web"}}})
 	}
 	w.tracker = NewTracker(w, w.doubt)
 	return w
 }
 
-func (w *world) doubt(inventory.Key) { w.doubts <- time.Now() }
+func (w *world) doubt(node.Key) { w.doubts <- time.Now() }
 
 func (w *world) last() *realRun { return w.runs[len(w.runs)-1] }
 
 func (w *world) isRunning() bool { return len(w.runs) > 0 && w.last().exit == nil }
 
-func (w *world) Find(*inventory.Container) Cgroup {
+func (w *world) Find(*node.Container) Cgroup {
 	if len(w.runs) == 0 || w.last().removed.Load() {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (w *world) Watch(cgroup Cgroup, pid int, exited func()) (stop func()) {
 	return func() { r.wake = nil }
 }
 
-func (w *world) publish(change func(*feed, *inventory.Container)) {
+func (w *world) publish(change func(*feed, *node.Container)) {
 	for _, f := range w.feeds {
 		change(f, &f.record)
 		f.queue = append(f.queue, new(f.record))
@@ -129,7 +129,7 @@ func (w *world) start() {
 		w.pass(2 * time.Second)
 	}
 	w.runs = append(w.runs, &realRun{id: uint64(len(w.runs) + 1), created: time.Now()})
-	w.publish(func(_ *feed, c *inventory.Container) { c.State, c.PID = inventory.Running, len(w.runs) })
+	w.publish(func(_ *feed, c *node.Container) { c.State, c.PID = node.Running, len(w.runs) })
 	w.pass(time.Millisecond)
 }
 
@@ -142,7 +142,7 @@ func (w *world) kill(reported bool) {
 }
 
 func (w *world) reportKill() {
-	w.publish(func(_ *feed, c *inventory.Container) { c.OOMAt = time.Now() })
+	w.publish(func(_ *feed, c *node.Container) { c.OOMAt = time.Now() })
 }
 
 // exitTakes keeps an exit apart from what came before it.
@@ -151,12 +151,12 @@ const exitTakes = time.Millisecond
 func (w *world) exit(why cause, code int) {
 	w.pass(exitTakes)
 	r := w.last()
-	r.cause, r.exit = why, &inventory.Exit{Code: code, At: time.Now(), StartedAt: r.created}
-	w.publish(func(f *feed, c *inventory.Container) {
+	r.cause, r.exit = why, &node.Exit{Code: code, At: time.Now(), StartedAt: r.created}
+	w.publish(func(f *feed, c *node.Container) {
 		exit := *r.exit
 		exit.OOMKilled = c.OOMAt.After(r.created)
 		exit.Watched, exit.Requested = f.isStopsRecorded, f.isStopsRecorded && why == byRequest
-		c.State, c.PID, c.Exit = inventory.Exited, 0, &exit
+		c.State, c.PID, c.Exit = node.Exited, 0, &exit
 	})
 }
 
@@ -171,7 +171,7 @@ func (w *world) wake() {
 
 func (w *world) deliver(f *feed, count int) {
 	for ; count > 0 && len(f.queue) > 0; count-- {
-		w.tracker.Changed(inventory.Change{Before: f.delivered, After: f.queue[0], Twin: f.twin})
+		w.tracker.Changed(node.Change{Before: f.delivered, After: f.queue[0], Twin: f.twin})
 		f.delivered, f.queue = f.queue[0], f.queue[1:]
 	}
 }
@@ -192,7 +192,7 @@ func (f *feed) lose() {
 		exit.Watched, exit.Requested = false, false
 		f.record.Exit = &exit
 	}
-	f.queue = []*inventory.Container{new(f.record)}
+	f.queue = []*node.Container{new(f.record)}
 }
 
 func (w *world) restartExporter() {
@@ -202,7 +202,7 @@ func (w *world) restartExporter() {
 	}
 	for _, f := range w.feeds {
 		if f.delivered = nil; len(w.runs) > 0 {
-			f.queue = []*inventory.Container{nil}
+			f.queue = []*node.Container{nil}
 			f.lose()
 		}
 	}
@@ -243,7 +243,7 @@ func (w *world) check(t *rapid.T) {
 }
 
 func TestNoVerdictWithoutEvidence(t *testing.T) {
-	setups := [][]inventory.Runtime{{inventory.Docker, inventory.Containerd}, {inventory.Docker}, {inventory.Containerd}}
+	setups := [][]node.Runtime{{node.Docker, node.Containerd}, {node.Docker}, {node.Containerd}}
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w := newWorld(rapid.Bool().Draw(t, "pidfd"), rapid.SampledFrom(setups).Draw(t, "runtimes")...)
@@ -308,7 +308,7 @@ func TestVerdicts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := newWorld(true, inventory.Docker, inventory.Containerd)
+				w := newWorld(true, node.Docker, node.Containerd)
 				w.start()
 				w.deliverAll()
 				w.pass(time.Hour)
@@ -332,7 +332,7 @@ func TestVerdicts(t *testing.T) {
 
 func TestCostWaitsForTheLastProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(true, inventory.Containerd)
+		w := newWorld(true, node.Containerd)
 		w.start()
 		w.deliverAll()
 		w.exit(byItself, 0)
@@ -348,9 +348,9 @@ func TestCostWaitsForTheLastProcess(t *testing.T) {
 }
 
 func TestRuntimesFlagAloneNeedsOOMGroup(t *testing.T) {
-	exit := &inventory.Exit{Code: 137, At: time.Now(), StartedAt: time.Now().Add(-time.Hour), OOMKilled: true}
+	exit := &node.Exit{Code: 137, At: time.Now(), StartedAt: time.Now().Add(-time.Hour), OOMKilled: true}
 	for oomGroup, want := range map[bool]Reason{false: Unknown, true: OOMKilled} {
-		c := &inventory.Container{Labels: map[string]string{inventory.LabelPodName: "web"}, OOMGroup: oomGroup}
+		c := &node.Container{Labels: map[string]string{node.LabelPodName: "web"}, OOMGroup: oomGroup}
 		if got := reasonOf(c, exit, nil); got != want {
 			t.Errorf("with memory.oom.group %v: got %s", oomGroup, got)
 		}
@@ -359,7 +359,7 @@ func TestRuntimesFlagAloneNeedsOOMGroup(t *testing.T) {
 
 func TestKillOfAWholeGroupCountsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(true, inventory.Containerd)
+		w := newWorld(true, node.Containerd)
 		w.feeds[0].record.OOMGroup = true
 		w.start()
 		w.deliverAll()
@@ -374,7 +374,7 @@ func TestKillOfAWholeGroupCountsOnce(t *testing.T) {
 
 func TestOnlyTheLastExitIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(true, inventory.Containerd)
+		w := newWorld(true, node.Containerd)
 		for range 3 {
 			w.start()
 			w.deliverAll()
@@ -382,11 +382,11 @@ func TestOnlyTheLastExitIsKept(t *testing.T) {
 			w.deliverAll()
 		}
 		before := len(w.tracker.View().Ended())
-		w.pass(inventory.Afterlife + 2*time.Minute)
+		w.pass(node.Afterlife + 2*time.Minute)
 		if after := len(w.tracker.View().Ended()); before != 3 || after != 1 {
 			t.Errorf("%d runs are known, and later %d", before, after)
 		}
-		w.tracker.Changed(inventory.Change{Before: w.feeds[0].delivered})
+		w.tracker.Changed(node.Change{Before: w.feeds[0].delivered})
 		w.pass(time.Second)
 		if w.tracker.View(); len(w.tracker.containers) > 0 || slices.ContainsFunc(w.runs, func(r *realRun) bool { return r.wake != nil }) {
 			t.Error("a removed container is still known or watched")

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // evidence is what is known of whether something happened.
@@ -18,10 +18,10 @@ const (
 
 // reasonOf says why a run ended, from its own cgroup and its runtime's record alone. r is nil
 // if nothing is known of the run.
-func reasonOf(c *inventory.Container, exit *inventory.Exit, r *Run) Reason {
+func reasonOf(c *node.Container, exit *node.Exit, r *Run) Reason {
 	_, inPod := c.KubernetesPod()
 	oom := ruledOut // The OOM killer sends SIGKILL, so any other exit code is the program's own.
-	if exit.Killed() || exit.Code == inventory.NoExitCode {
+	if exit.Killed() || exit.Code == node.NoExitCode {
 		oom = cmp.Or(r, &Run{EndedAt: exit.At}).oomEvidence(exit, c.OOMGroup)
 	}
 	switch {
@@ -36,7 +36,7 @@ func reasonOf(c *inventory.Container, exit *inventory.Exit, r *Run) Reason {
 		return OOMKilled
 	case exit.Code == 0:
 		return Completed
-	case exit.Code == inventory.NoExitCode:
+	case exit.Code == node.NoExitCode:
 		return Unknown
 	case stopSignals[exit.Code] != "" && (!exit.Watched || oom == inconclusive):
 		return Unknown
@@ -60,7 +60,7 @@ func (r *Run) killWindow() time.Duration {
 // oomEvidence weighs whether an OOM kill caused an exit with SIGKILL. It could have been a
 // child's at any earlier time, and on cgroup v1 a runtime's event is also sent for a kill in
 // another container under the same limit.
-func (r *Run) oomEvidence(exit *inventory.Exit, oomGroup bool) evidence {
+func (r *Run) oomEvidence(exit *node.Exit, oomGroup bool) evidence {
 	isRecent := func(t time.Time) bool { return r.EndedAt.Sub(t).Abs() <= r.killWindow() }
 	// Where all processes are killed together, or in a run that short, any kill is the cause.
 	anyKillCounts := oomGroup || isRecent(exit.StartedAt)

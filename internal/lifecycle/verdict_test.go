@@ -5,28 +5,28 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 func TestReasonByTheRecordAlone(t *testing.T) {
 	now := time.Now()
-	pod := map[string]string{inventory.LabelPodName: "web"}
+	pod := map[string]string{node.LabelPodName: "web"}
 	longAgo, justBefore := now.Add(-time.Hour), now.Add(-time.Second)
 	for name, test := range map[string]struct {
-		container inventory.Container
-		exit      inventory.Exit
+		container node.Container
+		exit      node.Exit
 		want      Reason
 	}{
-		"a failed start with code 0":   {exit: inventory.Exit{NotStarted: true}, want: Error},
-		"a failed start with no code":  {exit: inventory.Exit{Code: inventory.NoExitCode, NotStarted: true}, want: Error},
-		"a lost code":                  {exit: inventory.Exit{Code: inventory.NoExitCode, Watched: true}, want: Unknown},
-		"a lost code, and an OOM kill": {inventory.Container{OOMGroup: true}, inventory.Exit{Code: inventory.NoExitCode, OOMKilled: true}, OOMKilled},
-		"a kill in a run of a second":  {exit: inventory.Exit{Code: 137, StartedAt: justBefore, OOMKilled: true}, want: OOMKilled},
-		"a kill in a run of an hour":   {exit: inventory.Exit{Code: 137, StartedAt: longAgo, OOMKilled: true}, want: Unknown},
-		"a child's, in a first try":    {inventory.Container{Labels: pod}, inventory.Exit{OOMKilled: true}, Completed},
-		"a child's, in a later try":    {inventory.Container{Labels: pod, Restarts: 1}, inventory.Exit{OOMKilled: true}, OOMKilled},
-		"a child's, outside a pod":     {inventory.Container{Restarts: 1}, inventory.Exit{OOMKilled: true}, Completed},
-		"SIGINT from nobody known":     {exit: inventory.Exit{Code: 130}, want: Unknown},
+		"a failed start with code 0":   {exit: node.Exit{NotStarted: true}, want: Error},
+		"a failed start with no code":  {exit: node.Exit{Code: node.NoExitCode, NotStarted: true}, want: Error},
+		"a lost code":                  {exit: node.Exit{Code: node.NoExitCode, Watched: true}, want: Unknown},
+		"a lost code, and an OOM kill": {node.Container{OOMGroup: true}, node.Exit{Code: node.NoExitCode, OOMKilled: true}, OOMKilled},
+		"a kill in a run of a second":  {exit: node.Exit{Code: 137, StartedAt: justBefore, OOMKilled: true}, want: OOMKilled},
+		"a kill in a run of an hour":   {exit: node.Exit{Code: 137, StartedAt: longAgo, OOMKilled: true}, want: Unknown},
+		"a child's, in a first try":    {node.Container{Labels: pod}, node.Exit{OOMKilled: true}, Completed},
+		"a child's, in a later try":    {node.Container{Labels: pod, Restarts: 1}, node.Exit{OOMKilled: true}, OOMKilled},
+		"a child's, outside a pod":     {node.Container{Restarts: 1}, node.Exit{OOMKilled: true}, Completed},
+		"SIGINT from nobody known":     {exit: node.Exit{Code: 130}, want: Unknown},
 	} {
 		test.exit.At = now
 		if got := reasonOf(&test.container, &test.exit, nil); got != test.want {
@@ -55,7 +55,7 @@ func TestKillWindowGrowsWithMemory(t *testing.T) {
 		{4 << 30, 5 * time.Second, OOMKilled},
 		{4 << 30, 5*time.Second + time.Millisecond, Unknown},
 	} {
-		inRunningWorld(t, inventory.Docker, func(t *testing.T, w *world) {
+		inRunningWorld(t, node.Docker, func(t *testing.T, w *world) {
 			w.last().peak.Store(test.peak)
 			w.kill(true)
 			w.deliverAll()
@@ -71,7 +71,7 @@ func TestKillWindowGrowsWithMemory(t *testing.T) {
 
 func TestOwnCountOfNoKillOutweighsAnEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(true, inventory.Docker)
+		w := newWorld(true, node.Docker)
 		w.start()
 		w.reportKill() // It was in another container under the same limit.
 		w.exit(byItself, 137)
@@ -81,7 +81,7 @@ func TestOwnCountOfNoKillOutweighsAnEvent(t *testing.T) {
 }
 
 func TestKillBeforeTheFirstReadingHasNoTime(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		w.kill(false)
 		w.pass(time.Hour)
 		w.restartExporter()
@@ -93,14 +93,14 @@ func TestKillBeforeTheFirstReadingHasNoTime(t *testing.T) {
 }
 
 func TestKillInARunWhoseExitWasMissedIsNoEvidenceForTheNext(t *testing.T) {
-	inRunningWorld(t, inventory.Containerd, func(t *testing.T, w *world) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
 		w.kill(true)
 		w.deliverAll()
 		w.last().removed.Store(true)
 		w.pass(100 * time.Millisecond)
 		next := *w.feeds[0].delivered
-		next.State, next.PID = inventory.Exited, 0
-		next.Exit = &inventory.Exit{Code: 137, StartedAt: time.Now(), At: time.Now()}
+		next.State, next.PID = node.Exited, 0
+		next.Exit = &node.Exit{Code: 137, StartedAt: time.Now(), At: time.Now()}
 		w.feeds[0].queue = append(w.feeds[0].queue, &next)
 		w.deliverAll()
 		expectReason(t, w, Unknown)
@@ -108,7 +108,7 @@ func TestKillInARunWhoseExitWasMissedIsNoEvidenceForTheNext(t *testing.T) {
 }
 
 // inRunningWorld runs a story on a fake clock. It begins when a container has run for an hour.
-func inRunningWorld(t *testing.T, runtime inventory.Runtime, story func(*testing.T, *world)) {
+func inRunningWorld(t *testing.T, runtime node.Runtime, story func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(true, runtime)

@@ -8,22 +8,22 @@ import (
 	"strings"
 
 	"container_exporter/internal/faults"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Resource is a counted resource of the node, and who holds it.
 type Resource struct {
-	inventory.Resource
+	node.Resource
 	// HasRequested is false while the holders are not known.
 	Requested    int64
 	HasRequested bool
-	Holdings     []inventory.Holding
+	Holdings     []node.Holding
 }
 
 // Account is the state of the counted resources in one view. It is immutable.
 type Account struct {
 	Resources []Resource
-	Requests  map[*inventory.Container][]inventory.Holding
+	Requests  map[*node.Container][]node.Holding
 }
 
 // Accountant sums the counted resources from the API server, and those declared by flag, which
@@ -32,14 +32,14 @@ type Accountant struct {
 	declared map[string]int64
 	faults   *faults.Recorder
 
-	view *inventory.View
+	view *node.View
 	last Account
 	// reported holds the bad labels that containers have now, so that each is logged once.
 	reported map[badLabel]bool
 }
 
 type badLabel struct {
-	container inventory.Key
+	container node.Key
 	name      string
 }
 
@@ -49,7 +49,7 @@ func NewAccountant(declared map[string]int64, recorder *faults.Recorder) *Accoun
 }
 
 // Account returns the state for a view. It caches the result for the last view.
-func (s *Accountant) Account(view *inventory.View) Account {
+func (s *Accountant) Account(view *node.View) Account {
 	if s.view != view {
 		s.view = view
 		s.sum(s.readRequests())
@@ -58,23 +58,23 @@ func (s *Accountant) Account(view *inventory.View) Account {
 }
 
 // readRequests records each container's requests, and returns the holdings of declared resources.
-func (s *Accountant) readRequests() (byLabel []inventory.Holding) {
-	s.last.Requests = map[*inventory.Container][]inventory.Holding{}
+func (s *Accountant) readRequests() (byLabel []node.Holding) {
+	s.last.Requests = map[*node.Container][]node.Holding{}
 	bad := map[badLabel]bool{}
 	for _, w := range s.view.Workloads() {
 		c := w.Container
 		requests := s.requestsByLabel(c, bad)
 		byLabel = append(byLabel, requests...)
 		if w.Status != nil {
-			for _, node := range s.view.Resources() {
-				n, isRequested := w.Status.Requests[node.Name]
-				if _, isDeclared := s.declared[node.Name]; isRequested && !isDeclared {
-					requests = append(requests, inventory.Holding{Resource: node.Name, Holder: c.LastingName(), Quantity: n})
+			for _, counted := range s.view.Resources() {
+				n, isRequested := w.Status.Requests[counted.Name]
+				if _, isDeclared := s.declared[counted.Name]; isRequested && !isDeclared {
+					requests = append(requests, node.Holding{Resource: counted.Name, Holder: c.LastingName(), Quantity: n})
 				}
 			}
 		}
 		if len(requests) > 0 {
-			s.last.Requests[c] = slices.SortedFunc(slices.Values(requests), func(a, b inventory.Holding) int {
+			s.last.Requests[c] = slices.SortedFunc(slices.Values(requests), func(a, b node.Holding) int {
 				return strings.Compare(a.Resource, b.Resource)
 			})
 		}
@@ -83,49 +83,49 @@ func (s *Accountant) readRequests() (byLabel []inventory.Holding) {
 	return byLabel
 }
 
-func (s *Accountant) requestsByLabel(c *inventory.Container, bad map[badLabel]bool) (requests []inventory.Holding) {
+func (s *Accountant) requestsByLabel(c *node.Container, bad map[badLabel]bool) (requests []node.Holding) {
 	for name := range s.declared {
 		text, ok := c.Labels[name]
 		if !ok {
 			continue
 		}
 		n, err := ParseQuantity(text)
-		if label := (badLabel{c.Key(), name}); err != nil && (s.reported[label] || c.State == inventory.Running) {
+		if label := (badLabel{c.Key(), name}); err != nil && (s.reported[label] || c.State == node.Running) {
 			if bad[label] = true; !s.reported[label] {
 				s.faults.RecordEach(faults.ResourceLabel, "A container's label for a counted resource is no whole number, so it holds none",
 					fmt.Errorf("container %q, label %q: %w", c.LastingName(), name, err))
 			}
 		}
-		if err == nil && c.State == inventory.Running {
-			requests = append(requests, inventory.Holding{Resource: name, Holder: c.LastingName(), Quantity: n})
+		if err == nil && c.State == node.Running {
+			requests = append(requests, node.Holding{Resource: name, Holder: c.LastingName(), Quantity: n})
 		}
 	}
 	return requests
 }
 
 // sum totals the holdings. A declared resource overrides one of the same name from the API server.
-func (s *Accountant) sum(byLabel []inventory.Holding) {
+func (s *Accountant) sum(byLabel []node.Holding) {
 	all := map[string]Resource{}
 	byPod, hasPods := s.view.Holdings()
-	for _, node := range s.view.Resources() {
-		all[node.Name] = heldBy(node, byPod, hasPods)
+	for _, counted := range s.view.Resources() {
+		all[counted.Name] = heldBy(counted, byPod, hasPods)
 	}
-	hasContainers := slices.ContainsFunc(s.view.Endpoints(), func(e inventory.Endpoint) bool { return e.Up && e.IsRuntime() }) ||
+	hasContainers := slices.ContainsFunc(s.view.Endpoints(), func(e node.Endpoint) bool { return e.Up && e.IsRuntime() }) ||
 		len(s.view.Containers()) > 0
 	for name, capacity := range s.declared {
-		all[name] = heldBy(inventory.Resource{Name: name, Capacity: capacity, Allocatable: capacity}, byLabel, hasContainers)
+		all[name] = heldBy(node.Resource{Name: name, Capacity: capacity, Allocatable: capacity}, byLabel, hasContainers)
 	}
 	s.last.Resources = slices.SortedFunc(maps.Values(all), func(a, b Resource) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func heldBy(node inventory.Resource, holdings []inventory.Holding, areKnown bool) Resource {
-	r := Resource{Resource: node, HasRequested: areKnown}
+func heldBy(counted node.Resource, holdings []node.Holding, areKnown bool) Resource {
+	r := Resource{Resource: counted, HasRequested: areKnown}
 	for _, h := range holdings {
-		if h.Resource == node.Name && h.Quantity > 0 {
+		if h.Resource == counted.Name && h.Quantity > 0 {
 			r.Holdings = append(r.Holdings, h)
 			r.Requested += min(h.Quantity, math.MaxInt64-r.Requested)
 		}
 	}
-	slices.SortFunc(r.Holdings, func(a, b inventory.Holding) int { return strings.Compare(a.Holder, b.Holder) })
+	slices.SortFunc(r.Holdings, func(a, b node.Holding) int { return strings.Compare(a.Holder, b.Holder) })
 	return r
 }

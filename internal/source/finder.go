@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // searchInterval is how often the usual sockets are checked for a runtime that starts late.
@@ -17,8 +17,8 @@ const searchInterval = 5 * time.Second
 // finder connects the runtimes that a search finds to the inventory.
 type finder struct {
 	search *search
-	inv    *inventory.Inventory
-	paths  linux.Paths
+	inv    *node.Inventory
+	paths  host.Paths
 	logger *slog.Logger
 	// watcher is nil if no runtime needs one.
 	watcher     *follow.Watcher

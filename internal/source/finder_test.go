@@ -7,17 +7,17 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 // oneContainer is a runtime that answers at once.
 type oneContainer struct{}
 
-func (oneContainer) Follow(ctx context.Context, sink inventory.Sink) error {
-	sink.Replace([]*inventory.Container{{Runtime: inventory.Docker, ID: "web"}})
+func (oneContainer) Follow(ctx context.Context, sink node.Sink) error {
+	sink.Replace([]*node.Container{{Runtime: node.Docker, ID: "web"}})
 	<-ctx.Done()
 	return ctx.Err()
 }
@@ -27,11 +27,11 @@ func TestLateRuntimeIsFoundWithin5Seconds(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			dir, logger := sourcetest.ShortDir(t), slog.New(slog.DiscardHandler)
 			runtime := Runtime{
-				Name: inventory.Docker, Sockets: []string{dir + "/socket"},
-				New: func(follow.Socket, follow.Options) inventory.Source { return oneContainer{} },
+				Name: node.Docker, Sockets: []string{dir + "/socket"},
+				New: func(follow.Socket, follow.Options) node.Source { return oneContainer{} },
 			}
-			inv, config := inventory.New(logger), Config{Runtimes: []Settings{{Runtime: runtime, Enabled: true}}}
-			stop, err := Start(t.Context(), inv, config, Node{Paths: linux.Paths{Rootfs: dir}}, time.Minute, logger)
+			inv, config := node.New(logger), Config{Runtimes: []Settings{{Runtime: runtime, Enabled: true}}}
+			stop, err := Start(t.Context(), inv, config, Node{Paths: host.Paths{Rootfs: dir}}, time.Minute, logger)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -3,14 +3,14 @@ package source
 import (
 	"slices"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 	"container_exporter/internal/source/follow"
 )
 
 // instance is one runtime on this node: root's, or a user's.
 type instance struct {
 	follow.Socket
-	user linux.UID
+	user host.UID
 }
 
 // search finds the runtimes. Each is reported once, even if its socket is replaced.

@@ -12,14 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 // only enables only one runtime, with the given addresses.
-func only(name inventory.Runtime, addresses ...string) Config {
+func only(name node.Runtime, addresses ...string) Config {
 	var config Config
 	for _, runtime := range Runtimes() {
 		config.Runtimes = append(config.Runtimes, Settings{Runtime: runtime, Enabled: runtime.Name == name, Addresses: addresses})
@@ -55,7 +55,7 @@ func TestEachRealSocketIsFoundOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	search := searchIn(t, only(inventory.Containerd), rootfs, direct, link, mounted, file, late)
+	search := searchIn(t, only(node.Containerd), rootfs, direct, link, mounted, file, late)
 	expectNext(t, search, direct, rootfs+mounted)
 	expectNext(t, search)
 
@@ -66,7 +66,7 @@ func TestEachRealSocketIsFoundOnce(t *testing.T) {
 func TestGivenAddressesReplaceTheSearch(t *testing.T) {
 	dir := sourcetest.ShortDir(t)
 	sourcetest.ListenAt(t, dir+"/usual")
-	search := searchIn(t, only(inventory.Containerd, dir+"/absent", "unix://"+dir+"/absent"), "", dir+"/usual")
+	search := searchIn(t, only(node.Containerd, dir+"/absent", "unix://"+dir+"/absent"), "", dir+"/usual")
 	expectNext(t, search, dir+"/absent")
 	if _, err := search.found[0].Dial(t.Context()); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "--containerd.address") {
 		t.Errorf("dialling it: %v", err)
@@ -75,20 +75,20 @@ func TestGivenAddressesReplaceTheSearch(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	for _, c := range []struct {
-		runtime inventory.Runtime
+		runtime node.Runtime
 		address string
 		ok      bool
 	}{
-		{inventory.Containerd, "/run/a:b.sock", true},
-		{inventory.Containerd, "unix:///run/a.sock", true},
-		{inventory.Containerd, "unix:/run/a.sock", true},
-		{inventory.Containerd, "unix://", false},
-		{inventory.Containerd, "", false},
-		{inventory.Containerd, "tcp://localhost:1", false},
-		{inventory.Docker, "tcp://localhost:1", true},
-		{inventory.Docker, "tcp://localhost", false},
-		{inventory.Docker, "localhost:1", false},
-		{inventory.Docker, "ssh://user@example.test", false},
+		{node.Containerd, "/run/a:b.sock", true},
+		{node.Containerd, "unix:///run/a.sock", true},
+		{node.Containerd, "unix:/run/a.sock", true},
+		{node.Containerd, "unix://", false},
+		{node.Containerd, "", false},
+		{node.Containerd, "tcp://localhost:1", false},
+		{node.Docker, "tcp://localhost:1", true},
+		{node.Docker, "tcp://localhost", false},
+		{node.Docker, "localhost:1", false},
+		{node.Docker, "ssh://user@example.test", false},
 	} {
 		_, err := newSearch(only(c.runtime, c.address).Enabled(), "")
 		if (err == nil) != c.ok || err != nil && !strings.Contains(err.Error(), "unix://PATH") {
@@ -98,13 +98,13 @@ func TestCheck(t *testing.T) {
 }
 
 func TestStartSaysThatThereIsNoRuntime(t *testing.T) {
-	for enabled, want := range map[inventory.Runtime]int{inventory.Docker: 1, "none": 0} {
+	for enabled, want := range map[node.Runtime]int{node.Docker: 1, "none": 0} {
 		var log bytes.Buffer
 		logger, config := slog.New(slog.NewTextHandler(&log, nil)), only(enabled)
 		for i := range config.Runtimes {
 			config.Runtimes[i].Sockets, config.Runtimes[i].UserSocket = []string{t.TempDir() + "/absent"}, ""
 		}
-		stop, err := Start(t.Context(), inventory.New(logger), config, Node{Paths: linux.Paths{Rootfs: t.TempDir()}}, time.Minute, logger)
+		stop, err := Start(t.Context(), node.New(logger), config, Node{Paths: host.Paths{Rootfs: t.TempDir()}}, time.Minute, logger)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -115,7 +115,7 @@ func TestStartSaysThatThereIsNoRuntime(t *testing.T) {
 }
 
 func TestEachUserHasOnePodman(t *testing.T) {
-	search := searchIn(t, only(inventory.Podman), "", "/run/podman/podman.sock")
+	search := searchIn(t, only(node.Podman), "", "/run/podman/podman.sock")
 	var got []string
 	for _, c := range []follow.Cgroup{{Prefix: "libpod"}, {Prefix: "libpod-payload"}, {Prefix: "libpod", Owner: 1000}, {Prefix: "docker", Owner: 1001}} {
 		search.noteCgroup(c, func(i instance) { got = append(got, fmt.Sprint(i.user, " ", i.Address)) })

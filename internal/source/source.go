@@ -12,10 +12,10 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/host"
 	"container_exporter/internal/kube"
-	"container_exporter/internal/linux"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // Config says which sources to follow.
@@ -41,7 +41,7 @@ func (c Config) Enabled() []Settings {
 }
 
 // Of returns one runtime's settings.
-func (c Config) Of(name inventory.Runtime) Settings {
+func (c Config) Of(name node.Runtime) Settings {
 	return c.Runtimes[slices.IndexFunc(c.Runtimes, func(s Settings) bool { return s.Name == name })]
 }
 
@@ -56,14 +56,14 @@ func FlagNames(before, after string) string {
 
 // Node is where the sources look. Cgroups is nil if there is no tree to read.
 type Node struct {
-	Paths   linux.Paths
+	Paths   host.Paths
 	Cgroups *cgroupfs.FS
 }
 
 // Start feeds the inventory in the background, from the runtimes that are there now or come
 // later. It returns once each source has listed or failed, or after timeout. It fails only
 // for a fault in the config.
-func Start(ctx context.Context, inv *inventory.Inventory, config Config, node Node, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
+func Start(ctx context.Context, inv *node.Inventory, config Config, node Node, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
 	search, err := newSearch(config.Enabled(), node.Paths.Rootfs)
 	if err != nil {
 		return nil, err

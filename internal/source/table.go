@@ -1,18 +1,18 @@
 package source
 
 import (
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/containerd"
 	"container_exporter/internal/source/cri"
 	"container_exporter/internal/source/docker"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/podman"
-	"container_exporter/inventory"
 )
 
 // Runtime is one row of the table of runtimes. Each row gets the flags --NAME.enabled,
 // --NAME.address and --NAME.env.allow, a search for its sockets, and doctor's checks.
 type Runtime struct {
-	Name inventory.Runtime
+	Name node.Runtime
 	// Title is the name as its makers write it.
 	Title string
 	// Sockets lists its usual sockets. AllowsTCP is true if a user may give a tcp:// address.
@@ -28,7 +28,7 @@ type Runtime struct {
 	Owns func(follow.Cgroup) bool
 	// Flags lists its further flags.
 	Flags []Flag
-	New   func(follow.Socket, follow.Options) inventory.Source
+	New   func(follow.Socket, follow.Options) node.Source
 }
 
 // Flag is a flag --RUNTIME.NAME that takes a list.
@@ -41,7 +41,7 @@ type Flag struct {
 func Runtimes() []Runtime {
 	return []Runtime{
 		{
-			Name: inventory.Containerd, Title: "containerd", New: containerd.New, CgroupPrefix: "cri-containerd",
+			Name: node.Containerd, Title: "containerd", New: containerd.New, CgroupPrefix: "cri-containerd",
 			Sockets: []string{
 				"/run/containerd/containerd.sock",
 				"/run/k3s/containerd/containerd.sock", // RKE2 too.
@@ -54,15 +54,15 @@ func Runtimes() []Runtime {
 				func(o *follow.Options) *[]string { return &o.Namespaces }}},
 		},
 		{
-			Name: inventory.CRIO, Title: "CRI-O", New: cri.New, CgroupPrefix: "crio",
+			Name: node.CRIO, Title: "CRI-O", New: cri.New, CgroupPrefix: "crio",
 			Sockets: []string{"/run/crio/crio.sock"}, Eventless: true,
 		},
 		{
-			Name: inventory.Docker, Title: "Docker", New: docker.New, CgroupPrefix: "docker",
+			Name: node.Docker, Title: "Docker", New: docker.New, CgroupPrefix: "docker",
 			Sockets: []string{"/run/docker.sock"}, AllowsTCP: true, UserSocket: "docker.sock",
 		},
 		{
-			Name: inventory.Podman, Title: "Podman", New: podman.New, CgroupPrefix: "libpod",
+			Name: node.Podman, Title: "Podman", New: podman.New, CgroupPrefix: "libpod",
 			Sockets: []string{"/run/podman/podman.sock"}, UserSocket: "podman/podman.sock", Eventless: true, Owns: podman.Owns,
 		},
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/gzhttp/writer/gzkp"
 	"github.com/klauspost/compress/gzip"
 
-	"container_exporter/internal/chunkgzip"
+	"container_exporter/internal/web/chunkgzip"
 )
 
 // compression wraps a handler so that it answers with gzip, if the client accepts that.

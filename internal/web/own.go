@@ -9,13 +9,13 @@ import (
 	buildinfo "github.com/prometheus/client_golang/prometheus/collectors/version"
 	dto "github.com/prometheus/client_model/go"
 
+	"container_exporter/internal/host"
 	"container_exporter/internal/kube"
-	"container_exporter/internal/linux"
 )
 
 // ownCollectors describe the exporter's process.
 func ownCollectors(program string) []prometheus.Collector {
-	return []prometheus.Collector{buildinfo.NewCollector(program), collectors.NewGoCollector(), new(linux.ProcessCollector)}
+	return []prometheus.Collector{buildinfo.NewCollector(program), collectors.NewGoCollector(), new(host.ProcessCollector)}
 }
 
 // NewRegistry returns one for [Serve], with those of the process's collectors that have a family to keep.

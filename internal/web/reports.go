@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // LiveInterval is how often a page or a watching terminal asks. They add the query LiveQuery, and
@@ -25,14 +25,14 @@ const maxReports = 2
 // reports serves /status. Concurrent requests share one report and encode one at a time, which
 // leaves the other CPUs to scrapes.
 type reports struct {
-	snapshots *snapshots[report.Node]
+	snapshots *snapshots[status.Node]
 	encoding  sync.Mutex
 	// live is the report of the present interval, or nil.
-	live atomic.Pointer[snapshot[report.Node]]
+	live atomic.Pointer[snapshot[status.Node]]
 }
 
 func newReports(node Node) *reports {
-	take := func() (report.Node, func()) { return node.Report(context.Background()), func() {} }
+	take := func() (status.Node, func()) { return node.Report(context.Background()), func() {} }
 	return &reports{snapshots: newSnapshots(maxReports, take)}
 }
 
@@ -46,10 +46,10 @@ func (r *reports) serve(w http.ResponseWriter, req *http.Request) error {
 	w.Header().Set("Content-Type", "application/json")
 	r.encoding.Lock()
 	defer r.encoding.Unlock()
-	return plainGzip.stream(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return report.WriteJSON(body, node.value) })
+	return plainGzip.stream(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return status.WriteJSON(body, node.value) })
 }
 
-func (r *reports) acquire(client *activeRequest, wantsLive bool) (*snapshot[report.Node], error) {
+func (r *reports) acquire(client *activeRequest, wantsLive bool) (*snapshot[status.Node], error) {
 	if live := r.live.Load(); live != nil && wantsLive {
 		r.snapshots.join(live, client)
 		return live, nil

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // countingNode counts the reports that it has begun. Each ends once proceed is closed.
@@ -20,10 +20,10 @@ type countingNode struct {
 	proceed chan struct{}
 }
 
-func (n *countingNode) Report(context.Context) report.Node {
+func (n *countingNode) Report(context.Context) status.Node {
 	n.reports.Add(1)
 	<-n.proceed
-	return report.Node{}
+	return status.Node{}
 }
 
 func askReports(t *testing.T, r *reports, target string) {

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // fakeNode is a Node whose text the function writes.
@@ -22,8 +22,8 @@ type fakeNode func(io.Writer) error
 
 func (n fakeNode) Snapshot() (func(io.Writer) error, func()) { return n, func() {} }
 
-func (fakeNode) Report(context.Context) report.Node {
-	return report.Node{Containers: []report.Container{{Name: "shop"}}}
+func (fakeNode) Report(context.Context) status.Node {
+	return status.Node{Containers: []status.Container{{Name: "shop"}}}
 }
 
 const oneSeries = "container_last_seen{id=\"/\"} 1\n"

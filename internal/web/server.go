@@ -18,8 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
-	"container_exporter/internal/linux/descriptors"
-	"container_exporter/internal/report"
+	"container_exporter/internal/host/descriptors"
+	"container_exporter/internal/status"
 )
 
 const (
@@ -52,7 +52,7 @@ type Node interface {
 	// Snapshot reads the node. Until release is called, writeText streams that reading in the text
 	// format, version 0.0.4.
 	Snapshot() (writeText func(io.Writer) error, release func())
-	Report(ctx context.Context) report.Node
+	Report(ctx context.Context) status.Node
 }
 
 // Serve serves the node's metrics, followed by the registry's, until ctx is done. It notifies

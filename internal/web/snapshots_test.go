@@ -17,7 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // largeNode numbers its readings and reports, each of which takes largeWrites writes to send.
@@ -43,9 +43,9 @@ func (n *largeNode) Snapshot() (func(io.Writer) error, func()) {
 	return writeText, func() { n.alive.Add(-1) }
 }
 
-func (n *largeNode) Report(context.Context) report.Node {
-	container := report.Container{Name: fmt.Sprintf("%s snapshot %d.", padding, n.taken.Add(1))}
-	var node report.Node
+func (n *largeNode) Report(context.Context) status.Node {
+	container := status.Container{Name: fmt.Sprintf("%s snapshot %d.", padding, n.taken.Add(1))}
+	var node status.Node
 	for range largeWrites {
 		node.Containers = append(node.Containers, container)
 	}

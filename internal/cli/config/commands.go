@@ -5,8 +5,8 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"container_exporter/internal/report"
 	"container_exporter/internal/source"
+	"container_exporter/internal/status"
 )
 
 // The prefixes of the exporter's flags that apply to each kind of subcommand.
@@ -37,20 +37,20 @@ func (p *parser) defineCommands() {
 		PreAction(p.showOnly(AddressFlags)).
 		Arg("url", urlHelp).StringVar(&client.URL)
 
-	status := p.app.Command(string(Status), "Print the running exporter's containers and their conditions. Exits 1 if any is unwell, and 2 if it cannot ask.").
+	statusCommand := p.app.Command(string(Status), "Print the running exporter's containers and their conditions. Exits 1 if any is unwell, and 2 if it cannot ask.").
 		PreAction(p.showOnly(AddressFlags))
-	status.Arg("url", urlHelp).StringVar(&client.URL)
-	status.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
-	status.Flag("sort", "The order of the table: "+strings.Join(report.Orders(), ", ")+".").Default(string(report.ByStatus)).EnumVar(&p.order, report.Orders()...)
-	status.Flag("group", "Group the table by project or namespace, with totals.").Default("true").BoolVar(&p.config.Grouped)
-	status.Flag("watch", "Draw it anew every 2 s, until Ctrl-C.").Short('w').BoolVar(&p.config.Watch)
-	status.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
-	status.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)
-	status.Flag("token-file", "The file that holds a bearer token, for an exporter with --web.kube-auth.").PlaceHolder("FILE").StringVar(&client.TokenFile)
-	status.Flag("tls.ca-file", "The authority that signed the exporter's certificate, in place of the system's.").PlaceHolder("FILE").StringVar(&client.CAFile)
-	status.Flag("tls.cert-file", "A client certificate to present.").PlaceHolder("FILE").StringVar(&client.CertFile)
-	status.Flag("tls.key-file", "The client certificate's key.").PlaceHolder("FILE").StringVar(&client.KeyFile)
-	status.Flag("tls.insecure-skip-verify", "Accept any certificate from the exporter.").BoolVar(&client.InsecureSkipVerify)
+	statusCommand.Arg("url", urlHelp).StringVar(&client.URL)
+	statusCommand.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
+	statusCommand.Flag("sort", "The order of the table: "+strings.Join(status.Orders(), ", ")+".").Default(string(status.ByStatus)).EnumVar(&p.order, status.Orders()...)
+	statusCommand.Flag("group", "Group the table by project or namespace, with totals.").Default("true").BoolVar(&p.config.Grouped)
+	statusCommand.Flag("watch", "Draw it anew every 2 s, until Ctrl-C.").Short('w').BoolVar(&p.config.Watch)
+	statusCommand.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
+	statusCommand.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)
+	statusCommand.Flag("token-file", "The file that holds a bearer token, for an exporter with --web.kube-auth.").PlaceHolder("FILE").StringVar(&client.TokenFile)
+	statusCommand.Flag("tls.ca-file", "The authority that signed the exporter's certificate, in place of the system's.").PlaceHolder("FILE").StringVar(&client.CAFile)
+	statusCommand.Flag("tls.cert-file", "A client certificate to present.").PlaceHolder("FILE").StringVar(&client.CertFile)
+	statusCommand.Flag("tls.key-file", "The client certificate's key.").PlaceHolder("FILE").StringVar(&client.KeyFile)
+	statusCommand.Flag("tls.insecure-skip-verify", "Accept any certificate from the exporter.").BoolVar(&client.InsecureSkipVerify)
 
 	resource := p.app.Command("resource", "Advertise counted resources on Kubernetes nodes.").PreAction(p.showOnly(apiServerFlags))
 	command := func(name, help string) *kingpin.CmdClause {

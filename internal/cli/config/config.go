@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/common/promslog"
 
 	"container_exporter/collector"
-	"container_exporter/internal/linux"
-	"container_exporter/internal/report"
+	"container_exporter/internal/host"
 	"container_exporter/internal/source"
+	"container_exporter/internal/status"
 	"container_exporter/internal/web"
 	"container_exporter/relabel"
 )
@@ -45,8 +45,8 @@ type Config struct {
 	Web      web.Config
 	// KubeAuth asks for Web to be given an authorizer.
 	KubeAuth bool
-	// Paths holds those that were given; [linux.FindPaths] finds the rest.
-	Paths linux.Paths
+	// Paths holds those that were given; [host.FindPaths] finds the rest.
+	Paths host.Paths
 	// Collector lacks what is found at run time: the cgroups, the inventory, the paths and the logger.
 	Collector collector.Config
 	// Modes holds the available label modes.
@@ -58,7 +58,7 @@ type Config struct {
 	// JSON asks a command for JSON in place of a table.
 	JSON bool
 	// Order is that of the table's rows.
-	Order          report.Order
+	Order          status.Order
 	Grouped, Watch bool
 	// These are for the resource commands.
 	Selector, KubeContext string

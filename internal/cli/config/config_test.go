@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"container_exporter/collector"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source"
-	"container_exporter/inventory"
 	"container_exporter/relabel"
 )
 
@@ -126,7 +126,7 @@ func TestLabelsAllowed(t *testing.T) {
 
 func TestEnvironmentIsAllowedByRuntime(t *testing.T) {
 	c := mustParse(t, "--env.allow=ALL --docker.env.allow=DOCKER")
-	containerd, docker := c.Sources.Of(inventory.Containerd).Env, c.Sources.Of(inventory.Docker).Env
+	containerd, docker := c.Sources.Of(node.Containerd).Env, c.Sources.Of(node.Docker).Env
 	if !slices.Equal(containerd, []string{"ALL"}) || !slices.Equal(docker, []string{"DOCKER", "ALL"}) {
 		t.Errorf("containerd has %v, and Docker %v", containerd, docker)
 	}

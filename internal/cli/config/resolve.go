@@ -9,14 +9,14 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 	"container_exporter/internal/web"
 )
 
 // resolve completes the Config from the flags, and checks those that depend on each other.
 func (p *parser) resolve() error {
 	c := &p.config
-	c.JSON, c.Order = p.output == "json", report.Order(p.order)
+	c.JSON, c.Order = p.output == "json", status.Order(p.order)
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source"
-	"container_exporter/inventory"
+	"container_exporter/internal/status"
 )
 
 // checkContainers matches containers with the cgroups listed before and after the runtimes were queried.
-func (f *findings) checkContainers(view *inventory.View, before, after []string, isPopulated func(cgroup string) bool) {
-	matched := map[inventory.Key]bool{}
+func (f *findings) checkContainers(view *node.View, before, after []string, isPopulated func(cgroup string) bool) {
+	matched := map[node.Key]bool{}
 	timesListed := map[string]int{}
 	for _, cgroup := range slices.Concat(before, after) {
 		timesListed[cgroup]++
@@ -23,12 +23,12 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string,
 			matched[c.Key()] = true
 		}
 	}
-	f.ok("%s matched with a cgroup", report.Count(len(matched), "container"))
+	f.ok("%s matched with a cgroup", status.Count(len(matched), "container"))
 
 	var missing, sandboxed []string
 	for _, c := range view.Containers() {
 		switch {
-		case c.State != inventory.Running || matched[c.Key()]:
+		case c.State != node.Running || matched[c.Key()]:
 		case len(c.Cgroups) == 0 || runsOwnKernel(view, c):
 			sandboxed = append(sandboxed, c.LastingName())
 		default:
@@ -36,32 +36,32 @@ func (f *findings) checkContainers(view *inventory.View, before, after []string,
 		}
 	}
 	if len(sandboxed) > 0 {
-		f.note(fmt.Sprintf("the runtime makes no cgroup for %s, as under gVisor, Kata or --cgroups=disabled: %s", report.Count(len(sandboxed), "running container"), examples(sandboxed)),
+		f.note(fmt.Sprintf("the runtime makes no cgroup for %s, as under gVisor, Kata or --cgroups=disabled: %s", status.Count(len(sandboxed), "running container"), examples(sandboxed)),
 			"they have conditions and no usage; under Kubernetes, select their pod's cgroup, which has the usage of all")
 	}
 	if len(missing) > 0 {
-		f.problem(fmt.Sprintf("no cgroup was found for %s: %s", report.Count(len(missing), "running container"), examples(missing)),
+		f.problem(fmt.Sprintf("no cgroup was found for %s: %s", status.Count(len(missing), "running container"), examples(missing)),
 			"the cgroup tree must be that of the runtime's own machine, from its root; check the mount, or give --path.cgroupfs")
 	}
 
 	nameless := map[string][]string{} // by remedy
 	for _, cgroup := range after {
-		if prefix, _, ok := inventory.ParseCgroup(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(view, cgroup) {
+		if prefix, _, ok := node.ParseCgroup(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(view, cgroup) {
 			remedy := namelessRemedy(prefix, isPopulated(cgroup))
 			nameless[remedy] = append(nameless[remedy], cgroup)
 		}
 	}
 	for _, remedy := range slices.Sorted(maps.Keys(nameless)) {
 		cgroups := nameless[remedy]
-		f.problem(fmt.Sprintf("no runtime has a name for %s: %s", report.Count(len(cgroups), "container cgroup"), examples(cgroups)), remedy)
+		f.problem(fmt.Sprintf("no runtime has a name for %s: %s", status.Count(len(cgroups), "container cgroup"), examples(cgroups)), remedy)
 	}
 }
 
 // runsOwnKernel tells whether a container, or its pod's sandbox, runs under gVisor or Kata. The
 // host then sees one process for the whole pod.
-func runsOwnKernel(view *inventory.View, c *inventory.Container) bool {
+func runsOwnKernel(view *node.View, c *node.Container) bool {
 	pod, inPod := c.KubernetesPod()
-	return slices.ContainsFunc(view.Containers(), func(other *inventory.Container) bool {
+	return slices.ContainsFunc(view.Containers(), func(other *node.Container) bool {
 		otherPod, _ := other.KubernetesPod()
 		return (other == c || inPod && otherPod == pod) && ownKernelHandler.MatchString(other.Handler)
 	})
@@ -86,7 +86,7 @@ func namelessRemedy(prefix string, isPopulated bool) string {
 	return "fix any problem with a runtime above, or give the socket of one that was not found with " + source.FlagNames("--", ".address")
 }
 
-func isWithinContainer(view *inventory.View, cgroup string) bool {
+func isWithinContainer(view *node.View, cgroup string) bool {
 	for ; cgroup != "/"; cgroup = path.Dir(cgroup) {
 		if view.ByCgroup(cgroup) != nil {
 			return true

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // listing is a source whose containers never change.
-type listing []*inventory.Container
+type listing []*node.Container
 
-func (l listing) Follow(ctx context.Context, sink inventory.Sink) error {
+func (l listing) Follow(ctx context.Context, sink node.Sink) error {
 	sink.Replace(l)
 	<-ctx.Done()
 	return ctx.Err()
@@ -22,11 +22,11 @@ func TestContainersAndCgroupsAreMatched(t *testing.T) {
 	id := strings.Repeat("ab", 32)
 	web := "/system.slice/docker-" + id + ".scope"
 	quadlet := "/system.slice/app.service/libpod-payload-" + id
-	inv := inventory.New(slog.New(slog.DiscardHandler))
-	inv.Follow(t.Context(), inventory.Docker, "", listing{
-		{Runtime: inventory.Docker, ID: id, Name: "web", State: inventory.Running, Cgroups: []string{web}},
-		{Runtime: inventory.Docker, ID: "isolated", Name: "isolated", State: inventory.Running, Cgroups: []string{"/none"}, Handler: "io.containerd.runsc.v1"},
-		{Runtime: inventory.Docker, ID: "old", Name: "old", State: inventory.Exited, Cgroups: []string{"/old"}},
+	inv := node.New(slog.New(slog.DiscardHandler))
+	inv.Follow(t.Context(), node.Docker, "", listing{
+		{Runtime: node.Docker, ID: id, Name: "web", State: node.Running, Cgroups: []string{web}},
+		{Runtime: node.Docker, ID: "isolated", Name: "isolated", State: node.Running, Cgroups: []string{"/none"}, Handler: "io.containerd.runsc.v1"},
+		{Runtime: node.Docker, ID: "old", Name: "old", State: node.Exited, Cgroups: []string{"/old"}},
 	})
 	inv.Settle(t.Context())
 

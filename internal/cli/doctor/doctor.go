@@ -12,9 +12,9 @@ import (
 
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/cli/running"
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source"
-	"container_exporter/inventory"
 )
 
 // listTimeout is how long the runtimes have to list their containers.
@@ -30,7 +30,7 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (ok bool, 
 			settings.Sources.APIServer.Kubeconfig = exporter.Resolve(settings.Sources.APIServer.Kubeconfig)
 		}
 	}
-	paths := linux.FindPaths(settings.Paths)
+	paths := host.FindPaths(settings.Paths)
 
 	f.section("Cgroups")
 	if err := settings.Paths.Check(); err != nil {
@@ -73,10 +73,10 @@ func (f *findings) findExporter(settings *config.Config) *running.Exporter {
 	return exporter
 }
 
-func queryRuntimes(ctx context.Context, settings *config.Config, node source.Node) (*inventory.View, error) {
+func queryRuntimes(ctx context.Context, settings *config.Config, machine source.Node) (*node.View, error) {
 	silent := slog.New(slog.DiscardHandler)
-	inv := inventory.New(silent)
-	stop, err := source.Start(ctx, inv, settings.Sources, node, listTimeout, silent)
+	inv := node.New(silent)
+	stop, err := source.Start(ctx, inv, settings.Sources, machine, listTimeout, silent)
 	if err != nil {
 		return nil, err
 	}

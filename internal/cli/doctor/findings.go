@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"container_exporter/internal/redact"
-	"container_exporter/internal/report"
+	"container_exporter/internal/status"
 )
 
 // findings is the text that doctor prints, and how many problems it names.
@@ -35,13 +35,13 @@ func (f *findings) problem(finding, remedy string) {
 }
 
 func (f *findings) line(verdict, text string) {
-	fmt.Fprintf(&f.text, "  %-8s %s\n", verdict, report.SafeText(redact.Message(text)))
+	fmt.Fprintf(&f.text, "  %-8s %s\n", verdict, status.SafeText(redact.Message(text)))
 }
 
 func (f *findings) print(out io.Writer) error {
 	summary := "No problem"
 	if f.problems > 0 {
-		summary = report.Count(f.problems, "problem")
+		summary = status.Count(f.problems, "problem")
 	}
 	_, err := fmt.Fprintf(out, "%s\n%s found.\n", f.text.String(), summary)
 	return err

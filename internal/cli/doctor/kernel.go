@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux"
-	"container_exporter/internal/report"
+	"container_exporter/internal/host"
+	"container_exporter/internal/status"
 )
 
 const (
@@ -41,7 +41,7 @@ func turnOn(name string) string {
 }
 
 // LogFaults runs the checks that the exporter makes at startup, and logs those that fail.
-func LogFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths linux.Paths) {
+func LogFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths host.Paths) {
 	if paths.SeesOnlyOwnCgroup() {
 		logger.Warn("Only this container's own cgroup is visible", "remedy", mountHostCgroups)
 	}
@@ -56,7 +56,7 @@ func LogFaults(logger *slog.Logger, cgroups *cgroupfs.FS, paths linux.Paths) {
 }
 
 // checkCgroups returns nil if there is no tree to read.
-func (f *findings) checkCgroups(paths linux.Paths) *cgroupfs.FS {
+func (f *findings) checkCgroups(paths host.Paths) *cgroupfs.FS {
 	cgroups, err := cgroupfs.Open(paths.Cgroupfs)
 	if err != nil {
 		f.problem(err.Error(), "")
@@ -92,13 +92,13 @@ func (f *findings) listCgroups(cgroups *cgroupfs.FS) []string {
 	if err != nil {
 		f.problem("not every cgroup can be listed: "+err.Error(), "")
 	}
-	f.ok("%s", report.Count(len(paths), "cgroup"))
+	f.ok("%s", status.Count(len(paths), "cgroup"))
 	return paths
 }
 
-func (f *findings) checkProcesses(paths linux.Paths) {
-	if confined := linux.ConfiningSELinuxType("/"); confined != "" {
-		f.note("SELinux confines this container as "+confined+"; where it enforces, that denies the runtimes' sockets and the host's files", linux.SELinuxRemedy)
+func (f *findings) checkProcesses(paths host.Paths) {
+	if confined := host.ConfiningSELinuxType("/"); confined != "" {
+		f.note("SELinux confines this container as "+confined+"; where it enforces, that denies the runtimes' sockets and the host's files", host.SELinuxRemedy)
 	}
 	if !paths.SeesHostProcesses() {
 		f.problem(paths.Procfs+" is not the host's /proc, so there are no series of containers' networks, layers or volumes", mountHostProc)

@@ -9,18 +9,18 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/report"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
+	"container_exporter/internal/status"
 )
 
-func (f *findings) checkRuntimes(view *inventory.View, sources source.Config) {
+func (f *findings) checkRuntimes(view *node.View, sources source.Config) {
 	for _, endpoint := range view.Endpoints() {
 		f.checkEndpoint(endpoint)
 	}
 	switch {
-	case slices.ContainsFunc(view.Endpoints(), inventory.Endpoint.IsRuntime):
+	case slices.ContainsFunc(view.Endpoints(), node.Endpoint.IsRuntime):
 	case len(sources.Enabled()) > 0:
 		var titles []string
 		for _, runtime := range sources.Enabled() {
@@ -34,7 +34,7 @@ func (f *findings) checkRuntimes(view *inventory.View, sources source.Config) {
 	f.checkNamespaces(view, sources)
 }
 
-func (f *findings) checkEndpoint(e inventory.Endpoint) {
+func (f *findings) checkEndpoint(e node.Endpoint) {
 	who := fmt.Sprintf("%s at %s", e.Runtime, e.Address)
 	switch {
 	case e.Up && e.Limitation != nil:
@@ -47,13 +47,13 @@ func (f *findings) checkEndpoint(e inventory.Endpoint) {
 		f.problem(fmt.Sprintf("%s gave no answer in %s", who, listTimeout), "it may hang; look at its log, and restart it")
 	}
 	if e.RecordErr != nil {
-		f.problem(fmt.Sprintf("%s has %s that cannot be read in full, such as %v", who, report.Count(int(e.Failures[inventory.Record]), "record"), e.RecordErr),
+		f.problem(fmt.Sprintf("%s has %s that cannot be read in full, such as %v", who, status.Count(int(e.Failures[node.Record]), "record"), e.RecordErr),
 			"inspect that container with the runtime's own client; if that works, report this as a bug of the exporter")
 	}
 }
 
 // checkUserSockets is for the sockets that answered us, and that the exporter's process may not open.
-func (f *findings) checkUserSockets(view *inventory.View, exporter int) {
+func (f *findings) checkUserSockets(view *node.View, exporter int) {
 	if capabilitiesOf(exporter)(unix.CAP_DAC_OVERRIDE) || os.Geteuid() != 0 {
 		return
 	}
@@ -62,7 +62,7 @@ func (f *findings) checkUserSockets(view *inventory.View, exporter int) {
 			continue
 		}
 		finding := fmt.Sprintf("the exporter may not open %s, the socket of %s's %s", e.Address, e.User, e.Runtime)
-		if e.Runtime == inventory.Podman {
+		if e.Runtime == node.Podman {
 			f.note(finding+", so those containers have no labels, pod names or manual stops", follow.UserSocketRemedy)
 		} else {
 			f.problem(finding+", so those containers have no names", follow.UserSocketRemedy)
@@ -70,24 +70,24 @@ func (f *findings) checkUserSockets(view *inventory.View, exporter int) {
 	}
 }
 
-func (f *findings) checkNamespaces(view *inventory.View, sources source.Config) {
+func (f *findings) checkNamespaces(view *node.View, sources source.Config) {
 	counts := map[string]int{}
 	for _, c := range view.Containers() {
-		if c.Runtime == inventory.Containerd {
+		if c.Runtime == node.Containerd {
 			counts[c.Namespace]++
 		}
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(counts)) {
-		f.ok("containerd's namespace %s has %s", namespace, report.Count(counts[namespace], "container"))
+		f.ok("containerd's namespace %s has %s", namespace, status.Count(counts[namespace], "container"))
 	}
-	for _, namespace := range sources.Of(inventory.Containerd).Namespaces {
+	for _, namespace := range sources.Of(node.Containerd).Namespaces {
 		if counts[namespace] == 0 {
 			f.note("only some of containerd's namespaces are followed, and "+namespace+" adds no container",
 				"check its spelling, or take out --containerd.namespace to follow all")
 		}
 	}
-	knowsDocker := slices.ContainsFunc(view.Endpoints(), func(e inventory.Endpoint) bool { return e.Runtime == inventory.Docker })
-	if counts[inventory.DockerNamespace] > 0 && sources.Of(inventory.Docker).Enabled && !knowsDocker {
+	knowsDocker := slices.ContainsFunc(view.Endpoints(), func(e node.Endpoint) bool { return e.Runtime == node.Docker })
+	if counts[node.DockerNamespace] > 0 && sources.Of(node.Docker).Enabled && !knowsDocker {
 		f.problem("Docker runs containers here and its socket was not found, so they have ids for names, and no images or labels",
 			"mount docker.sock, or give --docker.address")
 	}

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/internal/report"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
+	"container_exporter/internal/status"
 )
 
 // cluster is an API server, and the nodes that a command is about.
@@ -26,10 +26,10 @@ type cluster struct {
 	selector string
 }
 
-// node is one node's counted resources.
-type node struct {
+// target is one node's counted resources.
+type target struct {
 	name      api.NodeName
-	resources []inventory.Resource
+	resources []node.Resource
 	// isListed is false for a named node whose resources the user may not list.
 	isListed bool
 }
@@ -58,16 +58,16 @@ func (o Options) connect(c *cluster) (err error) {
 }
 
 // nodes returns the chosen nodes, by name. It fails if there is none.
-func (c cluster) nodes(ctx context.Context) (nodes []node, err error) {
+func (c cluster) nodes(ctx context.Context) (nodes []target, err error) {
 	selection := api.NodesLabelled(c.selector)
 	if c.name != "" {
 		selection = api.NodeNamed(c.name)
 	}
 	found, _, err := selection.List(ctx, c.client, api.Latest)
 	for _, n := range found {
-		nodes = append(nodes, node{api.NodeName(n.Metadata.Name), n.Resources(), true})
+		nodes = append(nodes, target{api.NodeName(n.Metadata.Name), n.Resources(), true})
 	}
-	slices.SortFunc(nodes, func(a, b node) int { return cmp.Compare(a.name, b.name) })
+	slices.SortFunc(nodes, func(a, b target) int { return cmp.Compare(a.name, b.name) })
 	switch {
 	case err != nil || len(nodes) > 0:
 		return nodes, err
@@ -113,7 +113,7 @@ func (c cluster) holders(ctx context.Context) (map[api.NodeName]map[string]holde
 }
 
 // holders are the holdings of one resource.
-type holders []inventory.Holding
+type holders []node.Holding
 
 func (h holders) total() int64 {
 	var total int64
@@ -126,7 +126,7 @@ func (h holders) total() int64 {
 func (h holders) String() string {
 	var each []string
 	for _, holding := range h {
-		each = append(each, fmt.Sprintf("%s (%d)", report.SafeText(holding.Holder), holding.Quantity))
+		each = append(each, fmt.Sprintf("%s (%d)", status.SafeText(holding.Holder), holding.Quantity))
 	}
 	return strings.Join(each, ", ")
 }

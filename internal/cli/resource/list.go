@@ -10,14 +10,14 @@ import (
 	"text/tabwriter"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/internal/report"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
+	"container_exporter/internal/status"
 )
 
 // row is one resource of one node.
 type row struct {
 	Node api.NodeName `json:"node"`
-	report.Resource
+	status.Resource
 	Free    int64 `json:"free"`
 	holders holders
 }
@@ -50,7 +50,7 @@ func List(ctx context.Context, options Options, args []string) error {
 	}
 	switch {
 	case options.JSON:
-		return report.PrintJSON(options.Stdout, rows)
+		return status.PrintJSON(options.Stdout, rows)
 	case len(rows) == 0:
 		subject := "the nodes have"
 		if c.name != "" {
@@ -62,10 +62,10 @@ func List(ctx context.Context, options Options, args []string) error {
 	return printTable(options.Stdout, rows, c.name == "")
 }
 
-func rowsOf(n node, held map[string]holders, names []string) (rows []row) {
-	all := map[string]inventory.Resource{}
+func rowsOf(n target, held map[string]holders, names []string) (rows []row) {
+	all := map[string]node.Resource{}
 	for name := range held {
-		all[name] = inventory.Resource{}
+		all[name] = node.Resource{}
 	}
 	for _, r := range n.resources {
 		all[r.Name] = r
@@ -74,9 +74,9 @@ func rowsOf(n node, held map[string]holders, names []string) (rows []row) {
 		names = slices.Sorted(maps.Keys(all))
 	}
 	for _, name := range names {
-		r := report.Resource{Name: name, Capacity: all[name].Capacity, Allocatable: all[name].Allocatable, Requested: held[name].total(), Holders: []report.Holder{}}
+		r := status.Resource{Name: name, Capacity: all[name].Capacity, Allocatable: all[name].Allocatable, Requested: held[name].total(), Holders: []status.Holder{}}
 		for _, h := range held[name] {
-			r.Holders = append(r.Holders, report.Holder{Name: h.Holder, Quantity: h.Quantity})
+			r.Holders = append(r.Holders, status.Holder{Name: h.Holder, Quantity: h.Quantity})
 		}
 		rows = append(rows, row{n.name, r, max(r.Allocatable-r.Requested, 0), held[name]})
 	}
@@ -91,9 +91,9 @@ func printTable(out io.Writer, rows []row, withNodes bool) error {
 	fmt.Fprintln(table, "RESOURCE\tCAPACITY\tALLOCATABLE\tREQUESTED\tFREE\tHOLDERS")
 	for _, r := range rows {
 		if withNodes {
-			fmt.Fprint(table, report.SafeText(string(r.Node)), "\t")
+			fmt.Fprint(table, status.SafeText(string(r.Node)), "\t")
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%s\n", report.SafeText(r.Name), r.Capacity, r.Allocatable, r.Requested, r.Free, cmp.Or(r.holders.String(), "-"))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%s\n", status.SafeText(r.Name), r.Capacity, r.Allocatable, r.Requested, r.Free, cmp.Or(r.holders.String(), "-"))
 	}
 	return table.Flush()
 }

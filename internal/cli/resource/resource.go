@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"container_exporter/internal/kube/api"
-	"container_exporter/internal/report"
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
+	"container_exporter/internal/status"
 )
 
 // Options are the flags that the subcommands share. With neither Kubeconfig nor
@@ -84,7 +84,7 @@ func (o Options) apply(ctx context.Context, ch change) error {
 			return err
 		default:
 			failed++
-			fmt.Fprintf(o.Stderr, "%s: not changed: %s\n", n.name, report.SafeText(err.Error()))
+			fmt.Fprintf(o.Stderr, "%s: not changed: %s\n", n.name, status.SafeText(err.Error()))
 		}
 	}
 	err = o.printResults(results)
@@ -97,9 +97,9 @@ func (o Options) apply(ctx context.Context, ch change) error {
 
 // nodesToChange lists a named node only to detect a mistyped resource, so a role that may not
 // list nodes can still change one. A dry run for a named node needs no cluster.
-func (o Options) nodesToChange(ctx context.Context, ch change) (cluster, []node, error) {
+func (o Options) nodesToChange(ctx context.Context, ch change) (cluster, []target, error) {
 	c, err := o.target(false)
-	named := []node{{name: c.name}}
+	named := []target{{name: c.name}}
 	if err != nil || o.DryRun && c.name != "" {
 		return c, named, err
 	}
@@ -113,12 +113,12 @@ func (o Options) nodesToChange(ctx context.Context, ch change) (cluster, []node,
 	return c, nodes, err
 }
 
-func (ch change) resultsOn(n node) (results []result) {
+func (ch change) resultsOn(n target) (results []result) {
 	for _, name := range ch.names() {
 		outcome := "set"
 		if ch.removes {
 			outcome = "removed"
-			if n.isListed && !slices.ContainsFunc(n.resources, func(r inventory.Resource) bool { return r.Name == name }) {
+			if n.isListed && !slices.ContainsFunc(n.resources, func(r node.Resource) bool { return r.Name == name }) {
 				outcome = "was not set"
 			}
 		}
@@ -129,7 +129,7 @@ func (ch change) resultsOn(n node) (results []result) {
 
 func (o Options) printResults(results []result) error {
 	if o.JSON {
-		return report.PrintJSON(o.Stdout, results)
+		return status.PrintJSON(o.Stdout, results)
 	}
 	for _, r := range results {
 		if r.Outcome == "set" {
@@ -140,7 +140,7 @@ func (o Options) printResults(results []result) error {
 	return nil
 }
 
-func (o Options) printRequests(nodes []node, ch change) error {
+func (o Options) printRequests(nodes []target, ch change) error {
 	type request struct {
 		Path  string      `json:"path"`
 		Patch []operation `json:"patch"`
@@ -150,7 +150,7 @@ func (o Options) printRequests(nodes []node, ch change) error {
 		requests = append(requests, request{n.name.StatusPath(), ch.operations})
 	}
 	if o.JSON {
-		return report.PrintJSON(o.Stdout, requests)
+		return status.PrintJSON(o.Stdout, requests)
 	}
 	for _, r := range requests {
 		fmt.Fprintf(o.Stdout, "PATCH %s\nContent-Type: %s\n\n%s\n", r.Path, api.JSONPatch, encode(r.Patch))
@@ -163,7 +163,7 @@ func (o Options) printRequests(nodes []node, ch change) error {
 func (o Options) warnOfHolders(ctx context.Context, c cluster, results []result) {
 	held, err := c.holders(ctx)
 	if err != nil {
-		fmt.Fprintf(o.Stderr, "warning: pods may hold more than a node now has: %s\n", report.SafeText(err.Error()))
+		fmt.Fprintf(o.Stderr, "warning: pods may hold more than a node now has: %s\n", status.SafeText(err.Error()))
 		return
 	}
 	for _, r := range results {

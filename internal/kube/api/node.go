@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // JSONPatch is the media type of the patches that [Client.PatchNodeStatus] sends.
@@ -59,13 +59,13 @@ func (n Node) Meta() Metadata { return n.Metadata }
 
 // Resources returns the node's counted resources, sorted by name. It includes those that are only
 // in allocatable, because that is what the scheduler uses.
-func (n Node) Resources() []inventory.Resource {
+func (n Node) Resources() []node.Resource {
 	capacity, allocatable := n.Status.Capacity, n.Status.Allocatable
 	names := slices.AppendSeq(slices.Collect(maps.Keys(capacity)), maps.Keys(allocatable))
 	slices.Sort(names)
-	var resources []inventory.Resource
+	var resources []node.Resource
 	for _, name := range slices.Compact(names) {
-		resources = append(resources, inventory.Resource{Name: name, Capacity: capacity.Of(name), Allocatable: allocatable.Of(name)})
+		resources = append(resources, node.Resource{Name: name, Capacity: capacity.Of(name), Allocatable: allocatable.Of(name)})
 	}
 	return resources
 }

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Pod is what the exporter reads of a pod.
@@ -154,7 +154,7 @@ func (p Pod) StorageLimit() int64 {
 
 // Holdings returns what the scheduler counts against the pod's node, by resource name:
 // the most that the pod needs at any stage of its life, until it has finished.
-func (p Pod) Holdings() []inventory.Holding {
+func (p Pod) Holdings() []node.Holding {
 	if p.Finished() {
 		return nil
 	}
@@ -174,9 +174,9 @@ func (p Pod) Holdings() []inventory.Holding {
 	peak.raiseTo(lasting)
 	peak.add(p.Spec.Overhead)
 
-	var holdings []inventory.Holding
+	var holdings []node.Holding
 	for _, name := range slices.Sorted(maps.Keys(peak.Whole())) {
-		holdings = append(holdings, inventory.Holding{Resource: name, Holder: p.FullName(), Quantity: peak.Of(name)})
+		holdings = append(holdings, node.Holding{Resource: name, Holder: p.FullName(), Quantity: peak.Of(name)})
 	}
 	return holdings
 }

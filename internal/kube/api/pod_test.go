@@ -14,7 +14,7 @@ import (
 	scheduler "k8s.io/component-helpers/resource"
 	"pgregory.net/rapid"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 var countedNames = []string{"example.com/dongle", "example.org/gpu", OpaquePrefix + "foo"}
@@ -73,8 +73,8 @@ func TestHoldingsAreTheSchedulers(t *testing.T) {
 }
 
 func TestAPodHoldsUntilItHasFinished(t *testing.T) {
-	held := []inventory.Holding{{Resource: "example.com/dongle", Holder: "shop/web", Quantity: 2}}
-	for phase, want := range map[string][]inventory.Holding{"Pending": held, "Running": held, "Succeeded": nil, "Failed": nil} {
+	held := []node.Holding{{Resource: "example.com/dongle", Holder: "shop/web", Quantity: 2}}
+	for phase, want := range map[string][]node.Holding{"Pending": held, "Running": held, "Succeeded": nil, "Failed": nil} {
 		pod := decode[Pod](t, `{"metadata": {"namespace": "shop", "name": "web", "deletionTimestamp": "2026-01-02T03:04:05Z"},
 			"spec": {"containers": [{"resources": {"requests": {"example.com/dongle": "2"}}}]}, "status": {"phase": "`+phase+`"}}`)
 		if got := pod.Holdings(); !slices.Equal(got, want) {
@@ -92,16 +92,16 @@ func TestAPodsSecretsAreNotKept(t *testing.T) {
 }
 
 func TestANodesResourcesAreTheCountedOnes(t *testing.T) {
-	node := decode[Node](t, `{"status": {
+	described := decode[Node](t, `{"status": {
 		"capacity": {"cpu": "4", "hugepages-1Gi": "0", "example.org/gpu": "8", "example.com/new": "3Ki", "example.com/vast": "1e30"},
 		"allocatable": {"cpu": "4", "example.org/gpu": "7", "`+OpaquePrefix+`left": "1500m"}}}`)
-	want := []inventory.Resource{
+	want := []node.Resource{
 		{Name: "example.com/new", Capacity: 3072},
 		{Name: "example.com/vast", Capacity: math.MaxInt64},
 		{Name: "example.org/gpu", Capacity: 8, Allocatable: 7},
 		{Name: OpaquePrefix + "left", Allocatable: 2},
 	}
-	if got := node.Resources(); !slices.Equal(got, want) {
+	if got := described.Resources(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/cri"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // taskListTimeout is shorter than the 2 s that containerd waits for each shim that hangs, and
@@ -76,7 +76,7 @@ func (c *client) records(ctx context.Context, namespace string, each func(encode
 	return cri.WrapTimeout(err)
 }
 
-func (c *client) record(ctx context.Context, key inventory.Key) (encoded []byte, err error) {
+func (c *client) record(ctx context.Context, key node.Key) (encoded []byte, err error) {
 	var reply wrapperspb.BytesValue
 	err = c.conn.Invoke(inNamespace(ctx, key.Namespace), "/containerd.services.containers.v1.Containers/Get",
 		&containersapi.GetContainerRequest{ID: key.ID}, &reply)
@@ -99,7 +99,7 @@ func (c *client) tasks(ctx context.Context, namespace string, timeout time.Durat
 }
 
 // task returns a container's task, or nil if it has none.
-func (c *client) task(ctx context.Context, key inventory.Key) (*task.Process, error) {
+func (c *client) task(ctx context.Context, key node.Key) (*task.Process, error) {
 	reply, err := tasksapi.NewTasksClient(c.conn).Get(inNamespace(ctx, key.Namespace), &tasksapi.GetRequest{ContainerID: key.ID})
 	return reply.GetProcess(), unlessNotFound(err)
 }

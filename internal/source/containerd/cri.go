@@ -3,12 +3,12 @@ package containerd
 import (
 	"context"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/cri"
-	"container_exporter/inventory"
 )
 
 // readCRI asks CRI about a Kubernetes container. It returns false if it must be asked again.
-func (s *connection) readCRI(ctx context.Context, e *entry, key inventory.Key) bool {
+func (s *connection) readCRI(ctx context.Context, e *entry, key node.Key) bool {
 	s.Lock()
 	createdAt := e.createdAt
 	s.Unlock()
@@ -22,17 +22,17 @@ func (s *connection) readCRI(ctx context.Context, e *entry, key inventory.Key) b
 // setCRIStatus returns false if the status may yet change with no event, as when a start fails.
 func (l *taskState) setCRIStatus(status *cri.Status) bool {
 	l.criAttempt = status.Attempt
-	if status.State == inventory.Created && l.state == inventory.Unknown && !l.exitPending {
-		l.state = inventory.Created
+	if status.State == node.Created && l.state == node.Unknown && !l.exitPending {
+		l.state = node.Created
 	}
 	if status.Exit == nil {
-		return l.state == inventory.Running
+		return l.state == node.Running
 	}
 	exit := *status.Exit
 	exit.OOMKilled = exit.OOMKilled || l.ranOutOfMemory
 	if l.exit != nil { // The event told of the same exit.
 		exit.At, exit.OOMKilled = l.exit.At, exit.OOMKilled || l.exit.OOMKilled
 	}
-	l.exit, l.state, l.exitedPID, l.exitPending = &exit, inventory.Exited, l.pid, false
+	l.exit, l.state, l.exitedPID, l.exitPending = &exit, node.Exited, l.pid, false
 	return true
 }

@@ -6,9 +6,9 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 var app = keyOf("k8s.io", "app")
@@ -25,19 +25,19 @@ func TestCRIAddsItsVerdictLate(t *testing.T) {
 	f.start(app)
 	f.setStatus("app", criStatus(cri.ContainerState_CONTAINER_RUNNING))
 	run := f.follow(t)
-	if c := run.Containers()[appName]; c.Restarts != 4 || c.State != inventory.Running {
+	if c := run.Containers()[appName]; c.Restarts != 4 || c.State != node.Running {
 		t.Fatalf("listed as %+v", c)
 	}
 
 	at := f.exit(app, 137)
 	f.deleteTask(app)
-	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at})
+	run.AwaitExits(t, "app", node.Exit{Code: 137, At: at})
 	status := criStatus(cri.ContainerState_CONTAINER_EXITED)
 	status.ExitCode, status.Reason, status.FinishedAt = 137, "OOMKilled", at.Add(time.Second).UnixNano()
 	status.StartedAt = at.Add(-time.Minute).UnixNano()
 	f.setStatus("app", status)
-	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at, OOMKilled: true})
-	f.follow(t).AwaitExits(t, "app", inventory.Exit{Code: 137, At: at.Add(time.Second), OOMKilled: true})
+	run.AwaitExits(t, "app", node.Exit{Code: 137, At: at, OOMKilled: true})
+	f.follow(t).AwaitExits(t, "app", node.Exit{Code: 137, At: at.Add(time.Second), OOMKilled: true})
 }
 
 func TestAFailedStartHasNoEvent(t *testing.T) {
@@ -45,13 +45,13 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 	f.setStatus("another", nil)
 	run := f.follow(t)
 	f.create(app, byCRI("", ""))
-	run.Await(t, appName, sourcetest.In(inventory.Unknown))
+	run.Await(t, appName, sourcetest.In(node.Unknown))
 	f.setStatus("app", criStatus(cri.ContainerState_CONTAINER_CREATED))
-	run.Await(t, appName, sourcetest.In(inventory.Created))
+	run.Await(t, appName, sourcetest.In(node.Created))
 
 	status := criStatus(cri.ContainerState_CONTAINER_EXITED)
 	status.ExitCode, status.Message, status.FinishedAt = 128, "no such file", f.clock.UnixNano()
-	want := inventory.Exit{Code: 128, At: f.clock, Message: "no such file", NotStarted: true}
+	want := node.Exit{Code: 128, At: f.clock, Message: "no such file", NotStarted: true}
 	f.setStatus("app", status)
 	run.AwaitExits(t, "app", want)
 }
@@ -65,10 +65,10 @@ func TestPodsAreNamedWithoutCRI(t *testing.T) {
 			f.create(app, byCRI("", ""))
 			f.start(app)
 			run := f.follow(t)
-			if c := run.Containers()[appName]; c.State != inventory.Running {
+			if c := run.Containers()[appName]; c.State != node.Running {
 				t.Fatalf("listed as %+v", c)
 			}
-			run.AwaitExits(t, "app", inventory.Exit{Code: 143, At: f.exit(app, 143)})
+			run.AwaitExits(t, "app", node.Exit{Code: 143, At: f.exit(app, 143)})
 		})
 	}
 }
@@ -86,7 +86,7 @@ func TestOnlyTheTagThatAPodAskedForCounts(t *testing.T) {
 		t.Errorf("after another of its image's tags moved: %+v", c)
 	}
 	f.tag(askedFor, "v2")
-	run.Await(t, appName, func(c inventory.Container) bool { return c.ImageChanged })
+	run.Await(t, appName, func(c node.Container) bool { return c.ImageChanged })
 }
 
 func TestCRIsStatusKeepsAnOOMKillThatOnlyAnEventTold(t *testing.T) {
@@ -97,10 +97,10 @@ func TestCRIsStatusKeepsAnOOMKillThatOnlyAnEventTold(t *testing.T) {
 	run := f.follow(t)
 	f.oom(app)
 	at := f.exit(app, 137)
-	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at, OOMKilled: true})
+	run.AwaitExits(t, "app", node.Exit{Code: 137, At: at, OOMKilled: true})
 	status := criStatus(cri.ContainerState_CONTAINER_EXITED)
 	status.ExitCode, status.Reason, status.Message = 137, "Error", "from CRI"
 	status.StartedAt, status.FinishedAt = at.Add(-time.Minute).UnixNano(), at.UnixNano()
 	f.setStatus("app", status)
-	run.AwaitExits(t, "app", inventory.Exit{Code: 137, At: at, OOMKilled: true, Message: "from CRI"})
+	run.AwaitExits(t, "app", node.Exit{Code: 137, At: at, OOMKilled: true, Message: "from CRI"})
 }

@@ -7,7 +7,7 @@ import (
 
 	introspectionapi "github.com/containerd/containerd/api/services/introspection/v1"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
 	"container_exporter/internal/source/follow"
 )
 

@@ -7,14 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"container_exporter/internal/linux/kernelfile"
+	"container_exporter/internal/host/kernelfile"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 func TestListingIsSkippedOnlyWhileTheDatabaseIsUnwritten(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "meta.db")
-	s := &connection{Session: new(follow.Session), entries: map[inventory.Key]*entry{}, database: database{asked: true, file: kernelfile.NameOf(file)}}
+	s := &connection{Session: new(follow.Session), entries: map[node.Key]*entry{}, database: database{asked: true, file: kernelfile.NameOf(file)}}
 	write := func(ago time.Duration) {
 		if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Chtimes(file, time.Time{}, time.Now().Add(-ago))); err != nil {
 			t.Fatal(err)
@@ -42,7 +42,7 @@ func TestListingIsSkippedOnlyWhileTheDatabaseIsUnwritten(t *testing.T) {
 	write(-time.Minute)
 	expect("being written", all)
 	write(time.Minute)
-	s.entries[inventory.Key{ID: "a"}] = &entry{record: record{updatedAt: time.Now()}}
+	s.entries[node.Key{ID: "a"}] = &entry{record: record{updatedAt: time.Now()}}
 	expect("older than a record", all)
 }
 

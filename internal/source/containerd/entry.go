@@ -6,8 +6,8 @@ import (
 
 	"github.com/containerd/containerd/api/types/task"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // parts names what is read of a container, by a call each.
@@ -50,7 +50,7 @@ type entry struct {
 
 // taskState tracks a container's tasks, which are told apart by their pid.
 type taskState struct {
-	state  inventory.State
+	state  node.State
 	pid    uint32
 	paused bool
 	// startedAt is when the event came that the task of startedPID had started.
@@ -61,7 +61,7 @@ type taskState struct {
 	starts     int
 	criAttempt int
 
-	exit      *inventory.Exit
+	exit      *node.Exit
 	exitedPID uint32
 	// exitPending is true if a task was started whose exit has not been seen.
 	exitPending bool
@@ -70,9 +70,9 @@ type taskState struct {
 	ranOutOfMemory bool
 }
 
-func (e *entry) container() inventory.Container {
-	c := inventory.Container{
-		Runtime: inventory.Containerd, Namespace: e.namespace, ID: e.id, Name: e.id,
+func (e *entry) container() node.Container {
+	c := node.Container{
+		Runtime: node.Containerd, Namespace: e.namespace, ID: e.id, Name: e.id,
 		Image: e.image, Handler: e.handler, Layer: e.layer, Logs: e.logs,
 		State: e.state, CreatedAt: e.createdAt, Restarts: max(e.starts-1, restartCount(e.shown)),
 		OOMAt: e.oomAt, ImageChanged: e.imageChanged,
@@ -82,7 +82,7 @@ func (e *entry) container() inventory.Container {
 	}
 	e.spec.Apply(&c)
 	setHealth(&c, e.labels[labelHealthState])
-	if e.state == inventory.Running || e.state == inventory.Created {
+	if e.state == node.Running || e.state == node.Created {
 		c.PID, c.Paused = int(e.pid), e.paused
 	}
 	if e.inPod() {
@@ -96,14 +96,14 @@ func (e *entry) container() inventory.Container {
 
 func (l *taskState) taskCreated(pid uint32) {
 	if !slices.Contains(l.started, pid) {
-		l.state, l.pid, l.paused = inventory.Created, pid, false
+		l.state, l.pid, l.paused = node.Created, pid, false
 	}
 }
 
 func (l *taskState) taskStarted(pid uint32) {
 	l.countStart(pid)
 	if pid != l.exitedPID {
-		l.state, l.pid, l.exitPending = inventory.Running, pid, true
+		l.state, l.pid, l.exitPending = node.Running, pid, true
 	}
 }
 
@@ -125,20 +125,20 @@ func (l *taskState) taskExited(pid, status uint32, at time.Time) {
 	}
 	l.countStart(pid)
 	if l.exit == nil || pid != l.exitedPID && at.After(l.exit.At) {
-		l.exit = &inventory.Exit{Code: int(status), At: at, OOMKilled: l.ranOutOfMemory}
+		l.exit = &node.Exit{Code: int(status), At: at, OOMKilled: l.ranOutOfMemory}
 		l.exitedPID, l.ranOutOfMemory, l.paused = pid, false, false
 		if pid == l.startedPID {
 			l.exit.StartedAt = l.startedAt
 		}
 	}
-	if l.pid == pid || l.state != inventory.Running && l.state != inventory.Created {
-		l.state, l.pid, l.exitPending = inventory.Exited, pid, false
+	if l.pid == pid || l.state != node.Running && l.state != node.Created {
+		l.state, l.pid, l.exitPending = node.Exited, pid, false
 	}
 }
 
 func (l *taskState) outOfMemory(at time.Time) {
 	l.oomAt = at
-	if l.state != inventory.Exited {
+	if l.state != node.Exited {
 		l.ranOutOfMemory = true
 	} else if at.Sub(l.exit.At) < follow.LateOOM {
 		l.exit.OOMKilled = true
@@ -155,7 +155,7 @@ func (e *entry) setTask(process *task.Process) bool {
 	e.paused = process.GetStatus() == task.Status_PAUSED
 	switch process.GetStatus() {
 	case task.Status_CREATED:
-		e.state, e.pid = inventory.Created, pid
+		e.state, e.pid = node.Created, pid
 	case task.Status_RUNNING, task.Status_PAUSED, task.Status_PAUSING:
 		e.taskStarted(pid)
 	case task.Status_STOPPED:
@@ -173,9 +173,9 @@ func (e *entry) setTask(process *task.Process) bool {
 func (e *entry) setNoTask() {
 	switch {
 	case e.exit != nil && !e.exitPending:
-		e.state = inventory.Exited
-	case e.hasCRIStatus() && e.state == inventory.Created: // CRI said so, and has no task yet.
+		e.state = node.Exited
+	case e.hasCRIStatus() && e.state == node.Created: // CRI said so, and has no task yet.
 	default:
-		e.state = inventory.Unknown
+		e.state = node.Unknown
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/containerd/containerd/api/types"
 	"google.golang.org/protobuf/proto"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 const (
@@ -126,7 +126,7 @@ func decoded[E any, P interface {
 }
 
 // touch returns the entry that an event is about, which it makes if need be.
-func (s *connection) touch(key inventory.Key) *entry {
+func (s *connection) touch(key node.Key) *entry {
 	_, known := s.entries[key]
 	e := s.entry(key)
 	if listing := s.NoteEvent(key); listing || !known {
@@ -135,13 +135,13 @@ func (s *connection) touch(key inventory.Key) *entry {
 	return e
 }
 
-func (s *connection) created(key inventory.Key, image string, at time.Time) {
+func (s *connection) created(key node.Key, image string, at time.Time) {
 	s.drop(key) // An id may be used again.
 	e := s.touch(key)
 	e.announced, e.image, e.createdAt = true, image, at
 }
 
-func (s *connection) deleted(key inventory.Key) {
+func (s *connection) deleted(key node.Key) {
 	e := s.touch(key)
 	if !e.exitPending {
 		s.drop(key)
@@ -152,7 +152,7 @@ func (s *connection) deleted(key inventory.Key) {
 	s.markStale(e, partRecord)
 }
 
-func (s *connection) taskEvent(key inventory.Key, apply func(*entry)) {
+func (s *connection) taskEvent(key node.Key, apply func(*entry)) {
 	e := s.touch(key)
 	apply(e)
 	e.taskEvents++
@@ -167,7 +167,7 @@ func (s *connection) taskEvent(key inventory.Key, apply func(*entry)) {
 	}
 }
 
-func (s *connection) exited(key inventory.Key, event *events.TaskExit) {
+func (s *connection) exited(key node.Key, event *events.TaskExit) {
 	if process := event.GetID(); process != "" && process != key.ID {
 		return // It is an exec that ended.
 	}

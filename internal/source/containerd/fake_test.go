@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 const appTag = "example.test/app:1"
@@ -33,9 +33,9 @@ type fake struct {
 	mu      sync.Mutex
 	clock   time.Time
 	lastPID uint32
-	records map[inventory.Key]*containersapi.Container
-	tasks   map[inventory.Key]*task.Process
-	parents map[inventory.Key]string
+	records map[node.Key]*containersapi.Container
+	tasks   map[node.Key]*task.Process
+	parents map[node.Key]string
 	images  map[follow.Image]*imagesapi.Image
 	blobs   map[string]string
 	// statuses is nil while the CRI plugin is off.
@@ -47,9 +47,9 @@ type fake struct {
 func newFake(t sourcetest.T) *fake {
 	f := &fake{
 		clock:   time.Now().UTC(),
-		records: map[inventory.Key]*containersapi.Container{},
-		tasks:   map[inventory.Key]*task.Process{},
-		parents: map[inventory.Key]string{},
+		records: map[node.Key]*containersapi.Container{},
+		tasks:   map[node.Key]*task.Process{},
+		parents: map[node.Key]string{},
 		images:  map[follow.Image]*imagesapi.Image{},
 		blobs:   map[string]string{},
 		hung:    map[string]bool{},
@@ -59,8 +59,8 @@ func newFake(t sourcetest.T) *fake {
 }
 
 func (f *fake) follow(t sourcetest.T, namespaces ...string) *sourcetest.Run {
-	config := follow.Options{Namespaces: namespaces, Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler)}
-	return sourcetest.Follow(t, inventory.Containerd, New(f.socket, config))
+	config := follow.Options{Namespaces: namespaces, Env: node.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler)}
+	return sourcetest.Follow(t, node.Containerd, New(f.socket, config))
 }
 
 func (f *fake) do(change func()) {
@@ -75,7 +75,7 @@ func (f *fake) publish(namespace, topic string, event proto.Message) {
 	f.events.Publish(&types.Envelope{Timestamp: timestamppb.New(f.clock), Namespace: namespace, Topic: topic, Event: &anypb.Any{Value: payload}})
 }
 
-func (f *fake) create(key inventory.Key, options ...func(*containersapi.Container)) {
+func (f *fake) create(key node.Key, options ...func(*containersapi.Container)) {
 	f.do(func() {
 		spec := fmt.Sprintf(`{"process": {"env": ["APP_MODE=fast", "TOKEN=secret"]}, "linux": {"cgroupsPath": "/%s/%s"}}`, key.Namespace, key.ID)
 		c := &containersapi.Container{
@@ -91,21 +91,21 @@ func (f *fake) create(key inventory.Key, options ...func(*containersapi.Containe
 	})
 }
 
-func (f *fake) label(key inventory.Key, value string) {
+func (f *fake) label(key node.Key, value string) {
 	f.do(func() {
 		f.records[key].Labels, f.records[key].UpdatedAt = map[string]string{"tier": value}, timestamppb.New(f.clock)
 		f.publish(key.Namespace, topicContainerUpdate, &events.ContainerUpdate{ID: key.ID})
 	})
 }
 
-func (f *fake) remove(key inventory.Key) {
+func (f *fake) remove(key node.Key) {
 	f.do(func() {
 		delete(f.records, key)
 		f.publish(key.Namespace, topicContainerDelete, &events.ContainerDelete{ID: key.ID})
 	})
 }
 
-func (f *fake) createTask(key inventory.Key) {
+func (f *fake) createTask(key node.Key) {
 	f.do(func() {
 		f.lastPID++
 		f.tasks[key] = &task.Process{ID: key.ID, Pid: f.lastPID, Status: task.Status_CREATED}
@@ -113,23 +113,23 @@ func (f *fake) createTask(key inventory.Key) {
 	})
 }
 
-func (f *fake) startTask(key inventory.Key) {
+func (f *fake) startTask(key node.Key) {
 	f.do(func() {
 		f.tasks[key].Status = task.Status_RUNNING
 		f.publish(key.Namespace, topicTaskStart, &events.TaskStart{ContainerID: key.ID, Pid: f.tasks[key].Pid})
 	})
 }
 
-func (f *fake) start(key inventory.Key) {
+func (f *fake) start(key node.Key) {
 	f.createTask(key)
 	f.startTask(key)
 }
 
-func (f *fake) oom(key inventory.Key) {
+func (f *fake) oom(key node.Key) {
 	f.do(func() { f.publish(key.Namespace, topicTaskOOM, &events.TaskOOM{ContainerID: key.ID}) })
 }
 
-func (f *fake) exit(key inventory.Key, code uint32) (at time.Time) {
+func (f *fake) exit(key node.Key, code uint32) (at time.Time) {
 	f.do(func() {
 		p := f.tasks[key]
 		p.Status, p.ExitStatus, p.ExitedAt, at = task.Status_STOPPED, code, timestamppb.New(f.clock), f.clock
@@ -138,14 +138,14 @@ func (f *fake) exit(key inventory.Key, code uint32) (at time.Time) {
 	return at
 }
 
-func (f *fake) exec(key inventory.Key) {
+func (f *fake) exec(key node.Key) {
 	f.do(func() {
 		f.lastPID++
 		f.publish(key.Namespace, topicTaskExit, &events.TaskExit{ContainerID: key.ID, ID: "probe", Pid: f.lastPID, ExitStatus: 1, ExitedAt: timestamppb.New(f.clock)})
 	})
 }
 
-func (f *fake) deleteTask(key inventory.Key) {
+func (f *fake) deleteTask(key node.Key) {
 	f.do(func() {
 		p := f.tasks[key]
 		delete(f.tasks, key)

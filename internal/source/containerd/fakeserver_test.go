@@ -25,14 +25,14 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func (f *fake) serve(t sourcetest.T) {
 	listener := sourcetest.ListenAt(t, sourcetest.ShortDir(t)+"/socket")
-	f.socket = follow.Socket{Runtime: inventory.Containerd, Address: listener.Addr().String()}
+	f.socket = follow.Socket{Runtime: node.Containerd, Address: listener.Addr().String()}
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return f.handle(stream) }))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

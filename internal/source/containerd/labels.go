@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // The labels in which containerd's restart monitor and nerdctl keep a container's state.
@@ -53,13 +53,13 @@ func restartCount(labels map[string]string) int {
 }
 
 // setHealth reads nerdctl's label, which has no exit code of the check.
-func setHealth(c *inventory.Container, label string) {
+func setHealth(c *node.Container, label string) {
 	var state struct {
-		Status        inventory.Health
+		Status        node.Health
 		FailingStreak int
 	}
 	if label == "" || json.Unmarshal([]byte(label), &state) != nil {
 		return
 	}
-	c.SetHealth(state.Status, state.FailingStreak, inventory.NoExitCode)
+	c.SetHealth(state.Status, state.FailingStreak, node.NoExitCode)
 }

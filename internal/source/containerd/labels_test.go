@@ -7,8 +7,8 @@ import (
 
 	containersapi "github.com/containerd/containerd/api/services/containers/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestLabelsTellOfRestartsAndHealth(t *testing.T) {
@@ -17,8 +17,8 @@ func TestLabelsTellOfRestartsAndHealth(t *testing.T) {
 		c.Labels = map[string]string{"containerd.io/restart.count": "3", "nerdctl/healthstate": `{"Status": "unhealthy", "FailingStreak": 4}`}
 	})
 	f.start(web)
-	c := f.follow(t).Await(t, webName, sourcetest.In(inventory.Running))
-	if c.Restarts != 3 || c.Health != inventory.Unhealthy || c.FailedChecks != 4 {
+	c := f.follow(t).Await(t, webName, sourcetest.In(node.Running))
+	if c.Restarts != 3 || c.Health != node.Unhealthy || c.FailedChecks != 4 {
 		t.Errorf("got %+v", c)
 	}
 	if want := map[string]string{"containerd.io/restart.count": "3"}; !maps.Equal(c.Labels, want) {
@@ -28,7 +28,7 @@ func TestLabelsTellOfRestartsAndHealth(t *testing.T) {
 
 func TestOneListingFindsEveryRewrittenRecord(t *testing.T) {
 	f := newFake(t)
-	keys := make([]inventory.Key, sourcetest.ReadInFull+1)
+	keys := make([]node.Key, sourcetest.ReadInFull+1)
 	for i := range keys {
 		keys[i] = keyOf("default", fmt.Sprint("c", i))
 		f.create(keys[i])
@@ -41,6 +41,6 @@ func TestOneListingFindsEveryRewrittenRecord(t *testing.T) {
 	f.events.Lose()
 	run.ListAgain(t)
 	for _, key := range keys {
-		run.Await(t, "default/"+key.ID, func(c inventory.Container) bool { return c.Labels["tier"] == "front" })
+		run.Await(t, "default/"+key.ID, func(c node.Container) bool { return c.Labels["tier"] == "front" })
 	}
 }

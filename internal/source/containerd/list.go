@@ -8,8 +8,8 @@ import (
 
 	"github.com/containerd/containerd/api/types/task"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // listed is one container of a listing.
@@ -54,14 +54,14 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 			return nil, fmt.Errorf("listing the containers of namespace %s: %w", namespace, err)
 		}
 	}
-	all := map[inventory.Key]listed{}
+	all := map[node.Key]listed{}
 	for _, l := range selection.Finish() {
 		all[l.Key()] = l
 	}
 	return func() { s.applyList(all) }, nil
 }
 
-func (s *connection) Changed(ctx context.Context) ([]inventory.Key, error) {
+func (s *connection) Changed(ctx context.Context) ([]node.Key, error) {
 	changed, err := s.changedRecords(ctx)
 	if err != nil {
 		return nil, err
@@ -71,13 +71,13 @@ func (s *connection) Changed(ctx context.Context) ([]inventory.Key, error) {
 
 // version is a record's time of update.
 type version struct {
-	key       inventory.Key
+	key       node.Key
 	updatedAt time.Time
 }
 
 // changedRecords compares only the records' times of update. It lists no tasks, since containerd would
 // ask every shim: the kernel shows a task that has started or ended.
-func (s *connection) changedRecords(ctx context.Context) (changed []inventory.Key, err error) {
+func (s *connection) changedRecords(ctx context.Context) (changed []node.Key, err error) {
 	file := s.statDatabase(ctx)
 	if s.database.skipsListing(file) {
 		return nil, nil
@@ -106,7 +106,7 @@ func (s *connection) changedRecords(ctx context.Context) (changed []inventory.Ke
 
 	s.Lock()
 	defer s.Unlock()
-	isListed := make(map[inventory.Key]bool, len(versions))
+	isListed := make(map[node.Key]bool, len(versions))
 	for _, v := range versions {
 		isListed[v.key] = true
 		if e := s.entries[v.key]; e == nil || !v.updatedAt.Equal(e.updatedAt) {
@@ -121,16 +121,16 @@ func (s *connection) changedRecords(ctx context.Context) (changed []inventory.Ke
 	return changed, nil
 }
 
-func (s *connection) hasLiveTask(key inventory.Key) bool {
+func (s *connection) hasLiveTask(key node.Key) bool {
 	s.Lock()
 	defer s.Unlock()
 	e := s.entries[key]
-	return e != nil && (e.state == inventory.Running || e.state == inventory.Created && e.pid != 0)
+	return e != nil && (e.state == node.Running || e.state == node.Created && e.pid != 0)
 }
 
 // startedUnseen returns the containers that were left out, and now run. A start changes no record,
 // and the kernel shows only a cgroup without a name. On an error the next listing asks again.
-func (s *connection) startedUnseen(ctx context.Context) (started []inventory.Key) {
+func (s *connection) startedUnseen(ctx context.Context) (started []node.Key) {
 	s.Lock()
 	leftOut := s.LeftOut()
 	s.Unlock()
@@ -152,7 +152,7 @@ func (s *connection) startedUnseen(ctx context.Context) (started []inventory.Key
 }
 
 // applyList makes the entries agree with a listing.
-func (s *connection) applyList(all map[inventory.Key]listed) {
+func (s *connection) applyList(all map[node.Key]listed) {
 	for key, e := range s.entries {
 		l, ok := all[key]
 		switch {

@@ -4,19 +4,19 @@ import (
 	"context"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // ReadContainer reads the stale parts of an entry. It returns false if some remain.
-func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool {
+func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	s.Lock()
 	e := s.entries[key]
 	s.Unlock()
 	if e == nil {
 		return true
 	}
-	refresh := func(part parts, read func(context.Context, *entry, inventory.Key) bool) bool {
+	refresh := func(part parts, read func(context.Context, *entry, node.Key) bool) bool {
 		if !s.takeStale(e, part) || read(ctx, e, key) {
 			return true
 		}
@@ -44,7 +44,7 @@ func (s *connection) takeStale(e *entry, part parts) bool {
 
 // update applies what a call returned and publishes it, unless the entry was dropped
 // meanwhile. It returns what apply does: whether the call need not be made again.
-func (s *connection) update(key inventory.Key, e *entry, apply func() (done bool)) bool {
+func (s *connection) update(key node.Key, e *entry, apply func() (done bool)) bool {
 	s.Lock()
 	defer s.Unlock()
 	if s.entries[key] != e {
@@ -57,7 +57,7 @@ func (s *connection) update(key inventory.Key, e *entry, apply func() (done bool
 	return done
 }
 
-func (s *connection) readRecord(ctx context.Context, e *entry, key inventory.Key) bool {
+func (s *connection) readRecord(ctx context.Context, e *entry, key node.Key) bool {
 	encoded, err := s.client.record(ctx, key)
 	if err != nil && !isNotFound(err) {
 		return false
@@ -104,7 +104,7 @@ func (s *connection) setRecord(e *entry, r record) {
 	}
 }
 
-func (s *connection) readTask(ctx context.Context, e *entry, key inventory.Key) bool {
+func (s *connection) readTask(ctx context.Context, e *entry, key node.Key) bool {
 	s.Lock()
 	before := e.taskEvents
 	s.Unlock()
@@ -112,7 +112,7 @@ func (s *connection) readTask(ctx context.Context, e *entry, key inventory.Key) 
 	return err == nil && s.update(key, e, func() bool { return e.taskEvents == before && e.setTask(process) })
 }
 
-func (s *connection) readLayer(ctx context.Context, e *entry, key inventory.Key) bool {
+func (s *connection) readLayer(ctx context.Context, e *entry, key node.Key) bool {
 	s.Lock()
 	snapshot := Snapshot{key.Namespace, e.snapshotter, e.snapshotKey}
 	s.Unlock()

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/cri"
 	"container_exporter/internal/source/oci"
-	"container_exporter/inventory"
 )
 
 // What the CRI plugin adds to the records that it makes.
@@ -47,7 +47,7 @@ type record struct {
 	labels               map[string]string
 	handler              string
 	createdAt, updatedAt time.Time
-	logs                 inventory.Logs
+	logs                 node.Logs
 	// err is why it is incomplete.
 	err  error
 	spec oci.Settings
@@ -64,10 +64,10 @@ type origin struct {
 }
 
 // Key returns the container's identity.
-func (r *record) Key() inventory.Key { return keyOf(r.namespace, r.id) }
+func (r *record) Key() node.Key { return keyOf(r.namespace, r.id) }
 
-func keyOf(namespace, id string) inventory.Key {
-	return inventory.Key{Runtime: inventory.Containerd, Namespace: namespace, ID: id}
+func keyOf(namespace, id string) node.Key {
+	return node.Key{Runtime: node.Containerd, Namespace: namespace, ID: id}
 }
 
 // inPod tells whether the CRI plugin made the container, be it a sandbox or not.
@@ -79,7 +79,7 @@ func (r *record) hasCRIStatus() bool { return r.labels[labelCRIKind] == "contain
 // decodeRecord picks what is needed from an encoded record. The generated decoder would
 // refuse a label that is not UTF-8, which containerd 1.6 takes, and so fail a whole
 // listing. With an error the record holds all that could be read.
-func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) record {
+func decodeRecord(namespace string, encoded []byte, env node.EnvPrefixes) record {
 	r := record{namespace: namespace}
 	var specJSON, criJSON []byte
 	for number, value := range fields(encoded) {
@@ -113,7 +113,7 @@ func decodeRecord(namespace string, encoded []byte, env inventory.EnvPrefixes) r
 		}
 	}
 	if dir := r.labels[labelStateDir]; dir != "" {
-		r.logs = inventory.Logs{Dir: dir, Prefix: r.id + "-json.log"}
+		r.logs = node.Logs{Dir: dir, Prefix: r.id + "-json.log"}
 	}
 	r.err = errors.Join(r.decodeSpec(specJSON, env), r.decodeCRIMetadata(criJSON))
 	return r
@@ -125,7 +125,7 @@ func decodeTime(encoded []byte) time.Time {
 	return at.AsTime()
 }
 
-func (r *record) decodeSpec(encoded []byte, env inventory.EnvPrefixes) error {
+func (r *record) decodeSpec(encoded []byte, env node.EnvPrefixes) error {
 	if len(encoded) == 0 {
 		return nil
 	}

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/oci"
-	"container_exporter/inventory"
 )
 
 const fullSpec = `{
@@ -41,10 +41,10 @@ func encode(tb testing.TB, specJSON string) []byte {
 }
 
 func TestDecodeSpec(t *testing.T) {
-	r := decodeRecord("default", encode(t, fullSpec), inventory.EnvPrefixes{"APP_"})
+	r := decodeRecord("default", encode(t, fullSpec), node.EnvPrefixes{"APP_"})
 	want := oci.Settings{
 		Env: map[string]string{"APP_MODE": "fast"}, Cgroups: []string{"/default/web"}, CPUShares: 512,
-		Volumes: []inventory.Volume{{Source: "/srv/devices", Destination: "/devices"}, {Destination: "/cache"}},
+		Volumes: []node.Volume{{Source: "/srv/devices", Destination: "/devices"}, {Destination: "/cache"}},
 	}
 	if diff := cmp.Diff(want, r.spec); r.err != nil || diff != "" {
 		t.Errorf("error %v, (-want +got):\n%s", r.err, diff)

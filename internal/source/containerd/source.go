@@ -4,16 +4,16 @@ package containerd
 import (
 	"context"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/cri"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // New returns a source for the containerd at socket.
-func New(socket follow.Socket, options follow.Options) inventory.Source {
+func New(socket follow.Socket, options follow.Options) node.Source {
 	// Entries outlive a connection: containerd keeps no count of starts, and no exit once
 	// its task is deleted.
-	entries := map[inventory.Key]*entry{}
+	entries := map[node.Key]*entry{}
 	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
 		conn, closeConn, err := cri.Dial(ctx, socket)
 		return &connection{Session: session, Options: options, client: client{conn}, closeConn: closeConn, entries: entries}, err
@@ -27,7 +27,7 @@ type connection struct {
 
 	client    client
 	closeConn func()
-	entries   map[inventory.Key]*entry
+	entries   map[node.Key]*entry
 	database  database // Only Changed uses it.
 }
 
@@ -41,7 +41,7 @@ func (s *connection) publish(e *entry) {
 	}
 }
 
-func (s *connection) drop(key inventory.Key) {
+func (s *connection) drop(key node.Key) {
 	delete(s.entries, key)
 	s.Remove(key)
 }
@@ -52,14 +52,14 @@ func (s *connection) markStale(e *entry, stale parts) {
 	s.Containers.Mark(e.Key())
 }
 
-func (s *connection) MarkStale(key inventory.Key) {
+func (s *connection) MarkStale(key node.Key) {
 	s.markStale(s.entry(key), partRecord|partTask|partCRI)
 }
 
-func (s *connection) Forget(key inventory.Key) { s.drop(key) }
+func (s *connection) Forget(key node.Key) { s.drop(key) }
 
 // entry returns a container's entry, which it makes if need be.
-func (s *connection) entry(key inventory.Key) *entry {
+func (s *connection) entry(key node.Key) *entry {
 	if s.entries[key] == nil {
 		s.entries[key] = &entry{record: record{namespace: key.Namespace, id: key.ID}}
 	}

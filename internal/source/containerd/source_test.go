@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 var web = keyOf("default", "web")
@@ -24,7 +24,7 @@ const webName = "default/web"
 func fromDaemon(e *types.Envelope) bool { return !strings.HasPrefix(e.GetTopic(), "/tasks/") }
 
 func TestFollowingEqualsAFreshListing(t *testing.T) {
-	keys := []inventory.Key{web, keyOf("default", "db"), keyOf("k8s.io", "web")}
+	keys := []node.Key{web, keyOf("default", "db"), keyOf("k8s.io", "web")}
 	losses := []sourcetest.Loss{sourcetest.NoLoss, sourcetest.BrokenStream, sourcetest.SilentLoss}
 	sourcetest.CheckUnder(t, losses, func(t *rapid.T, loss sourcetest.Loss) {
 		f := newFake(t)
@@ -38,14 +38,14 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			f.possibleActions(t, rapid.SampledFrom(keys).Draw(t, "container"), loss).DoOne(t)
 		}
 		f.events.Release(nil)
-		run.AwaitSameAs(t, f.follow(t), loss, func(c *inventory.Container) bool {
+		run.AwaitSameAs(t, f.follow(t), loss, func(c *node.Container) bool {
 			if f.tasks[c.Key()].GetStatus() != task.Status_STOPPED {
 				c.Exit = nil
 			} else if c.Exit != nil {
-				c.Exit = &inventory.Exit{Code: c.Exit.Code, At: c.Exit.At}
+				c.Exit = &node.Exit{Code: c.Exit.Code, At: c.Exit.At}
 			}
-			if f.tasks[c.Key()] == nil && c.State == inventory.Exited {
-				c.State = inventory.Unknown
+			if f.tasks[c.Key()] == nil && c.State == node.Exited {
+				c.State = node.Unknown
 			}
 			c.Restarts, c.OOMAt = 0, time.Time{}
 			if f.lastPID > 0 {
@@ -57,7 +57,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 }
 
 // possibleActions names them so that rapid, which prefers the first, moves a container on.
-func (f *fake) possibleActions(t *rapid.T, key inventory.Key, loss sourcetest.Loss) sourcetest.Actions {
+func (f *fake) possibleActions(t *rapid.T, key node.Key, loss sourcetest.Loss) sourcetest.Actions {
 	image := follow.Image{Namespace: key.Namespace, Name: appTag}
 	actions := f.events.Faults(loss)
 	actions["release shims' last"] = func() { f.events.Release(fromDaemon) }
@@ -97,15 +97,15 @@ func TestListingDescribesAContainer(t *testing.T) {
 	f.start(web)
 	f.create(keyOf("k8s.io", "web"))
 
-	want := map[string]inventory.Container{webName: {
-		Runtime: inventory.Containerd, Namespace: "default", ID: "web", Name: "web", Image: appTag,
+	want := map[string]node.Container{webName: {
+		Runtime: node.Containerd, Namespace: "default", ID: "web", Name: "web", Image: appTag,
 		Labels: map[string]string{"tier": "front"}, Env: map[string]string{"APP_MODE": "fast"},
-		Cgroups: []string{"/default/web"}, PID: 1, State: inventory.Running, CreatedAt: createdAt,
+		Cgroups: []string{"/default/web"}, PID: 1, State: node.Running, CreatedAt: createdAt,
 	}}
 	if diff := cmp.Diff(want, f.follow(t, "default").Containers()); diff != "" {
 		t.Errorf("one namespace (-want +got):\n%s", diff)
 	}
-	if c, ok := f.follow(t).Containers()["k8s.io/web"]; !ok || c.State != inventory.Unknown {
+	if c, ok := f.follow(t).Containers()["k8s.io/web"]; !ok || c.State != node.Unknown {
 		t.Errorf("of all namespaces, the record with no task is %+v", c)
 	}
 }
@@ -118,18 +118,18 @@ func TestARunKeepsTheLabelsThatItBeganWith(t *testing.T) {
 	f.label(web, "first")
 	f.start(web)
 	f.events.Release(nil)
-	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Running && c.Labels["tier"] == "first" })
+	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Running && c.Labels["tier"] == "first" })
 	f.label(web, "second")
 	if err := run.Reconcile(); err != nil {
 		t.Fatal(err)
 	}
 	f.exit(web, 1)
-	if c := run.Await(t, webName, sourcetest.In(inventory.Exited)); c.Labels["tier"] != "first" {
+	if c := run.Await(t, webName, sourcetest.In(node.Exited)); c.Labels["tier"] != "first" {
 		t.Errorf("the first run ended with %v", c.Labels)
 	}
 	f.deleteTask(web)
 	f.start(web)
-	run.Await(t, webName, func(c inventory.Container) bool { return c.Labels["tier"] == "second" })
+	run.Await(t, webName, func(c node.Container) bool { return c.Labels["tier"] == "second" })
 }
 
 func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
@@ -137,13 +137,13 @@ func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
 	run := f.follow(t)
 	f.create(web)
 	f.createTask(web)
-	run.Await(t, webName, sourcetest.In(inventory.Created))
+	run.Await(t, webName, sourcetest.In(node.Created))
 	f.startTask(web)
 	f.exec(web)
 	first := f.exit(web, 3)
 	f.deleteTask(web)
 	f.start(web)
-	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == 1 })
+	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Running && c.Restarts == 1 })
 
 	f.events.Hold()
 	f.exit(web, 4)
@@ -151,8 +151,8 @@ func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
 	f.start(web)
 	last := f.exit(web, 143)
 	f.events.Cut()
-	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Restarts == 2 })
-	run.AwaitExits(t, "web", inventory.Exit{Code: 3, At: first}, inventory.Exit{Code: 143, At: last})
+	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Exited && c.Restarts == 2 })
+	run.AwaitExits(t, "web", node.Exit{Code: 3, At: first}, node.Exit{Code: 143, At: last})
 }
 
 func TestAnInstantContainerShowsItsExit(t *testing.T) {
@@ -165,7 +165,7 @@ func TestAnInstantContainerShowsItsExit(t *testing.T) {
 			f.start(web)
 			if early != nil {
 				f.events.Release(nil)
-				run.Await(t, webName, sourcetest.In(inventory.Running))
+				run.Await(t, webName, sourcetest.In(node.Running))
 				f.events.Hold()
 			}
 			f.do(func() { f.hung["Containers/Get"] = true }) // A read that misses the record waits only a second for the events.
@@ -173,7 +173,7 @@ func TestAnInstantContainerShowsItsExit(t *testing.T) {
 			f.deleteTask(web)
 			f.remove(web)
 			f.events.Release(early)
-			run.AwaitExits(t, "web", inventory.Exit{Code: 3, At: at})
+			run.AwaitExits(t, "web", node.Exit{Code: 3, At: at})
 			run.AwaitGone(t, webName)
 			if history := run.History("web"); history[len(history)-1].Image != appTag {
 				t.Errorf("its last record is %+v", history[len(history)-1])
@@ -193,13 +193,13 @@ func TestKillsArriveWhileEveryCallHangs(t *testing.T) {
 			f.label(web, "front")
 			if order == "oom first" {
 				f.oom(web)
-				run.Await(t, webName, func(c inventory.Container) bool { return !c.OOMAt.IsZero() })
+				run.Await(t, webName, func(c node.Container) bool { return !c.OOMAt.IsZero() })
 			}
 			at := f.exit(web, 137)
 			if order == "exit first" {
 				f.oom(web)
 			}
-			run.AwaitExits(t, "web", inventory.Exit{Code: 137, At: at, OOMKilled: true})
+			run.AwaitExits(t, "web", node.Exit{Code: 137, At: at, OOMKilled: true})
 		})
 	}
 }
@@ -209,12 +209,12 @@ func TestAHungShimDoesNotFailTheListing(t *testing.T) {
 	f.create(web)
 	f.start(web)
 	f.do(func() { f.hung["Tasks/List"] = true })
-	f.follow(t, "default").Await(t, webName, func(c inventory.Container) bool { return c.PID == 1 })
+	f.follow(t, "default").Await(t, webName, func(c node.Container) bool { return c.PID == 1 })
 }
 
 func TestImageChanged(t *testing.T) {
-	changed := func(want bool) func(inventory.Container) bool {
-		return func(c inventory.Container) bool { return c.ImageChanged == want }
+	changed := func(want bool) func(node.Container) bool {
+		return func(c node.Container) bool { return c.ImageChanged == want }
 	}
 	f := newFake(t)
 	image := follow.Image{Namespace: "default", Name: appTag}
@@ -249,14 +249,14 @@ func TestAFailedReadOfAnImageMakesNoRebuildAChange(t *testing.T) {
 	f.tag(image, "v1")
 	f.create(keyOf("default", "db"))
 	f.events.Cut()
-	run.Await(t, "default/db", func(inventory.Container) bool { return true }) // The new listing has come.
+	run.Await(t, "default/db", func(node.Container) bool { return true }) // The new listing has come.
 	if run.Containers()[webName].ImageChanged {
 		t.Error("a new index of the same image counts as a change")
 	}
 }
 
 func TestFollowNamesAnAbsentSocket(t *testing.T) {
-	socket := follow.Socket{Runtime: inventory.Containerd, Address: t.TempDir() + "/none"}
+	socket := follow.Socket{Runtime: node.Containerd, Address: t.TempDir() + "/none"}
 	if err := New(socket, follow.Options{}).Follow(t.Context(), nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/containerd/containerd/api/types/task"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func running(t *testing.T) (*fake, *sourcetest.Run) {
@@ -26,12 +26,12 @@ func TestPauseShows(t *testing.T) {
 		f.tasks[web].Status = task.Status_PAUSED
 		f.publish(web.Namespace, topicTaskPaused, &events.TaskPaused{ContainerID: web.ID})
 	})
-	run.Await(t, webName, func(c inventory.Container) bool { return c.Paused && c.State == inventory.Running })
+	run.Await(t, webName, func(c node.Container) bool { return c.Paused && c.State == node.Running })
 	f.do(func() {
 		f.tasks[web].Status = task.Status_RUNNING
 		f.publish(web.Namespace, topicTaskResumed, &events.TaskResumed{ContainerID: web.ID})
 	})
-	run.Await(t, webName, func(c inventory.Container) bool { return !c.Paused })
+	run.Await(t, webName, func(c node.Container) bool { return !c.Paused })
 }
 
 func TestOOMEventExplainsOnlyAnExitJustBeforeIt(t *testing.T) {
@@ -40,7 +40,7 @@ func TestOOMEventExplainsOnlyAnExitJustBeforeIt(t *testing.T) {
 		f.exit(web, 137)
 		f.do(func() { f.clock = f.clock.Add(delay) })
 		f.oom(web)
-		if c := run.Await(t, webName, func(c inventory.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
+		if c := run.Await(t, webName, func(c node.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
 			t.Errorf("with an event after %v, the exit is %+v", delay, c.Exit)
 		}
 	}
@@ -55,8 +55,8 @@ func TestEachRunHasItsOwnStartAndOOMKill(t *testing.T) {
 	f.start(web)
 	startedAt := f.clock
 	second := f.exit(web, 137)
-	run.AwaitExits(t, "web", inventory.Exit{Code: 137, At: first, OOMKilled: true}, inventory.Exit{Code: 137, At: second})
-	run.Await(t, webName, func(c inventory.Container) bool { return c.Exit != nil && c.Exit.StartedAt.Equal(startedAt) })
+	run.AwaitExits(t, "web", node.Exit{Code: 137, At: first, OOMKilled: true}, node.Exit{Code: 137, At: second})
+	run.Await(t, webName, func(c node.Container) bool { return c.Exit != nil && c.Exit.StartedAt.Equal(startedAt) })
 }
 
 func TestShimThatDiesEndsItsTask(t *testing.T) {
@@ -65,5 +65,5 @@ func TestShimThatDiesEndsItsTask(t *testing.T) {
 		delete(f.tasks, web)
 		f.publish(web.Namespace, topicTaskExit, &events.TaskExit{ContainerID: web.ID, ID: web.ID, ExitStatus: 137, ExitedAt: timestamppb.New(f.clock)})
 	})
-	run.Await(t, webName, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Exit.Code == 137 })
+	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Exited && c.Exit.Code == 137 })
 }

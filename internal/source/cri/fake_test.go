@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 // recording has a real CRI-O's answers; see testdata/README.md.
@@ -39,7 +39,7 @@ func check(t sourcetest.T, err error) {
 }
 
 func record(t *testing.T) {
-	conn, closeConn, err := Dial(t.Context(), follow.Socket{Runtime: inventory.CRIO, Address: *recordFrom})
+	conn, closeConn, err := Dial(t.Context(), follow.Socket{Runtime: node.CRIO, Address: *recordFrom})
 	check(t, err)
 	defer closeConn()
 	s := &connection{containers: runtimeapi.NewRuntimeServiceClient(conn)}
@@ -79,7 +79,7 @@ type fake struct {
 
 func newFake(t sourcetest.T) *fake {
 	listener := sourcetest.ListenAt(t, sourcetest.ShortDir(t)+"/socket")
-	f := &fake{t: t, cgroups: sourcetest.ShortDir(t), socket: follow.Socket{Runtime: inventory.CRIO, Address: listener.Addr().String()}}
+	f := &fake{t: t, cgroups: sourcetest.ShortDir(t), socket: follow.Socket{Runtime: node.CRIO, Address: listener.Addr().String()}}
 	encoded, err := os.ReadFile(recording)
 	check(t, err)
 	check(t, json.Unmarshal(encoded, &f.answers))
@@ -92,8 +92,8 @@ func newFake(t sourcetest.T) *fake {
 }
 
 func (f *fake) follow(t sourcetest.T) *sourcetest.Run {
-	options := follow.Options{Env: inventory.EnvPrefixes{"REGION"}, Logger: slog.New(slog.DiscardHandler), Watcher: f.watcher}
-	return sourcetest.Follow(t, inventory.CRIO, New(f.socket, options))
+	options := follow.Options{Env: node.EnvPrefixes{"REGION"}, Logger: slog.New(slog.DiscardHandler), Watcher: f.watcher}
+	return sourcetest.Follow(t, node.CRIO, New(f.socket, options))
 }
 
 func (*fake) Version(context.Context, *runtimeapi.VersionRequest) (*runtimeapi.VersionResponse, error) {

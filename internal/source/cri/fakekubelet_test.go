@@ -10,8 +10,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // These methods of the fake are what a kubelet has CRI-O do.
@@ -65,7 +65,7 @@ func (f *fake) addRecord(id string) {
 			Status: &runtimeapi.ContainerStatus{
 				Id: id, State: runtimeapi.ContainerState_CONTAINER_CREATED, CreatedAt: time.Now().UnixNano(),
 				Metadata: &runtimeapi.ContainerMetadata{Name: "app"}, Image: &runtimeapi.ImageSpec{Image: appTag}, ImageId: "v1",
-				Labels: map[string]string{inventory.LabelPodNamespace: "shop", inventory.LabelPodName: "web", inventory.LabelPodUID: "u"},
+				Labels: map[string]string{node.LabelPodNamespace: "shop", node.LabelPodName: "web", node.LabelPodUID: "u"},
 			},
 		}
 	})

@@ -7,14 +7,14 @@ import (
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // listed is what a listing says of an entry. It does not say when one ended.
 type listed struct {
 	kind      kind
-	state     inventory.State
+	state     node.State
 	createdAt time.Time
 }
 
@@ -48,10 +48,10 @@ func (s *connection) listFollowed(ctx context.Context) (map[string]listed, error
 	}
 	selection := follow.NewSelection[string](s.Session)
 	for id, l := range all {
-		if l.state == inventory.Running {
+		if l.state == node.Running {
 			selection.AddActive(id)
 		} else {
-			selection.AddStopped(inventory.Key{Runtime: s.runtime, ID: id}, l.createdAt, id)
+			selection.AddStopped(node.Key{Runtime: s.runtime, ID: id}, l.createdAt, id)
 		}
 	}
 	followed := map[string]listed{}

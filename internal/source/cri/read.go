@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/oci"
-	"container_exporter/inventory"
 )
 
 // verboseInfo is the JSON under the key "info" of a verbose status. CRI does not define it, but
@@ -27,7 +27,7 @@ type verboseInfo struct {
 
 // ReadContainer reads a container's or a sandbox's status. It returns false while the record
 // lags behind the cgroup.
-func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool {
+func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	s.Lock()
 	e := s.entries[key.ID]
 	if e == nil {
@@ -58,13 +58,13 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	case infoErr != nil && e.Name == "":
 		s.ReportRecord(key.ID, infoErr)
 	}
-	read.ImageChanged = e.ImageChanged && read.State == inventory.Running
+	read.ImageChanged = e.ImageChanged && read.State == node.Running
 	e.Container, e.kind, e.imageID = read.Container, read.kind, read.imageID
 	s.Put(e.Container)
-	if e.State == inventory.Running && e.imageID != "" {
+	if e.State == node.Running && e.imageID != "" {
 		s.Images.Mark(follow.Image{Name: e.Image})
 	}
-	lags := e.State == inventory.Created || e.State == inventory.Running && e.cgroupGone
+	lags := e.State == node.Created || e.State == node.Running && e.cgroupGone
 	return !lags || !isRecent
 }
 
@@ -101,7 +101,7 @@ func (e *entry) setContainer(c *runtimeapi.ContainerStatus) {
 
 func (e *entry) setSandbox(sandbox *runtimeapi.PodSandboxStatus) {
 	e.kind, e.State, e.CreatedAt = sandboxKind, sandboxState(sandbox.GetState()), time.Unix(0, sandbox.GetCreatedAt()).UTC()
-	e.Labels = follow.WithLabel(sandbox.GetLabels(), inventory.LabelContainerName, "POD")
+	e.Labels = follow.WithLabel(sandbox.GetLabels(), node.LabelContainerName, "POD")
 	e.Restarts, e.Handler = int(sandbox.GetMetadata().GetAttempt()), sandbox.GetRuntimeHandler()
 	e.Name = e.crioName("POD")
 }
@@ -121,7 +121,7 @@ func (s *connection) applyInfo(e *entry, encoded map[string]string) error {
 			e.Layer = path.Join(root, "../diff")
 		}
 	}
-	if e.PID = 0; e.State == inventory.Running || e.State == inventory.Created {
+	if e.PID = 0; e.State == node.Running || e.State == node.Created {
 		e.PID = info.PID
 	}
 	if len(e.Cgroups) == 0 {
@@ -135,11 +135,11 @@ func (s *connection) applyInfo(e *entry, encoded map[string]string) error {
 }
 
 // sandboxState gives no exit to a sandbox that has ended, as CRI has none.
-func sandboxState(state runtimeapi.PodSandboxState) inventory.State {
+func sandboxState(state runtimeapi.PodSandboxState) node.State {
 	if state == runtimeapi.PodSandboxState_SANDBOX_READY {
-		return inventory.Running
+		return node.Running
 	}
-	return inventory.Unknown
+	return node.Unknown
 }
 
 // ReadImage works out, for each running container made from a name, whether the name has moved.
@@ -152,7 +152,7 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	s.Lock()
 	defer s.Unlock()
 	for _, e := range s.entries {
-		if e.Image == name.Name && e.State == inventory.Running && e.imageID != "" {
+		if e.Image == name.Name && e.State == node.Running && e.imageID != "" {
 			e.ImageChanged = id != "" && id != strings.TrimPrefix(e.imageID, "sha256:")
 			s.Put(e.Container)
 		}

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 var app = idOf(1)
@@ -22,8 +22,8 @@ func TestStatusDescribesAnAttempt(t *testing.T) {
 	f := newFake(t)
 	f.create(app)
 	f.change(app, func(c *runtimeapi.ContainerStatus) { c.Metadata.Attempt, c.Image.UserSpecifiedImage = 3, "app:stable" })
-	c := f.follow(t).Await(t, app, sourcetest.In(inventory.Created))
-	if c.Restarts != 3 || c.Name != "k8s_app_web_shop_u_3" || c.Labels[inventory.LabelRestartCount] != "3" || c.Image != "docker.io/library/app:stable" {
+	c := f.follow(t).Await(t, app, sourcetest.In(node.Created))
+	if c.Restarts != 3 || c.Name != "k8s_app_web_shop_u_3" || c.Labels[node.LabelRestartCount] != "3" || c.Image != "docker.io/library/app:stable" {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -33,15 +33,15 @@ func TestRecordIsAwaitedThatLagsBehindItsCgroup(t *testing.T) {
 	f.watchCgroups()
 	run := f.follow(t)
 	f.create(app)
-	run.Await(t, app, sourcetest.In(inventory.Created))
+	run.Await(t, app, sourcetest.In(node.Created))
 	f.start(app)
-	run.Await(t, app, sourcetest.In(inventory.Running))
+	run.Await(t, app, sourcetest.In(node.Running))
 
 	// The new PID shows when the source has read the record that still says "running".
 	f.do(func() { f.Containers[app].Info["info"] = `{"pid": 8}` })
 	f.removeCgroup(app)
-	run.Await(t, app, func(c inventory.Container) bool { return c.PID == 8 })
-	run.AwaitExits(t, app, inventory.Exit{Code: 3, At: f.exit(app, 3)})
+	run.Await(t, app, func(c node.Container) bool { return c.PID == 8 })
+	run.AwaitExits(t, app, node.Exit{Code: 3, At: f.exit(app, 3)})
 }
 
 func TestRunThatPassesDuringOneReadIsFound(t *testing.T) {
@@ -63,7 +63,7 @@ func TestRunThatPassesDuringOneReadIsFound(t *testing.T) {
 	f.removeCgroup(app)
 	f.watcher.Rescan()
 	close(ended)
-	run.AwaitExits(t, app, inventory.Exit{Code: 3, At: at})
+	run.AwaitExits(t, app, node.Exit{Code: 3, At: at})
 }
 
 func TestContainerThatNeverStartedSaysSo(t *testing.T) {
@@ -71,7 +71,7 @@ func TestContainerThatNeverStartedSaysSo(t *testing.T) {
 	f.create(app)
 	f.change(app, func(c *runtimeapi.ContainerStatus) { c.Message = "no such file" })
 	at := f.exit(app, 128)
-	f.follow(t).AwaitExits(t, app, inventory.Exit{Code: 128, At: at, NotStarted: true, Message: "no such file"})
+	f.follow(t).AwaitExits(t, app, node.Exit{Code: 128, At: at, NotStarted: true, Message: "no such file"})
 }
 
 func TestOneListingFindsThatSandboxesHaveStopped(t *testing.T) {
@@ -84,7 +84,7 @@ func TestOneListingFindsThatSandboxesHaveStopped(t *testing.T) {
 	})
 	run.ListAgain(t)
 	for id := range f.Sandboxes {
-		run.Await(t, id, sourcetest.In(inventory.Unknown))
+		run.Await(t, id, sourcetest.In(node.Unknown))
 	}
 }
 
@@ -94,12 +94,12 @@ func TestMovedTagShows(t *testing.T) {
 	f.start(app)
 	f.do(func() { f.tags = map[string]string{appTag: "sha256:v2"} })
 	run := f.follow(t)
-	run.Await(t, app, func(c inventory.Container) bool { return c.ImageChanged })
+	run.Await(t, app, func(c node.Container) bool { return c.ImageChanged })
 	f.do(func() { f.tags[appTag] = "sha256:v1" })
 	for range (len(run.Containers()) + sourcetest.ReadInFull - 1) / sourcetest.ReadInFull { // Each has its turn.
 		run.ListAgain(t)
 	}
-	run.Await(t, app, func(c inventory.Container) bool { return !c.ImageChanged })
+	run.Await(t, app, func(c node.Container) bool { return !c.ImageChanged })
 }
 
 func TestCallEndsAfter10Seconds(t *testing.T) {

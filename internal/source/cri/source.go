@@ -8,13 +8,13 @@ import (
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // New returns a source for the runtime at socket. CRI's events are off by default, so its events
 // are the cgroups that come and go.
-func New(socket follow.Socket, options follow.Options) inventory.Source {
+func New(socket follow.Socket, options follow.Options) node.Source {
 	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
 		conn, closeConn, err := Dial(ctx, socket)
 		if err != nil {
@@ -31,7 +31,7 @@ func New(socket follow.Socket, options follow.Options) inventory.Source {
 type connection struct {
 	*follow.Session
 	follow.Options
-	runtime    inventory.Runtime
+	runtime    node.Runtime
 	containers runtimeapi.RuntimeServiceClient
 	images     runtimeapi.ImageServiceClient
 	closeConn  func()
@@ -40,7 +40,7 @@ type connection struct {
 
 // entry is a container or a sandbox. Until it has a name, only its id is known.
 type entry struct {
-	inventory.Container
+	node.Container
 	kind    kind
 	imageID string
 	// cgroupAt is when its cgroup last came or went. The runtime's record follows a little later.
@@ -90,18 +90,18 @@ func (s *connection) cgroupChanged(c follow.Cgroup, exists bool) {
 
 func (s *connection) entry(id string) *entry {
 	if s.entries[id] == nil {
-		s.entries[id] = &entry{Container: inventory.Container{Runtime: s.runtime, ID: id}}
+		s.entries[id] = &entry{Container: node.Container{Runtime: s.runtime, ID: id}}
 	}
 	return s.entries[id]
 }
 
-func (s *connection) MarkStale(key inventory.Key) {
+func (s *connection) MarkStale(key node.Key) {
 	if s.entries[key.ID] != nil {
 		s.Containers.Mark(key)
 	}
 }
 
-func (s *connection) Forget(key inventory.Key) {
+func (s *connection) Forget(key node.Key) {
 	delete(s.entries, key.ID)
 	s.Remove(key)
 }
@@ -115,7 +115,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 	}, err
 }
 
-func (s *connection) Changed(ctx context.Context) ([]inventory.Key, error) {
+func (s *connection) Changed(ctx context.Context) ([]node.Key, error) {
 	all, err := s.listFollowed(ctx)
 	if err != nil {
 		return nil, err
@@ -126,13 +126,13 @@ func (s *connection) Changed(ctx context.Context) ([]inventory.Key, error) {
 }
 
 // compare returns the entries that differ from a listing, the running ones first.
-func (s *connection) compare(all map[string]listed) []inventory.Key {
-	var running, others []inventory.Key
+func (s *connection) compare(all map[string]listed) []node.Key {
+	var running, others []node.Key
 	for id, l := range all {
 		e := s.entry(id)
 		switch e.kind = l.kind; {
 		case e.Name != "" && e.State == l.state:
-		case l.state == inventory.Running:
+		case l.state == node.Running:
 			running = append(running, e.Key())
 		default:
 			others = append(others, e.Key())

@@ -8,8 +8,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"pgregory.net/rapid"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestRecordedCRIO(t *testing.T) {
@@ -17,14 +17,14 @@ func TestRecordedCRIO(t *testing.T) {
 		record(t)
 	}
 	run := newFake(t).follow(t)
-	byName := map[string]inventory.Container{}
+	byName := map[string]node.Container{}
 	for _, c := range run.Containers() {
 		byName[c.LastingName()] = c
 	}
 	app, sandbox := byName["team-0/app-0-node01/app"], byName["team-0/app-0-node01/POD"]
-	uid := app.Labels[inventory.LabelPodUID]
+	uid := app.Labels[node.LabelPodUID]
 	pod := "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" + uid + ".slice"
-	if app.Name != "k8s_app_app-0-node01_team-0_"+uid+"_0" || app.Image != "example.test/busybox:1" || app.State != inventory.Running ||
+	if app.Name != "k8s_app_app-0-node01_team-0_"+uid+"_0" || app.Image != "example.test/busybox:1" || app.State != node.Running ||
 		app.PID == 0 || app.Env["REGION"] != "north" || !app.OOMGroup || !app.HasCgroup(path.Join(pod, "crio-"+app.ID+".scope")) {
 		t.Errorf("the container is %+v", app)
 	}
@@ -35,7 +35,7 @@ func TestRecordedCRIO(t *testing.T) {
 	if infra := byName["default/shared-node01/POD"]; infra.PID == 0 || !strings.HasSuffix(infra.Cgroups[0], "/crio-"+infra.ID+".scope") {
 		t.Errorf("the sandbox with a process is %+v", infra)
 	}
-	if hog := byName["default/hog-node01/app"]; hog.State != inventory.Exited || hog.PID != 0 || !hog.Exit.Killed() || !hog.Exit.OOMKilled {
+	if hog := byName["default/hog-node01/app"]; hog.State != node.Exited || hog.PID != 0 || !hog.Exit.Killed() || !hog.Exit.OOMKilled {
 		t.Errorf("the OOM-killed container is %+v, with the exit %+v", hog, hog.Exit)
 	}
 	if e := run.Endpoint(); e.RecordErr != nil {
@@ -71,7 +71,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 				f.do(func() { delete(f.Containers, *id) })
 			}
 		}
-		run.AwaitSameAs(t, f.follow(t), loss, func(*inventory.Container) bool { return true })
+		run.AwaitSameAs(t, f.follow(t), loss, func(*node.Container) bool { return true })
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // adoptionTimeout is how long after a container's creation CRI may still not know it.
@@ -23,11 +23,11 @@ const adoptionTimeout = time.Minute
 
 // Status is what CRI says of a container. It can lag behind the runtime's events.
 type Status struct {
-	State inventory.State
+	State node.State
 	// Attempt is the kubelet's count of restarts.
 	Attempt int
 	// Exit is set if the state is Exited. A Kubernetes container runs only once.
-	Exit *inventory.Exit
+	Exit *node.Exit
 }
 
 // Read returns a container's status. Without one, retry tells whether to ask again.
@@ -47,8 +47,8 @@ func Read(ctx context.Context, conn *grpc.ClientConn, id string, createdAt time.
 
 func statusOf(c *runtimeapi.ContainerStatus) *Status {
 	s := &Status{State: containerState(c.GetState()), Attempt: int(c.GetMetadata().GetAttempt())}
-	if s.State == inventory.Exited {
-		s.Exit = &inventory.Exit{
+	if s.State == node.Exited {
+		s.Exit = &node.Exit{
 			Code: int(c.GetExitCode()), At: time.Unix(0, c.GetFinishedAt()).UTC(),
 			OOMKilled: c.GetReason() == "OOMKilled", Message: c.GetMessage(), NotStarted: c.GetStartedAt() <= 0,
 		}
@@ -59,16 +59,16 @@ func statusOf(c *runtimeapi.ContainerStatus) *Status {
 	return s
 }
 
-func containerState(state runtimeapi.ContainerState) inventory.State {
+func containerState(state runtimeapi.ContainerState) node.State {
 	switch state {
 	case runtimeapi.ContainerState_CONTAINER_CREATED:
-		return inventory.Created
+		return node.Created
 	case runtimeapi.ContainerState_CONTAINER_RUNNING:
-		return inventory.Running
+		return node.Running
 	case runtimeapi.ContainerState_CONTAINER_EXITED:
-		return inventory.Exited
+		return node.Exited
 	default:
-		return inventory.Unknown
+		return node.Unknown
 	}
 }
 
@@ -83,9 +83,9 @@ func AskedImage(asked string) (string, bool) {
 
 // LogsAt takes the path of an attempt's log. The kubelet keeps those of all of a container's
 // attempts, and no others, in one directory.
-func LogsAt(file string) inventory.Logs {
+func LogsAt(file string) node.Logs {
 	if !path.IsAbs(file) {
-		return inventory.Logs{}
+		return node.Logs{}
 	}
-	return inventory.Logs{Dir: path.Dir(file)}
+	return node.Logs{Dir: path.Dir(file)}
 }

@@ -7,17 +7,17 @@ import (
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestOnlyTheLatestToEndAreFollowed(t *testing.T) {
 	jobID := func(i int) string { return fmt.Sprint("job", i) }
 	began := time.Now().Add(-24 * time.Hour)
-	inPod := map[string]string{inventory.LabelPodUID: "1", inventory.LabelPodName: "web", inventory.LabelPodNamespace: "shop"}
+	inPod := map[string]string{node.LabelPodUID: "1", node.LabelPodName: "web", node.LabelPodNamespace: "shop"}
 	web := &runtimeapi.ContainerStatus{
-		State: runtimeapi.ContainerState_CONTAINER_RUNNING, CreatedAt: began.UnixNano(), Labels: follow.WithLabel(inPod, inventory.LabelContainerName, "app"),
+		State: runtimeapi.ContainerState_CONTAINER_RUNNING, CreatedAt: began.UnixNano(), Labels: follow.WithLabel(inPod, node.LabelContainerName, "app"),
 	}
 	pod := &runtimeapi.PodSandboxStatus{State: runtimeapi.PodSandboxState_SANDBOX_READY, CreatedAt: began.UnixNano(), Labels: inPod}
 	f := newFake(t)
@@ -30,7 +30,7 @@ func TestOnlyTheLatestToEndAreFollowed(t *testing.T) {
 		}}
 	}
 	run := f.follow(t)
-	run.AwaitExactly(t, append(sourcetest.Latest(inventory.MaxEnded, jobID), "web", "pod")...)
+	run.AwaitExactly(t, append(sourcetest.Latest(node.MaxEnded, jobID), "web", "pod")...)
 
 	// The oldest pod ends last. Its sandbox has no time of its own for that.
 	f.mu.Lock()
@@ -39,7 +39,7 @@ func TestOnlyTheLatestToEndAreFollowed(t *testing.T) {
 	f.mu.Unlock()
 	for range 2 {
 		run.ListAgain(t)
-		run.AwaitExactly(t, append(sourcetest.Latest(inventory.MaxEnded-2, jobID), "web", "pod")...)
+		run.AwaitExactly(t, append(sourcetest.Latest(node.MaxEnded-2, jobID), "web", "pod")...)
 	}
 	if len(run.History(jobID(0))) > 0 {
 		t.Error("a container past the limit was read")

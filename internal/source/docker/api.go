@@ -3,7 +3,7 @@ package docker
 import (
 	"strings"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // These types have the fields that we use of Docker's API, and no others.
@@ -90,7 +90,7 @@ type state struct {
 }
 
 type health struct {
-	Status        inventory.Health
+	Status        node.Health
 	FailingStreak int
 	Log           []checkResult
 }

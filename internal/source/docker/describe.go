@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // entry is all that is known of one container. Its maps, slices and Exit are shared with
 // the sink, so they are replaced and never changed.
 type entry struct {
-	inventory.Container
+	node.Container
 	run
 	// imageID and manifest are the digests of its image, and of that image's manifest for its platform.
 	imageID, manifest string
@@ -52,7 +52,7 @@ func (e *entry) described() bool {
 
 // announce takes the attributes of a create event: the labels, the name and the image.
 func (e *entry) announce(attributes map[string]string, at time.Time) {
-	e.Name, e.Image, e.CreatedAt, e.State = attributes["name"], attributes["image"], at, inventory.Created
+	e.Name, e.Image, e.CreatedAt, e.State = attributes["name"], attributes["image"], at, node.Created
 	e.Labels = maps.Clone(attributes)
 	delete(e.Labels, "name")
 	delete(e.Labels, "image")
@@ -65,7 +65,7 @@ func (e *entry) setSummary(summary summary) {
 	e.Image, e.Labels, e.CreatedAt = summary.Image, summary.Labels, time.Unix(summary.Created, 0).UTC()
 	e.Volumes = volumes(summary.Mounts, nil)
 	if summary.isRunning() {
-		e.State = inventory.Running
+		e.State = node.Running
 	}
 }
 
@@ -93,9 +93,9 @@ func (s *connection) cgroups(id, parent string) []string {
 	guess := path.Join("/", cmp.Or(parent, "docker"), id)
 	switch uid := s.User.UID; {
 	case uid != 0: // It is below the user's own systemd.
-		guess = path.Join(uid.Slice(), "user@"+uid.String()+".service", inventory.CgroupPaths(cmp.Or(parent, "user.slice") + ":docker:" + id)[0])
+		guess = path.Join(uid.Slice(), "user@"+uid.String()+".service", node.CgroupPaths(cmp.Or(parent, "user.slice") + ":docker:" + id)[0])
 	case s.systemd:
-		guess = inventory.CgroupPaths(parent + ":docker:" + id)[0]
+		guess = node.CgroupPaths(parent + ":docker:" + id)[0]
 	}
 	return append([]string{guess}, cgroupNames(id)...)
 }
@@ -105,22 +105,22 @@ func cgroupNames(id string) []string { return []string{"docker-" + id + ".scope"
 
 // volumes returns the mounts that a container may write to. Those from --tmpfs are
 // listed apart, with their options.
-func volumes(mounts []mountPoint, tmpfs map[string]string) []inventory.Volume {
-	var found []inventory.Volume
+func volumes(mounts []mountPoint, tmpfs map[string]string) []node.Volume {
+	var found []node.Volume
 	for _, m := range mounts {
 		if m.Type == "tmpfs" {
 			m.Source = ""
 		}
 		if m.RW {
-			found = append(found, inventory.Volume{Source: m.Source, Destination: m.Destination, Name: m.Name})
+			found = append(found, node.Volume{Source: m.Source, Destination: m.Destination, Name: m.Name})
 		}
 	}
 	for destination, options := range tmpfs {
 		if !slices.Contains(strings.Split(options, ","), "ro") {
-			found = append(found, inventory.Volume{Destination: path.Clean(destination)})
+			found = append(found, node.Volume{Destination: path.Clean(destination)})
 		}
 	}
-	slices.SortFunc(found, func(a, b inventory.Volume) int { return strings.Compare(a.Destination, b.Destination) })
+	slices.SortFunc(found, func(a, b node.Volume) int { return strings.Compare(a.Destination, b.Destination) })
 	return slices.Compact(found)
 }
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // eventQuery asks for the events that matter, so that the daemon never sends the three
@@ -78,7 +78,7 @@ func (s *connection) handle(event events.Message) {
 			e = s.entry(id)
 		}
 		if e != nil {
-			e.starting = e.starting || event.Action == events.ActionConnect && e.State != inventory.Running
+			e.starting = e.starting || event.Action == events.ActionConnect && e.State != node.Running
 			s.Containers.Mark(e.Key())
 		}
 	default:
@@ -105,7 +105,7 @@ func (s *connection) containerEvent(event events.Message) {
 			e.announce(event.Actor.Attributes, at)
 		}
 	case events.ActionAttach: // "docker run" attaches just before it starts the container.
-		e.starting = e.starting || e.State == inventory.Created
+		e.starting = e.starting || e.State == node.Created
 	case events.ActionRestart:
 		e.otherRestarts++
 	default:

@@ -9,8 +9,8 @@ import (
 
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // signalWindow is how soon an exit must follow a signal to be its result. A slower
@@ -32,7 +32,7 @@ type run struct {
 }
 
 // requested tells whether an exit was the result of a request.
-func (r *run) requested(exit *inventory.Exit) bool {
+func (r *run) requested(exit *node.Exit) bool {
 	const bySignal = 128
 	switch {
 	case r.stopAsked:
@@ -45,7 +45,7 @@ func (r *run) requested(exit *inventory.Exit) bool {
 	}
 }
 
-func (e *entry) amendExit(change func(*inventory.Exit)) {
+func (e *entry) amendExit(change func(*node.Exit)) {
 	exit := *e.Exit
 	change(&exit)
 	e.Exit = &exit
@@ -59,15 +59,15 @@ func (e *entry) apply(event events.Message) (urgent bool) {
 		e.run = run{startedAt: at}
 		e.changes++
 		if at.After(e.exitInspectedAt) { // Else an inspect has already shown this run's end.
-			e.State = inventory.Running
+			e.State = node.Running
 		}
 	case events.ActionKill:
 		signal, _ := strconv.Atoi(event.Actor.Attributes["signal"])
 		e.signal, e.signalledAt = syscall.Signal(signal), at
 		e.stopAsked = e.stopAsked || e.signal == syscall.SIGKILL
 	case events.ActionStop: // It comes just before or after the die event.
-		if e.stopAsked = true; e.Exit != nil && (e.ended || e.State == inventory.Restarting) {
-			e.amendExit(func(exit *inventory.Exit) {
+		if e.stopAsked = true; e.Exit != nil && (e.ended || e.State == node.Restarting) {
+			e.amendExit(func(exit *node.Exit) {
 				// A stop sends no signal to a container that waits to be restarted.
 				exit.Requested = exit.Requested || e.signal != 0 && e.signalledAt.Before(exit.At)
 				exit.RestartCancelled = !exit.Requested
@@ -76,7 +76,7 @@ func (e *entry) apply(event events.Message) (urgent bool) {
 		return true
 	case events.ActionOOM:
 		if e.OOMAt, e.ranOutOfMemory = at, true; e.ended && e.Exit != nil && at.Sub(e.Exit.At) < follow.LateOOM {
-			e.amendExit(func(exit *inventory.Exit) { exit.OOMKilled = true })
+			e.amendExit(func(exit *node.Exit) { exit.OOMKilled = true })
 		}
 		return true
 	case events.ActionDie:
@@ -96,13 +96,13 @@ func (e *entry) died(code int, at time.Time) {
 	if e.Exit != nil && at.Before(e.Exit.At) {
 		return // An inspect has shown a later one.
 	}
-	exit := inventory.Exit{Code: code, At: at, StartedAt: e.startedAt, OOMKilled: e.ranOutOfMemory, Watched: true}
+	exit := node.Exit{Code: code, At: at, StartedAt: e.startedAt, OOMKilled: e.ranOutOfMemory, Watched: true}
 	exit.Requested = e.requested(&exit)
 	if at.Before(e.exitInspectedAt) {
 		exit.At, exit.StartedAt, exit.OOMKilled = e.Exit.At, e.Exit.StartedAt, exit.OOMKilled || e.Exit.OOMKilled
 	}
 	e.Exit, e.exitInspectedAt, e.ended, e.starting = &exit, time.Time{}, true, false
-	e.State, e.PID, e.Paused = inventory.Exited, 0, false
+	e.State, e.PID, e.Paused = node.Exited, 0, false
 }
 
 // setState takes the state from an inspect that has just returned.
@@ -111,30 +111,30 @@ func (e *entry) setState(state *state, past pastExit, now time.Time) {
 	finishedAt := parseTime(state.FinishedAt)
 	switch {
 	case state.Restarting:
-		e.State = inventory.Restarting
+		e.State = node.Restarting
 	case state.Running:
 		if e.ended && e.Exit != nil && e.StartedAt.After(e.Exit.At) { // The start's event is late, or lost.
 			e.run = run{}
 		}
-		e.State, e.PID, e.startedAt, e.starting = inventory.Running, state.Pid, e.StartedAt, false
+		e.State, e.PID, e.startedAt, e.starting = node.Running, state.Pid, e.StartedAt, false
 		return
 	case state.Error != "" && !state.Dead: // A dead one has the error of its removal.
-		e.State = inventory.Exited
+		e.State = node.Exited
 		e.failedToStart(state, cmp.Or(finishedAt, e.CreatedAt), now)
 		return
 	case finishedAt.IsZero():
-		e.State = inventory.Created
+		e.State = node.Created
 		return
 	default:
-		e.State = inventory.Exited
+		e.State = node.Exited
 	}
 	if e.Exit == nil || finishedAt.After(e.Exit.At) {
 		// Only a request keeps Docker from restarting a container that should always run.
 		requested := past.requested || e.restartsAlways && !state.Restarting && !past.restartCancelled
-		e.Exit, e.exitInspectedAt = &inventory.Exit{Code: state.ExitCode, At: finishedAt, Requested: requested, RestartCancelled: past.restartCancelled}, now
+		e.Exit, e.exitInspectedAt = &node.Exit{Code: state.ExitCode, At: finishedAt, Requested: requested, RestartCancelled: past.restartCancelled}, now
 		e.OOMAt, e.doubtsOOMFlag = cmp.Or(past.oomAt, e.OOMAt), past.doubtsOOMFlag
 	}
-	e.amendExit(func(exit *inventory.Exit) {
+	e.amendExit(func(exit *node.Exit) {
 		exit.OOMKilled = exit.OOMKilled || state.OOMKilled && !e.doubtsOOMFlag
 		if !finishedAt.After(exit.At) && !e.StartedAt.After(exit.At) {
 			exit.StartedAt = e.StartedAt
@@ -151,14 +151,14 @@ func (e *entry) failedToStart(state *state, earliest, now time.Time) {
 	if !e.hasState && !e.starting && !e.hasRestartPolicy {
 		now = earliest
 	}
-	e.Exit = &inventory.Exit{Code: state.ExitCode, At: now.UTC(), Message: state.Error, NotStarted: true}
+	e.Exit = &node.Exit{Code: state.ExitCode, At: now.UTC(), Message: state.Error, NotStarted: true}
 }
 
 // removedWhileStarting records the failed start of a container with --rm, if no inspect has.
 func (e *entry) removedWhileStarting(at time.Time) {
 	if e.Exit == nil || !e.Exit.NotStarted {
-		e.State, e.Exit = inventory.Exited, &inventory.Exit{
-			Code: inventory.NoExitCode, At: at, NotStarted: true, Message: "Docker removed it before its error could be read",
+		e.State, e.Exit = node.Exited, &node.Exit{
+			Code: node.NoExitCode, At: at, NotStarted: true, Message: "Docker removed it before its error could be read",
 		}
 	}
 }
@@ -168,14 +168,14 @@ func (e *entry) setHealth(health *health, retries int) {
 	const defaultRetries = 3
 	switch {
 	case health == nil:
-		e.SetHealth(inventory.NoCheck, 0, 0)
-	case health.Status != inventory.Unhealthy:
+		e.SetHealth(node.NoCheck, 0, 0)
+	case health.Status != node.Unhealthy:
 		e.SetHealth(health.Status, 0, 0)
 	case len(health.Log) > 0 && health.FailingStreak >= cmp.Or(retries, defaultRetries):
-		e.SetHealth(inventory.Unhealthy, health.FailingStreak, health.Log[len(health.Log)-1].ExitCode)
+		e.SetHealth(node.Unhealthy, health.FailingStreak, health.Log[len(health.Log)-1].ExitCode)
 	case slices.Contains(health.Log, checkResult{ExitCode: 0}):
-		e.SetHealth(inventory.Healthy, 0, 0)
+		e.SetHealth(node.Healthy, 0, 0)
 	default:
-		e.SetHealth(inventory.Starting, 0, 0)
+		e.SetHealth(node.Starting, 0, 0)
 	}
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func running(t *testing.T) (*fake, *sourcetest.Run) {
@@ -47,15 +47,15 @@ func TestRequested(t *testing.T) {
 			if c.signal != 0 {
 				f.kill("web", c.signal)
 			}
-			first := inventory.Exit{Code: c.code, At: f.die("web", c.code, false), Requested: c.requested, Watched: true}
+			first := node.Exit{Code: c.code, At: f.die("web", c.code, false), Requested: c.requested, Watched: true}
 			if c.stop {
 				f.act("web", events.ActionStop, nil, nil)
 			}
 			run.AwaitExits(t, "web", first)
 			f.start("web")
-			run.Await(t, "web", sourcetest.In(inventory.Running))
+			run.Await(t, "web", sourcetest.In(node.Running))
 			f.die("web", 2, false)
-			run.AwaitExits(t, "web", first, inventory.Exit{Code: 2, Watched: true})
+			run.AwaitExits(t, "web", first, node.Exit{Code: 2, Watched: true})
 		})
 	}
 }
@@ -70,7 +70,7 @@ func TestEveryExitShowsThoughTheContainerIsGone(t *testing.T) {
 	f.start("web")
 	second := f.die("web", 2, false)
 	f.destroy("web")
-	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: first, Watched: true}, inventory.Exit{Code: 2, At: second, Watched: true})
+	run.AwaitExits(t, "web", node.Exit{Code: 1, At: first, Watched: true}, node.Exit{Code: 2, At: second, Watched: true})
 	run.AwaitGone(t, "web")
 	if c := run.History("web")[0]; c.Name != "my-web" || c.Image != appTag || len(c.Labels) != 1 {
 		t.Errorf("it is described as %+v", c)
@@ -86,7 +86,7 @@ func TestAnExitKeepsItsTimeWhenItsEventComesLast(t *testing.T) {
 	f.die("web", 0, false)
 	f.logged = nil
 	run := f.follow(t)
-	exit := inventory.Exit{At: parseTime(f.containers["web"].State.FinishedAt)}
+	exit := node.Exit{At: parseTime(f.containers["web"].State.FinishedAt)}
 	run.AwaitExits(t, "web", exit)
 	f.events.Release(nil)
 	exit.Requested, exit.Watched = true, true
@@ -95,12 +95,12 @@ func TestAnExitKeepsItsTimeWhenItsEventComesLast(t *testing.T) {
 
 func TestAnExitKeepsItsTimeAcrossAReconnect(t *testing.T) {
 	f, run := running(t)
-	exit := inventory.Exit{Code: 137, At: f.die("web", 137, false), Watched: true}
+	exit := node.Exit{Code: 137, At: f.die("web", 137, false), Watched: true}
 	run.AwaitExits(t, "web", exit)
 	f.events.Hold()
 	f.rename("web", "renamed")
 	f.events.Cut()
-	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "renamed" })
+	run.Await(t, "web", func(c node.Container) bool { return c.Name == "renamed" })
 	run.AwaitExits(t, "web", exit)
 }
 
@@ -108,21 +108,21 @@ func TestAFailedStartHasNoEvent(t *testing.T) {
 	f := newFake(t)
 	run := f.follow(t)
 	f.create("web")
-	run.Await(t, "web", sourcetest.In(inventory.Created))
+	run.Await(t, "web", sourcetest.In(node.Created))
 	f.do(func() { f.containers["web"].State.ExitCode, f.containers["web"].State.Error = 127, "no such file" })
-	run.AwaitExits(t, "web", inventory.Exit{Code: 127, Message: "no such file", NotStarted: true})
+	run.AwaitExits(t, "web", node.Exit{Code: 127, Message: "no such file", NotStarted: true})
 }
 
 func TestAFailedRestartHasNoEvent(t *testing.T) {
 	f, run := running(t)
 	at := f.die("web", 1, true)
-	run.Await(t, "web", sourcetest.In(inventory.Restarting))
+	run.Await(t, "web", sourcetest.In(node.Restarting))
 	f.do(func() {
 		s := f.containers["web"].State
 		s.Running, s.Restarting, s.Error = false, false, "port is taken"
 	})
-	run.Await(t, "web", sourcetest.In(inventory.Exited))
-	run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Watched: true}, inventory.Exit{Code: 1, Message: "port is taken", NotStarted: true})
+	run.Await(t, "web", sourcetest.In(node.Exited))
+	run.AwaitExits(t, "web", node.Exit{Code: 1, At: at, Watched: true}, node.Exit{Code: 1, Message: "port is taken", NotStarted: true})
 }
 
 func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
@@ -184,7 +184,7 @@ func TestOOMFlagBesideAManualStopIsNoEvidence(t *testing.T) {
 
 func TestStopBetweenTwoRunsEndsNeither(t *testing.T) {
 	f, run := running(t)
-	want := inventory.Exit{Code: 3, At: f.die("web", 3, true), RestartCancelled: true, Watched: true}
+	want := node.Exit{Code: 3, At: f.die("web", 3, true), RestartCancelled: true, Watched: true}
 	f.act("web", events.ActionStop, nil, func(c *container.InspectResponse) { c.State.Running, c.State.Restarting = false, false })
 	run.AwaitExits(t, "web", want)
 	want.At, want.Watched = parseTime(f.containers["web"].State.FinishedAt), false
@@ -197,14 +197,14 @@ func TestFailedStartThatOnlyTheDaemonsFileShows(t *testing.T) {
 	f.start("web")
 	f.die("web", 137, false)
 	source := New(f.socket, follow.Options{Logger: slog.New(slog.DiscardHandler)})
-	run := sourcetest.Follow(t, inventory.Docker, source)
+	run := sourcetest.Follow(t, node.Docker, source)
 	run.Await(t, "web", sourcetest.HasExit)
 	f.do(func() { f.containers["web"].State.Error = "port is already allocated" })
 	f.saveState(t, "web", false)
-	if pinger, ok := source.(inventory.Pinger); !ok || pinger.Ping(t.Context()) != nil {
+	if pinger, ok := source.(node.Pinger); !ok || pinger.Ping(t.Context()) != nil {
 		t.Fatal("the ping failed")
 	}
-	run.Await(t, "web", func(c inventory.Container) bool { return c.Exit.NotStarted })
+	run.Await(t, "web", func(c node.Container) bool { return c.Exit.NotStarted })
 }
 
 func TestOldFailureIsRecentOnlyWithARestartPolicy(t *testing.T) {
@@ -223,7 +223,7 @@ func TestOOMEventThatFollowsTheExitIsItsCause(t *testing.T) {
 		f, run := running(t)
 		at := f.die("web", 137, false)
 		f.sendAt(at.Add(delay), events.ActionOOM, nil)
-		if c := run.Await(t, "web", func(c inventory.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
+		if c := run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
 			t.Errorf("with an event after %v, the exit is %+v", delay, c.Exit)
 		}
 	}
@@ -235,7 +235,7 @@ func TestSIGTERMExplainsAnExitWithin10Seconds(t *testing.T) {
 		at := time.Now()
 		f.sendAt(at.Add(-delay), events.ActionKill, map[string]string{"signal": "15"})
 		f.sendAt(at, events.ActionDie, map[string]string{"exitCode": "1"})
-		run.AwaitExits(t, "web", inventory.Exit{Code: 1, At: at, Requested: want, Watched: true})
+		run.AwaitExits(t, "web", node.Exit{Code: 1, At: at, Requested: want, Watched: true})
 	}
 }
 
@@ -249,15 +249,15 @@ func TestStopOfAnEarlierRunDoesNotExplainAnExitAfterAReconnect(t *testing.T) {
 	f, run := running(t)
 	f.kill("web", syscall.SIGKILL)
 	f.rename("web", "signalled")
-	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "signalled" })
+	run.Await(t, "web", func(c node.Container) bool { return c.Name == "signalled" })
 	f.events.Hold()
 	f.die("web", 137, false)
 	f.start("web")
 	f.rename("web", "restarted")
 	f.events.Cut()
-	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "restarted" })
+	run.Await(t, "web", func(c node.Container) bool { return c.Name == "restarted" })
 	f.die("web", 1, false)
-	if c := run.Await(t, "web", func(c inventory.Container) bool { return c.Exit != nil && c.Exit.Watched }); c.Exit.Requested {
+	if c := run.Await(t, "web", func(c node.Container) bool { return c.Exit != nil && c.Exit.Watched }); c.Exit.Requested {
 		t.Errorf("its exit is %+v", c.Exit)
 	}
 }
@@ -269,7 +269,7 @@ func TestFailedStartShowsThoughTheContainerIsGone(t *testing.T) {
 	f.create("web")
 	f.act("web", events.ActionAttach, nil, nil)
 	f.destroy("web")
-	run.AwaitExits(t, "web", inventory.Exit{Code: inventory.NoExitCode, NotStarted: true, Message: "Docker removed it before its error could be read"})
+	run.AwaitExits(t, "web", node.Exit{Code: node.NoExitCode, NotStarted: true, Message: "Docker removed it before its error could be read"})
 }
 
 func TestFailedRemovalIsNoFailedStart(t *testing.T) {
@@ -278,12 +278,12 @@ func TestFailedRemovalIsNoFailedStart(t *testing.T) {
 	f.start("web")
 	f.die("web", 0, false)
 	f.containers["web"].State.Dead, f.containers["web"].State.Error = true, "device or resource busy"
-	f.follow(t).AwaitExits(t, "web", inventory.Exit{At: parseTime(f.containers["web"].State.FinishedAt)})
+	f.follow(t).AwaitExits(t, "web", node.Exit{At: parseTime(f.containers["web"].State.FinishedAt)})
 }
 
 func TestRemovedContainerWaitsASecondForItsEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &entry{Container: inventory.Container{ID: "web", Name: "web"}}
+		e := &entry{Container: node.Container{ID: "web", Name: "web"}}
 		s := &connection{Session: new(follow.Session), entries: map[string]*entry{"web": e}}
 		for _, wait := range []time.Duration{0, time.Second - 1} {
 			time.Sleep(wait)

@@ -11,9 +11,9 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 const appTag = "app:1"
@@ -46,8 +46,8 @@ func newFake(t sourcetest.T) *fake {
 }
 
 func (f *fake) follow(t sourcetest.T) *sourcetest.Run {
-	config := follow.Options{Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler)}
-	return sourcetest.Follow(t, inventory.Docker, New(f.socket, config))
+	config := follow.Options{Env: node.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler)}
+	return sourcetest.Follow(t, node.Docker, New(f.socket, config))
 }
 
 func (f *fake) do(change func()) {

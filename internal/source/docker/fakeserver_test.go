@@ -15,9 +15,9 @@ import (
 	dockerimage "github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/api/types/system"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 // serve answers in API version 1.41 alone, so the client must have negotiated.
@@ -38,7 +38,7 @@ func (f *fake) serve(t sourcetest.T, listener net.Listener) {
 			reply(w, id != "", dockerimage.InspectResponse{ID: id})
 		})
 	})
-	f.socket = follow.Socket{Runtime: inventory.Docker, AllowsTCP: true, Address: listener.Addr().Network() + "://" + listener.Addr().String()}
+	f.socket = follow.Socket{Runtime: node.Docker, AllowsTCP: true, Address: listener.Addr().Network() + "://" + listener.Addr().String()}
 	server := &http.Server{Handler: mux}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })

@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"slices"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // imageDetails is the answer to an image's inspect.
@@ -38,7 +38,7 @@ func (i *image) differsFrom(e *entry) bool {
 func (s *connection) compareImage(e *entry) {
 	i := s.images[e.Image]
 	switch {
-	case e.State != inventory.Running:
+	case e.State != node.Running:
 		e.ImageChanged = false
 	case i != nil && !i.differsFrom(e):
 		e.ImageChanged = false
@@ -52,7 +52,7 @@ func (s *connection) markImages() {
 	clear(s.images)
 	marked := map[string]bool{}
 	for _, e := range s.entries {
-		if e.inspected && e.State == inventory.Running && !marked[e.Image] {
+		if e.inspected && e.State == node.Running && !marked[e.Image] {
 			marked[e.Image] = true
 			s.Images.Mark(follow.Image{Name: e.Image})
 		}
@@ -86,7 +86,7 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	s.images[name.Name] = i
 	for e := range users {
 		if s.entries[e.ID] == e {
-			e.ImageChanged = e.State == inventory.Running && i.differsFrom(e)
+			e.ImageChanged = e.State == node.Running && i.differsFrom(e)
 			s.publish(e)
 		}
 	}
@@ -99,7 +99,7 @@ func (s *connection) usersOf(name string) map[*entry]entry {
 	defer s.Unlock()
 	users, inUse := map[*entry]entry{}, map[string]bool{}
 	for _, e := range s.entries {
-		if inUse[e.Image] = true; e.inspected && e.State == inventory.Running && e.Image == name {
+		if inUse[e.Image] = true; e.inspected && e.State == node.Running && e.Image == name {
 			users[e] = *e
 		}
 	}

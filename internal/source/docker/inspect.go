@@ -8,9 +8,9 @@ import (
 	"os"
 	"time"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 // ReadContainer inspects a container. It returns false if it must be inspected again.
-func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool {
+func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	id := key.ID
 	s.Lock()
 	e := s.entries[id]
@@ -82,9 +82,9 @@ func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool 
 	s.compareImage(e)
 	s.publish(e)
 	// No event tells of a start that fails, so one that is due is watched for.
-	startIsDue := e.State == inventory.Restarting || e.State == inventory.Created && time.Since(e.CreatedAt) < startWindow
+	startIsDue := e.State == node.Restarting || e.State == node.Created && time.Since(e.CreatedAt) < startWindow
 	// Nor does any tell of a further failed health check.
-	return isSettled && !startIsDue && (e.Health != inventory.Unhealthy || e.State != inventory.Running)
+	return isSettled && !startIsDue && (e.Health != node.Unhealthy || e.State != node.Running)
 }
 
 // missing drops a container that Docker no longer has, once its events have had time to come.
@@ -114,6 +114,6 @@ func (s *connection) mayOwn(pid int) bool {
 	if uid == 0 || int(uid) == os.Geteuid() {
 		return true
 	}
-	_, ok := linux.NewProcReader(s.Paths.Procfs).CgroupBelow(pid, uid.Slice())
+	_, ok := host.NewProcReader(s.Paths.Procfs).CgroupBelow(pid, uid.Slice())
 	return ok
 }

@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // list returns the containers that are to be followed.
@@ -44,13 +44,13 @@ func (s *connection) applyList(all []summary) {
 			s.noteSummary(summary)
 		}
 	}
-	var later []inventory.Key
+	var later []node.Key
 	for id, e := range s.entries {
 		switch {
 		case !listed[id] && !s.IsNewerThanList(e.Key()):
 			s.drop(id)
 			continue
-		case stopped[id] && e.State != inventory.Running:
+		case stopped[id] && e.State != node.Running:
 			later = append(later, e.Key())
 		default:
 			s.Containers.Mark(e.Key())
@@ -73,10 +73,10 @@ func (s *connection) noteSummary(summary summary) (changed bool) {
 	}
 	was := e.summary
 	e.summary = summary.state()
-	return was != e.summary || summary.isRunning() != (e.State == inventory.Running)
+	return was != e.summary || summary.isRunning() != (e.State == node.Running)
 }
 
-func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+func (s *connection) Changed(ctx context.Context) (changed []node.Key, err error) {
 	if s.skipsListing(ctx) {
 		return nil, nil
 	}
@@ -100,14 +100,14 @@ func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err 
 	return changed, nil
 }
 
-func (s *connection) MarkStale(key inventory.Key) {
+func (s *connection) MarkStale(key node.Key) {
 	if e := s.entries[key.ID]; e != nil {
 		delete(s.images, e.Image)
 		s.Containers.Mark(key)
 	}
 }
 
-func (s *connection) Forget(key inventory.Key) { s.drop(key.ID) }
+func (s *connection) Forget(key node.Key) { s.drop(key.ID) }
 
 // entry returns a container's entry, which it makes if need be. It returns nil if the daemon is a
 // user's, and the id is none or one too many.
@@ -116,7 +116,7 @@ func (s *connection) entry(id string) *entry {
 		return e
 	}
 	if s.User.UID != 0 {
-		if _, parsed, _ := inventory.ParseCgroup(id); parsed != id {
+		if _, parsed, _ := node.ParseCgroup(id); parsed != id {
 			return nil
 		}
 		if len(s.entries) >= follow.MaxUserContainers {
@@ -124,7 +124,7 @@ func (s *connection) entry(id string) *entry {
 			return nil
 		}
 	}
-	e := &entry{Container: inventory.Container{Runtime: inventory.Docker, ID: id, Cgroups: s.cgroups(id, ""), CgroupRoot: s.User.UID.Slice()}}
+	e := &entry{Container: node.Container{Runtime: node.Docker, ID: id, Cgroups: s.cgroups(id, ""), CgroupRoot: s.User.UID.Slice()}}
 	if past := s.replayed[id]; past != nil && !past.ended { // A stop may be under way.
 		e.run = past.run
 	}

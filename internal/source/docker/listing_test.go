@@ -9,19 +9,19 @@ import (
 	"testing/synctest"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestOneListingFindsWhatItShows(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(f *fake, id string)
 		// holds is nil for a container that is gone.
-		holds func(inventory.Container) bool
+		holds func(node.Container) bool
 	}{
-		"a rename":  {func(f *fake, id string) { f.rename(id, "renamed") }, func(c inventory.Container) bool { return c.Name == "renamed" }},
-		"an exit":   {func(f *fake, id string) { f.die(id, 3, false) }, func(c inventory.Container) bool { return c.Exit != nil && c.Exit.Code == 3 }},
+		"a rename":  {func(f *fake, id string) { f.rename(id, "renamed") }, func(c node.Container) bool { return c.Name == "renamed" }},
+		"an exit":   {func(f *fake, id string) { f.die(id, 3, false) }, func(c node.Container) bool { return c.Exit != nil && c.Exit.Code == 3 }},
 		"a removal": {(*fake).destroy, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,12 +56,12 @@ func TestOneListingFindsAMovedTag(t *testing.T) {
 	f.start("web")
 	f.tag("v2")
 	run := f.follow(t)
-	run.Await(t, "web", func(c inventory.Container) bool { return c.ImageChanged })
+	run.Await(t, "web", func(c node.Container) bool { return c.ImageChanged })
 	f.events.Hold()
 	f.tag("v1")
 	f.events.Lose()
 	run.ListAgain(t)
-	run.Await(t, "web", func(c inventory.Container) bool { return !c.ImageChanged })
+	run.Await(t, "web", func(c node.Container) bool { return !c.ImageChanged })
 }
 
 func TestKnownImageIsNotLookedUpAgain(t *testing.T) {
@@ -74,7 +74,7 @@ func TestKnownImageIsNotLookedUpAgain(t *testing.T) {
 		})
 		defer s.Images.Close()
 		for _, name := range []string{appTag, "other:1"} {
-			s.compareImage(&entry{Container: inventory.Container{State: inventory.Running, Image: name}, imageID: "v1"})
+			s.compareImage(&entry{Container: node.Container{State: node.Running, Image: name}, imageID: "v1"})
 			synctest.Wait()
 		}
 	})
@@ -89,7 +89,7 @@ func TestRunningContainersComeFirst(t *testing.T) {
 		var mu sync.Mutex
 		readAt := map[string]time.Time{}
 		s := &connection{Session: new(follow.Session), entries: map[string]*entry{}}
-		s.Containers = follow.NewQueue(t.Context(), func(_ context.Context, key inventory.Key) bool {
+		s.Containers = follow.NewQueue(t.Context(), func(_ context.Context, key node.Key) bool {
 			mu.Lock()
 			readAt[key.ID] = time.Now()
 			mu.Unlock()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/moby/moby/api/types/events"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 const (
@@ -39,7 +39,7 @@ func (s *connection) skipsListing(ctx context.Context) bool {
 	s.Lock()
 	stopped := s.LeftOut()
 	for _, e := range s.entries {
-		if e.State != inventory.Running {
+		if e.State != node.Running {
 			stopped++
 		}
 	}

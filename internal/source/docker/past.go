@@ -10,7 +10,7 @@ import (
 
 	"github.com/moby/moby/api/types/events"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // pastExit is the evidence of an exit whose events we did not get.
@@ -47,7 +47,7 @@ func (s *connection) pastExitOf(id string, state *state) (past pastExit) {
 		}
 	}
 	if s.wasStoppedManually(id, finishedAt) {
-		mayBeOOM := state.OOMKilled && (&inventory.Exit{Code: state.ExitCode}).Killed()
+		mayBeOOM := state.OOMKilled && (&node.Exit{Code: state.ExitCode}).Killed()
 		return pastExit{requested: !mayBeOOM, doubtsOOMFlag: mayBeOOM}
 	}
 	return past
@@ -79,7 +79,7 @@ func (s *connection) markRewritten() {
 	s.Lock()
 	inspectedAt := map[string]time.Time{}
 	for id, e := range s.entries {
-		if e.State != inventory.Running && e.inspected {
+		if e.State != node.Running && e.inspected {
 			inspectedAt[id] = e.inspectedAt
 		}
 	}

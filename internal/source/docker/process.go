@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // reportTimeout is how long Docker has to report an exit. It never does if it missed containerd's
@@ -27,7 +27,7 @@ const (
 )
 
 func (s *connection) presenceOf(pid int, id string) presence {
-	reader := linux.NewProcReader(s.Paths.Procfs)
+	reader := host.NewProcReader(s.Paths.Procfs)
 	for _, cgroup := range cgroupNames(id) {
 		if _, ok := reader.CgroupBelow(pid, cgroup); ok {
 			return inContainer
@@ -51,7 +51,7 @@ type seenProcess struct {
 // It returns false while Docker may still report the exit.
 func (e *entry) checkProcess(found presence, now time.Time) (settled bool) {
 	switch {
-	case e.State != inventory.Running:
+	case e.State != node.Running:
 		return true
 	case found == inContainer:
 		e.seen = seenProcess{pid: e.PID}
@@ -65,7 +65,7 @@ func (e *entry) checkProcess(found presence, now time.Time) (settled bool) {
 	if now.Sub(at) < reportTimeout {
 		return false
 	}
-	e.Exit = &inventory.Exit{Code: inventory.NoExitCode, At: at, StartedAt: e.StartedAt, OOMKilled: e.ranOutOfMemory}
-	e.State, e.PID, e.Paused = inventory.Exited, 0, false
+	e.Exit = &node.Exit{Code: node.NoExitCode, At: at, StartedAt: e.StartedAt, OOMKilled: e.ranOutOfMemory}
+	e.State, e.PID, e.Paused = node.Exited, 0, false
 	return true
 }

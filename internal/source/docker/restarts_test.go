@@ -7,11 +7,11 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
-func hasRestarts(count int) func(inventory.Container) bool {
-	return func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == count }
+func hasRestarts(count int) func(node.Container) bool {
+	return func(c node.Container) bool { return c.State == node.Running && c.Restarts == count }
 }
 
 func TestRestartByHandIsCounted(t *testing.T) {
@@ -45,7 +45,7 @@ func TestSwarmSlotCountsItsEarlierTasks(t *testing.T) {
 		f.events.Hold()
 		f.create(id)
 		f.act(id, events.ActionUpdate, nil, func(c *container.InspectResponse) {
-			c.Config.Labels = map[string]string{inventory.LabelSwarmTaskID: id, inventory.LabelSwarmTaskName: fmt.Sprintf("shop.%d.%s", slot, id)}
+			c.Config.Labels = map[string]string{node.LabelSwarmTaskID: id, node.LabelSwarmTaskName: fmt.Sprintf("shop.%d.%s", slot, id)}
 		})
 		f.start(id)
 		f.events.Release(nil)

@@ -13,12 +13,12 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // New returns a source for the daemon at socket.
-func New(socket follow.Socket, options follow.Options) inventory.Source {
+func New(socket follow.Socket, options follow.Options) node.Source {
 	entries, swarm := map[string]*entry{}, slots{} // They outlive a connection: Docker forgets an exit at the next start.
 	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
 		for _, e := range entries {
@@ -56,7 +56,7 @@ func (s *connection) connect(ctx context.Context, socket follow.Socket) error {
 	s.api = follow.NewREST(socket, s.Options, true)
 	header, err := s.ping(ctx)
 	if err == nil && header.Get("Libpod-Api-Version") != "" {
-		err = fmt.Errorf("%w: it is Podman; if that is not its usual socket, name it with --podman.address", inventory.ErrOtherRuntime)
+		err = fmt.Errorf("%w: it is Podman; if that is not its usual socket, name it with --podman.address", node.ErrOtherRuntime)
 	}
 	if err != nil {
 		s.Close()
@@ -115,7 +115,7 @@ func (s *connection) publishNow(e *entry) {
 	}
 }
 
-func (s *connection) record(e *entry) inventory.Container {
+func (s *connection) record(e *entry) node.Container {
 	c := e.Container
 	c.Restarts = e.policyRestarts + e.otherRestarts + s.swarm.earlierTasks(e)
 	return c
@@ -129,4 +129,4 @@ func (s *connection) drop(id string) {
 	s.Remove(keyOf(id))
 }
 
-func keyOf(id string) inventory.Key { return inventory.Key{Runtime: inventory.Docker, ID: id} }
+func keyOf(id string) node.Key { return node.Key{Runtime: node.Docker, ID: id} }

@@ -17,10 +17,10 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"pgregory.net/rapid"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestFollowingEqualsAFreshListing(t *testing.T) {
@@ -48,11 +48,11 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			actions.DoOne(t)
 		}
 		f.events.Release(nil)
-		run.AwaitSameAs(t, f.follow(t), loss, func(c *inventory.Container) bool {
-			if c.State == inventory.Running {
+		run.AwaitSameAs(t, f.follow(t), loss, func(c *node.Container) bool {
+			if c.State == node.Running {
 				c.Exit = nil
 			} else if c.Exit != nil {
-				c.Exit = &inventory.Exit{Code: c.Exit.Code, OOMKilled: c.Exit.OOMKilled}
+				c.Exit = &node.Exit{Code: c.Exit.Code, OOMKilled: c.Exit.OOMKilled}
 			}
 			c.OOMAt = time.Time{}
 			return true
@@ -101,16 +101,16 @@ func TestListingDescribesAContainer(t *testing.T) {
 	c.HostConfig.Tmpfs = map[string]string{"/cache": "size=1m", "/frozen": "size=1m,ro"}
 	c.Mounts = []container.MountPoint{{Type: mount.TypeVolume, Source: "/volumes/a", Destination: "/data", RW: true}, {Source: "/etc", Destination: "/etc"}}
 
-	want := map[string]inventory.Container{"web": {
-		Runtime: inventory.Docker, ID: "web", Name: "my-web", Image: appTag, ImageChanged: true,
+	want := map[string]node.Container{"web": {
+		Runtime: node.Docker, ID: "web", Name: "my-web", Image: appTag, ImageChanged: true,
 		Labels: map[string]string{"tier": "front", "restartcount": "1"}, Env: map[string]string{"app_mode": "fast"},
 		Cgroups: []string{"/my.slice/my-apps.slice/docker-web.scope", "docker-web.scope", "web"}, PID: 2, CPUShares: 512,
-		Volumes: []inventory.Volume{{Destination: "/cache"}, {Source: "/volumes/a", Destination: "/data"}},
-		State:   inventory.Running, CreatedAt: parseTime(c.Created), StartedAt: parseTime(c.State.StartedAt),
-		Restarts: 1, Health: inventory.Unhealthy, FailedChecks: 4, CheckExitCode: 7,
+		Volumes: []node.Volume{{Destination: "/cache"}, {Source: "/volumes/a", Destination: "/data"}},
+		State:   node.Running, CreatedAt: parseTime(c.Created), StartedAt: parseTime(c.State.StartedAt),
+		Restarts: 1, Health: node.Unhealthy, FailedChecks: 4, CheckExitCode: 7,
 	}}
 	run := f.follow(t)
-	run.Await(t, "web", func(c inventory.Container) bool { return c.ImageChanged })
+	run.Await(t, "web", func(c node.Container) bool { return c.ImageChanged })
 	if diff := cmp.Diff(want, run.Containers()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -125,13 +125,13 @@ func TestAHungInspectHoldsUpNothing(t *testing.T) {
 		f.start(id)
 	}
 	run := f.follow(t)
-	if c := run.Await(t, "stuck", sourcetest.In(inventory.Running)); c.Name != "my-stuck" || c.Labels["tier"] != "front" {
+	if c := run.Await(t, "stuck", sourcetest.In(node.Running)); c.Name != "my-stuck" || c.Labels["tier"] != "front" {
 		t.Errorf("it is listed as %+v", c)
 	}
 	f.rename("web", "renamed")
-	run.Await(t, "web", func(c inventory.Container) bool { return c.Name == "renamed" })
+	run.Await(t, "web", func(c node.Container) bool { return c.Name == "renamed" })
 	f.oom("stuck")
-	run.AwaitExits(t, "stuck", inventory.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true, Watched: true})
+	run.AwaitExits(t, "stuck", node.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true, Watched: true})
 }
 
 func TestOddRecordsKeepTheirNames(t *testing.T) {
@@ -150,7 +150,7 @@ func TestOddRecordsKeepTheirNames(t *testing.T) {
 			f.start("web")
 			f.raw = map[string]string{"web": c.raw}
 			run := f.follow(t)
-			if got, e := run.Containers()["web"], run.Endpoint(); got.Name != c.name || got.State != inventory.Running || e.Failures[inventory.Record] != c.errors {
+			if got, e := run.Containers()["web"], run.Endpoint(); got.Name != c.name || got.State != node.Running || e.Failures[node.Record] != c.errors {
 				t.Errorf("got %+v and %+v", got, e)
 			}
 		})
@@ -165,9 +165,9 @@ func TestAUserDescribesOnlyTheirOwn(t *testing.T) {
 		f.start(id)
 	}
 	f.containers[id].State.Pid, f.containers[id].HostConfig.CgroupParent = os.Getpid(), "system.slice"
-	f.containers[id].Config.Labels = map[string]string{inventory.LabelPodName: "web", inventory.LabelPodNamespace: "shop"}
-	options := follow.Options{Logger: slog.New(slog.DiscardHandler), Paths: linux.Paths{Procfs: "/proc"}, User: linux.User{UID: 4242, Name: "eve"}}
-	all := sourcetest.Follow(t, inventory.Docker, New(f.socket, options)).Containers()
+	f.containers[id].Config.Labels = map[string]string{node.LabelPodName: "web", node.LabelPodNamespace: "shop"}
+	options := follow.Options{Logger: slog.New(slog.DiscardHandler), Paths: host.Paths{Procfs: "/proc"}, User: host.User{UID: 4242, Name: "eve"}}
+	all := sourcetest.Follow(t, node.Docker, New(f.socket, options)).Containers()
 	c := all[id]
 	_, inPod := c.KubernetesPod()
 	scope := "/docker-" + id + ".scope"
@@ -198,7 +198,7 @@ func TestHealthChecksCostNoInspect(t *testing.T) {
 		f.act("web", action, map[string]string{"exitCode": "1"}, nil)
 	}
 	f.oom("web") // Its arrival shows that the stream has come this far.
-	run.Await(t, "web", func(c inventory.Container) bool { return !c.OOMAt.IsZero() && c.Exit == nil })
+	run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() && c.Exit == nil })
 	f.do(func() {
 		if f.inspects != 1 {
 			t.Errorf("%d inspects", f.inspects)
@@ -215,7 +215,7 @@ func TestOverTCP(t *testing.T) {
 	f.serve(t, listener)
 	run := f.follow(t)
 	f.create("web")
-	run.Await(t, "web", sourcetest.In(inventory.Created))
+	run.Await(t, "web", sourcetest.In(node.Created))
 }
 
 func TestPauseIsNoFailedHealthCheck(t *testing.T) {
@@ -224,11 +224,11 @@ func TestPauseIsNoFailedHealthCheck(t *testing.T) {
 	f.act("web", events.ActionPause, nil, func(c *container.InspectResponse) {
 		c.State.Status, c.State.Paused, c.State.Health.Status = container.StatePaused, true, container.Unhealthy
 	})
-	run.Await(t, "web", func(c inventory.Container) bool { return c.Paused && c.Health == inventory.Healthy })
+	run.Await(t, "web", func(c node.Container) bool { return c.Paused && c.Health == node.Healthy })
 	f.act("web", events.ActionUnPause, nil, func(c *container.InspectResponse) {
 		c.State.Status, c.State.Paused = container.StateRunning, false // It is unhealthy until the next check.
 	})
-	run.Await(t, "web", func(c inventory.Container) bool { return !c.Paused && c.Health == inventory.Healthy })
+	run.Await(t, "web", func(c node.Container) bool { return !c.Paused && c.Health == node.Healthy })
 }
 
 func TestPingAsksTheRuntime(t *testing.T) { newFake(t).follow(t).CheckPing(t) }

@@ -9,8 +9,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func jobID(i int) string { return fmt.Sprint("job", i) }
@@ -58,7 +58,7 @@ func TestOnlyTheLatestToEndAreRead(t *testing.T) {
 	*f.containers["paused"].State = container.State{Status: container.StatePaused, Running: true, Paused: true}
 	*f.containers["restarting"].State = container.State{Status: container.StateRestarting, Running: true, Restarting: true}
 
-	want := withLatestJobs(inventory.MaxEnded-1, "web", "crashed", "paused", "restarting")
+	want := withLatestJobs(node.MaxEnded-1, "web", "crashed", "paused", "restarting")
 	f.follow(t).AwaitExactly(t, want...)
 	f.do(func() {
 		if i := slices.IndexFunc(f.inspected, func(id string) bool { return !slices.Contains(want, id) }); i >= 0 {
@@ -70,13 +70,13 @@ func TestOnlyTheLatestToEndAreRead(t *testing.T) {
 func TestEventsAloneKeepTheLatestToEnd(t *testing.T) {
 	f := newCrowdedFake(t)
 	run := f.follow(t)
-	run.AwaitExactly(t, withLatestJobs(inventory.MaxEnded, "web")...)
+	run.AwaitExactly(t, withLatestJobs(node.MaxEnded, "web")...)
 
 	f.start(jobID(0))
-	run.Await(t, jobID(0), func(c inventory.Container) bool { return c.State == inventory.Running && c.Name == "my-job0" })
+	run.Await(t, jobID(0), func(c node.Container) bool { return c.State == node.Running && c.Name == "my-job0" })
 	f.die(jobID(0), 3, false)
 	f.die("web", 3, false)
-	run.AwaitExactly(t, withLatestJobs(inventory.MaxEnded-2, "web", jobID(0))...)
+	run.AwaitExactly(t, withLatestJobs(node.MaxEnded-2, "web", jobID(0))...)
 
 	f.do(func() {
 		f.containers[jobID(1)].State.Error = "port is already allocated"
@@ -85,17 +85,17 @@ func TestEventsAloneKeepTheLatestToEnd(t *testing.T) {
 			Actor: events.Actor{Attributes: map[string]string{"container": jobID(1)}},
 		})
 	})
-	run.AwaitExactly(t, withLatestJobs(inventory.MaxEnded-3, "web", jobID(0), jobID(1))...)
+	run.AwaitExactly(t, withLatestJobs(node.MaxEnded-3, "web", jobID(0), jobID(1))...)
 	f.expectLists(t, 1)
 }
 
 func TestManyStoppedContainersAreSeldomListed(t *testing.T) {
 	f := newCrowdedFake(t)
 	run := f.follow(t)
-	want := withLatestJobs(inventory.MaxEnded, "web")
+	want := withLatestJobs(node.MaxEnded, "web")
 	run.AwaitExactly(t, want...)
 	f.oom("web") // An event that arrives is no reason to list.
-	run.Await(t, "web", func(c inventory.Container) bool { return !c.OOMAt.IsZero() })
+	run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() })
 
 	const perListing = 100
 	for range sourcetest.TooMany/perListing - 1 {
@@ -110,7 +110,7 @@ func TestManyStoppedContainersAreSeldomListed(t *testing.T) {
 func TestLostEventsAreMendedAmongManyStopped(t *testing.T) {
 	f := newCrowdedFake(t)
 	run := f.follow(t)
-	run.AwaitExactly(t, withLatestJobs(inventory.MaxEnded, "web")...)
+	run.AwaitExactly(t, withLatestJobs(node.MaxEnded, "web")...)
 
 	t.Run("the daemon's log has them", func(t *testing.T) {
 		f.events.Hold()
@@ -119,7 +119,7 @@ func TestLostEventsAreMendedAmongManyStopped(t *testing.T) {
 		f.die(jobID(1), 3, false)
 		f.events.Lose()
 		run.ListAgain(t)
-		run.AwaitExactly(t, withLatestJobs(inventory.MaxEnded-1, "web", jobID(0), jobID(1))...)
+		run.AwaitExactly(t, withLatestJobs(node.MaxEnded-1, "web", jobID(0), jobID(1))...)
 	})
 	t.Run("a full buffer dropped them, and the log has moved on", func(t *testing.T) {
 		const buffer, log = 1024, 256
@@ -127,7 +127,7 @@ func TestLostEventsAreMendedAmongManyStopped(t *testing.T) {
 			f.act("web", events.ActionUpdate, nil, nil)
 		}
 		f.oom("web")
-		run.Await(t, "web", func(c inventory.Container) bool { return !c.OOMAt.IsZero() })
+		run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() })
 		f.events.Hold()
 		f.start(jobID(2))
 		for range log {
@@ -135,6 +135,6 @@ func TestLostEventsAreMendedAmongManyStopped(t *testing.T) {
 		}
 		f.events.Lose()
 		run.ListAgain(t)
-		run.Await(t, jobID(2), sourcetest.In(inventory.Running))
+		run.Await(t, jobID(2), sourcetest.In(node.Running))
 	})
 }

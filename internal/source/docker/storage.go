@@ -5,26 +5,26 @@ import (
 	"context"
 	"path"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/containerd"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // logsOf returns where a container's log driver keeps its files.
-func (s *connection) logsOf(id string, c *details) inventory.Logs {
+func (s *connection) logsOf(id string, c *details) node.Logs {
 	dir := path.Join(s.rootDir, "containers", id)
 	switch driver := c.HostConfig.LogConfig.Type; {
 	case path.IsAbs(c.LogPath) && driver != "local":
-		return inventory.Logs{Dir: path.Dir(c.LogPath), Prefix: path.Base(c.LogPath)}
+		return node.Logs{Dir: path.Dir(c.LogPath), Prefix: path.Base(c.LogPath)}
 	case s.rootDir == "", driver == "", driver == "none":
-		return inventory.Logs{}
+		return node.Logs{}
 	case driver == "json-file": // It has never been started.
-		return inventory.Logs{Dir: dir, Prefix: id + "-json.log"}
+		return node.Logs{Dir: dir, Prefix: id + "-json.log"}
 	case driver == "local":
-		return inventory.Logs{Dir: path.Join(dir, "local-logs"), Prefix: "container.log"}
+		return node.Logs{Dir: path.Join(dir, "local-logs"), Prefix: "container.log"}
 	}
 	// Any other driver has a local copy for "docker logs", unless that is turned off.
-	return inventory.Logs{Dir: dir, Prefix: "container-cached.log"}
+	return node.Logs{Dir: dir, Prefix: "container-cached.log"}
 }
 
 // layerOf returns the directory that a container's writes go to, or "" if that is not known.
@@ -34,9 +34,9 @@ func (s *connection) layerOf(ctx context.Context, id string, c *details) string 
 		if s.User.UID != 0 || c.State.Running && s.info.Driver == "overlayfs" {
 			return ""
 		}
-		socket := follow.Socket{Runtime: inventory.Containerd, Address: cmp.Or(s.info.Containerd.Address, "/run/containerd/containerd.sock"), Rootfs: s.Paths.Rootfs}
+		socket := follow.Socket{Runtime: node.Containerd, Address: cmp.Or(s.info.Containerd.Address, "/run/containerd/containerd.sock"), Rootfs: s.Paths.Rootfs}
 		dir, err := containerd.LayerOf(ctx, socket, containerd.Snapshot{
-			Namespace: cmp.Or(s.info.Containerd.Namespaces.Containers, inventory.DockerNamespace), Snapshotter: s.info.Driver, Key: id,
+			Namespace: cmp.Or(s.info.Containerd.Namespaces.Containers, node.DockerNamespace), Snapshotter: s.info.Driver, Key: id,
 		})
 		if err != nil {
 			s.Logger.Debug("Cannot ask containerd for a container's layer", "id", id, "err", err)

@@ -18,8 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // How long a source waits for its runtime.
@@ -41,11 +41,11 @@ const (
 type Options struct {
 	// Namespaces lists those to follow. If it is empty, all are.
 	Namespaces []string
-	Env        inventory.EnvPrefixes
+	Env        node.EnvPrefixes
 	Logger     *slog.Logger
-	Paths      linux.Paths
+	Paths      host.Paths
 	// User is the owner of a rootless runtime, whose every answer and file is untrusted.
-	User linux.User
+	User host.User
 	// Watcher is nil if there is no cgroup tree, or no runtime that needs one.
 	Watcher *Watcher
 }
@@ -61,14 +61,14 @@ type Connection interface {
 	// List gets the containers, through a [Selection]. apply publishes them, and is called with the session's lock.
 	List(ctx context.Context) (apply func(), err error)
 	// Changed makes a cheap listing, and returns the containers whose records differ from it.
-	Changed(ctx context.Context) ([]inventory.Key, error)
+	Changed(ctx context.Context) ([]node.Key, error)
 	// MarkStale has all of a container read again. It is called with the session's lock.
-	MarkStale(key inventory.Key)
+	MarkStale(key node.Key)
 	// Forget drops a stopped container, until an event or a listing brings it back. It is called
 	// with the session's lock.
-	Forget(key inventory.Key)
+	Forget(key node.Key)
 	// ReadContainer and ReadImage read what was marked as stale. False has them called again.
-	ReadContainer(ctx context.Context, key inventory.Key) (done bool)
+	ReadContainer(ctx context.Context, key node.Key) (done bool)
 	ReadImage(ctx context.Context, image Image) (done bool)
 	Ping(ctx context.Context) error
 	Close()
@@ -77,14 +77,14 @@ type Connection interface {
 // Connector connects to a runtime.
 type Connector func(ctx context.Context, session *Session) (Connection, error)
 
-// New returns a source that is also an [inventory.Pinger] and an [inventory.Reconciler]. It does
+// New returns a source that is also an [node.Pinger] and an [node.Reconciler]. It does
 // not connect yet.
-func New(user linux.User, connect Connector) inventory.Source {
+func New(user host.User, connect Connector) node.Source {
 	return &source{user: user, connect: connect}
 }
 
 type source struct {
-	user    linux.User
+	user    host.User
 	connect Connector
 	current atomic.Pointer[connected]
 }
@@ -103,7 +103,7 @@ var errNotConnected = errors.New("not connected yet")
 
 func (s *source) User() (name, cgroupRoot string) { return s.user.Name, s.user.UID.Slice() }
 
-func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
+func (s *source) Follow(ctx context.Context, sink node.Sink) error {
 	session := newSession(sink, s.user)
 	defer session.close()
 	connection, err := s.connect(ctx, session)
@@ -151,7 +151,7 @@ func (s *source) Follow(ctx context.Context, sink inventory.Sink) error {
 	return context.Cause(ctx)
 }
 
-func (s *source) Reconcile(ctx context.Context, doubted []inventory.Key) error {
+func (s *source) Reconcile(ctx context.Context, doubted []node.Key) error {
 	c := s.current.Load()
 	if c == nil || !c.subscribed.Load() {
 		return errNotConnected

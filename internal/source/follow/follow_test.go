@@ -15,8 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // These tests run on a fake clock. Their times are the manual's, and so are not taken from the code.
@@ -29,17 +29,17 @@ type memoryRuntime struct {
 	cut     chan struct{}
 
 	mu         sync.Mutex
-	containers map[string]inventory.Container
+	containers map[string]node.Container
 	// readTakes is how long it takes to read each container.
 	readTakes      map[string]time.Duration
 	frozen, absent bool
 }
 
 func newMemoryRuntime(count int) *memoryRuntime {
-	r := &memoryRuntime{cut: make(chan struct{}), containers: map[string]inventory.Container{}, readTakes: map[string]time.Duration{}}
+	r := &memoryRuntime{cut: make(chan struct{}), containers: map[string]node.Container{}, readTakes: map[string]time.Duration{}}
 	for i := range count {
 		id := fmt.Sprint("c", i)
-		r.containers[id] = inventory.Container{Runtime: inventory.Docker, ID: id, Name: id, State: inventory.Running}
+		r.containers[id] = node.Container{Runtime: node.Docker, ID: id, Name: id, State: node.Running}
 	}
 	return r
 }
@@ -50,7 +50,7 @@ func (r *memoryRuntime) do(change func()) {
 	change()
 }
 
-func (r *memoryRuntime) changeAll(change func(*inventory.Container)) {
+func (r *memoryRuntime) changeAll(change func(*node.Container)) {
 	r.do(func() {
 		for id, c := range r.containers {
 			change(&c)
@@ -59,9 +59,9 @@ func (r *memoryRuntime) changeAll(change func(*inventory.Container)) {
 	})
 }
 
-func (r *memoryRuntime) follow(t *testing.T, user linux.User) *inventory.Inventory {
-	inv := inventory.New(slog.New(slog.DiscardHandler))
-	inv.Follow(t.Context(), inventory.Docker, "memory", New(user, r.connect))
+func (r *memoryRuntime) follow(t *testing.T, user host.User) *node.Inventory {
+	inv := node.New(slog.New(slog.DiscardHandler))
+	inv.Follow(t.Context(), node.Docker, "memory", New(user, r.connect))
 	t.Cleanup(inv.Wait)
 	synctest.Wait()
 	return inv
@@ -107,7 +107,7 @@ func (r *memoryRuntime) List(ctx context.Context) (apply func(), err error) {
 	}, err
 }
 
-func (r *memoryRuntime) Changed(context.Context) (changed []inventory.Key, err error) {
+func (r *memoryRuntime) Changed(context.Context) (changed []node.Key, err error) {
 	r.session.Lock()
 	known := maps.Clone(r.session.records)
 	r.session.Unlock()
@@ -122,14 +122,14 @@ func (r *memoryRuntime) Changed(context.Context) (changed []inventory.Key, err e
 	return slices.AppendSeq(changed, maps.Keys(known)), nil
 }
 
-func (r *memoryRuntime) MarkStale(key inventory.Key) {
+func (r *memoryRuntime) MarkStale(key node.Key) {
 	if key.Namespace == "" {
 		r.session.Containers.Mark(key)
 	}
 }
 
-func (r *memoryRuntime) ReadContainer(ctx context.Context, key inventory.Key) bool {
-	var c inventory.Container
+func (r *memoryRuntime) ReadContainer(ctx context.Context, key node.Key) bool {
+	var c node.Container
 	var takes time.Duration
 	r.do(func() { c, takes = r.containers[key.ID], r.readTakes[key.ID] })
 	select {
@@ -149,14 +149,14 @@ func (r *memoryRuntime) ReadContainer(ctx context.Context, key inventory.Key) bo
 
 func (r *memoryRuntime) ReadImage(context.Context, Image) bool { return true }
 
-var rootAndUser = []linux.User{{}, {UID: 1000, Name: "eve"}}
+var rootAndUser = []host.User{{}, {UID: 1000, Name: "eve"}}
 
 func pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
 
-func countWhere(inv *inventory.Inventory, holds func(*inventory.Container) bool) (count int) {
+func countWhere(inv *node.Inventory, holds func(*node.Container) bool) (count int) {
 	for _, c := range inv.View().Containers() {
 		if holds(c) {
 			count++
@@ -165,11 +165,11 @@ func countWhere(inv *inventory.Inventory, holds func(*inventory.Container) bool)
 	return count
 }
 
-func isRenamed(c *inventory.Container) bool { return c.Name == "renamed" }
+func isRenamed(c *node.Container) bool { return c.Name == "renamed" }
 
-func rename(c *inventory.Container) { c.Name = "renamed" }
+func rename(c *node.Container) { c.Name = "renamed" }
 
-func isUp(inv *inventory.Inventory) bool { return inv.View().Endpoints()[0].Up }
+func isUp(inv *node.Inventory) bool { return inv.View().Endpoints()[0].Up }
 
 func TestLostEventsAreCaughtUpWithin30Seconds(t *testing.T) {
 	for _, user := range rootAndUser {
@@ -180,7 +180,7 @@ func TestLostEventsAreCaughtUpWithin30Seconds(t *testing.T) {
 					inv := r.follow(t, user)
 					for second := range lostAt + 30 {
 						if second == lostAt {
-							r.changeAll(func(c *inventory.Container) { c.State = inventory.Exited })
+							r.changeAll(func(c *node.Container) { c.State = node.Exited })
 							r.do(func() { delete(r.containers, "c0") })
 						}
 						time.Sleep(time.Second)
@@ -189,7 +189,7 @@ func TestLostEventsAreCaughtUpWithin30Seconds(t *testing.T) {
 						}
 						synctest.Wait()
 					}
-					exited := countWhere(inv, func(c *inventory.Container) bool { return c.State == inventory.Exited })
+					exited := countWhere(inv, func(c *node.Container) bool { return c.State == node.Exited })
 					if all := len(inv.View().Containers()); exited != 19 || all != 19 {
 						t.Errorf("user %q, scraped every %d s, lost at %d s: %d of %d have exited", user.Name, scrapeInterval, lostAt, exited, all)
 					}
@@ -202,7 +202,7 @@ func TestLostEventsAreCaughtUpWithin30Seconds(t *testing.T) {
 func TestEvery25SecondsFourMoreContainersAreReadInFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newMemoryRuntime(10)
-		inv := r.follow(t, linux.User{})
+		inv := r.follow(t, host.User{})
 		r.changeAll(rename)
 		before := 0
 		for _, want := range []int{4, 8, 10} {
@@ -238,10 +238,10 @@ func TestDoubtedContainersAreReadAtOnce(t *testing.T) {
 func TestRuntimeCountsAsAskedOnlyOnceItsAnswersAreIn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newMemoryRuntime(0)
-		inv := r.follow(t, linux.User{})
+		inv := r.follow(t, host.User{})
 		pass(time.Minute)
 		r.do(func() {
-			r.containers["new"] = inventory.Container{Runtime: inventory.Docker, ID: "new"}
+			r.containers["new"] = node.Container{Runtime: node.Docker, ID: "new"}
 			r.readTakes["new"] = 3 * time.Second
 		})
 		found := time.Now()
@@ -261,11 +261,11 @@ func TestHungRuntimeIsDownWithin20Seconds(t *testing.T) {
 	for hungAt := range 25 {
 		synctest.Test(t, func(t *testing.T) {
 			r := newMemoryRuntime(1)
-			inv := r.follow(t, linux.User{})
+			inv := r.follow(t, host.User{})
 			pass(time.Duration(hungAt) * time.Second)
 			r.do(func() { r.frozen = true })
 			pass(20 * time.Second)
-			if e := inv.View().Endpoints()[0]; e.Up || e.Failures[inventory.Timeout] != 1 || len(inv.View().Containers()) != 1 {
+			if e := inv.View().Endpoints()[0]; e.Up || e.Failures[node.Timeout] != 1 || len(inv.View().Containers()) != 1 {
 				t.Errorf("hung at %d s: %+v, with %d containers", hungAt, e, len(inv.View().Containers()))
 			}
 		})
@@ -276,9 +276,9 @@ func TestRuntimeThatHangsFromTheStartFailsWithin20Seconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newMemoryRuntime(1)
 		r.frozen = true
-		inv := r.follow(t, linux.User{})
+		inv := r.follow(t, host.User{})
 		pass(20 * time.Second)
-		if e := inv.View().Endpoints()[0]; e.Failures[inventory.Timeout] != 1 {
+		if e := inv.View().Endpoints()[0]; e.Failures[node.Timeout] != 1 {
 			t.Errorf("got %+v", e)
 		}
 	})
@@ -289,7 +289,7 @@ func TestNamesComeWithin5SecondsOfASocketAnswering(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r := newMemoryRuntime(1)
 			r.absent = true
-			inv := r.follow(t, linux.User{})
+			inv := r.follow(t, host.User{})
 			pass(time.Duration(downFor) * time.Second)
 			r.do(func() { r.absent = false })
 			pass(5 * time.Second)
@@ -301,7 +301,7 @@ func TestNamesComeWithin5SecondsOfASocketAnswering(t *testing.T) {
 }
 
 func TestOnlyAUsersContainersEndWithTheirRuntime(t *testing.T) {
-	for user, want := range map[linux.User]int{rootAndUser[0]: 1, rootAndUser[1]: 0} {
+	for user, want := range map[host.User]int{rootAndUser[0]: 1, rootAndUser[1]: 0} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newMemoryRuntime(1)
 			inv := r.follow(t, user)
@@ -319,7 +319,7 @@ func TestSlowContainerHoldsBackOthersNamesForASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newMemoryRuntime(3)
 		r.readTakes["c0"] = time.Hour
-		inv := r.follow(t, linux.User{})
+		inv := r.follow(t, host.User{})
 		pass(time.Second)
 		if got := len(inv.View().Containers()); got != 2 || isUp(inv) {
 			t.Errorf("%d containers are known, and complete is %v", got, isUp(inv))
@@ -346,8 +346,8 @@ func TestListingEndsAfter30Seconds(t *testing.T) {
 }
 
 func TestEventOutweighsTheListingThatIsUnderWay(t *testing.T) {
-	session := newSession(nil, linux.User{})
-	web, db := inventory.Key{ID: "web"}, inventory.Key{ID: "db"}
+	session := newSession(nil, host.User{})
+	web, db := node.Key{ID: "web"}, node.Key{ID: "db"}
 	if listing := session.NoteEvent(web); !listing || !session.IsNewerThanList(web) || session.IsNewerThanList(db) {
 		t.Error("only the container with an event is newer than the listing")
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // WithLabel returns a copy of labels with one more.
@@ -22,7 +22,7 @@ func WithRestartCount(labels map[string]string, restarts int) map[string]string 
 	if restarts <= 0 {
 		return labels
 	}
-	return WithLabel(labels, inventory.LabelRestartCount, strconv.Itoa(restarts))
+	return WithLabel(labels, node.LabelRestartCount, strconv.Itoa(restarts))
 }
 
 // LowerCased lower-cases variables' names, as cAdvisor does under Docker and Podman. Of

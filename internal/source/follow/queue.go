@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"container_exporter/internal/linux/descriptors"
+	"container_exporter/internal/host/descriptors"
 )
 
 const (

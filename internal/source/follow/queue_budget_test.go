@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/internal/linux/descriptors"
+	"container_exporter/internal/host/descriptors"
 )
 
 func TestHungReadsStayWithinTheBudgetOfDescriptors(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // Session is the state of one connection. Its lock also guards the runtime's own records. It
@@ -19,25 +19,25 @@ import (
 type Session struct {
 	sync.Mutex
 	// Containers and Images take what must be read again.
-	Containers *Queue[inventory.Key]
+	Containers *Queue[node.Key]
 	Images     *Queue[Image]
 
-	sink inventory.Sink
+	sink node.Sink
 	// reporter is nil if the sink is none.
-	reporter   inventory.Reporter
+	reporter   node.Reporter
 	limitation error
-	records    map[inventory.Key]*inventory.Container
+	records    map[node.Key]*node.Container
 	// newer holds the containers that had an event while the listing was under way.
-	newer map[inventory.Key]bool
+	newer map[node.Key]bool
 	// direct is true once records are no longer collected for the listing.
 	direct bool
 	// unsampled holds the containers that are yet to have their turn in nextSample.
-	unsampled []inventory.Key
+	unsampled []node.Key
 
 	// maxStopped is how many stopped containers are followed, and leftOut how many more there are.
 	maxStopped, leftOut int
 	// earlierStops has the last connection's stopTimes, until this one has listed.
-	earlierStops map[inventory.Key]time.Time
+	earlierStops map[node.Key]time.Time
 	// mayTrim is signalled when a stopped container is published.
 	mayTrim chan struct{}
 
@@ -45,12 +45,12 @@ type Session struct {
 	sending sync.WaitGroup
 }
 
-func newSession(sink inventory.Sink, user linux.User) *Session {
+func newSession(sink node.Sink, user host.User) *Session {
 	s := &Session{
-		sink: sink, records: map[inventory.Key]*inventory.Container{}, newer: map[inventory.Key]bool{},
-		maxStopped: inventory.MaxEnded, mayTrim: make(chan struct{}, 1),
+		sink: sink, records: map[node.Key]*node.Container{}, newer: map[node.Key]bool{},
+		maxStopped: node.MaxEnded, mayTrim: make(chan struct{}, 1),
 	}
-	s.reporter, _ = sink.(inventory.Reporter)
+	s.reporter, _ = sink.(node.Reporter)
 	if user.UID != 0 {
 		s.sink = userSink{sink, user}
 		s.maxStopped = maxUserStopped
@@ -74,7 +74,7 @@ func (s *Session) SetLimitation(err error) {
 }
 
 // NoteEvent records an event of a container, and tells whether the listing is still under way.
-func (s *Session) NoteEvent(key inventory.Key) (listing bool) {
+func (s *Session) NoteEvent(key node.Key) (listing bool) {
 	if s.newer != nil {
 		s.newer[key] = true
 	}
@@ -82,15 +82,15 @@ func (s *Session) NoteEvent(key inventory.Key) (listing bool) {
 }
 
 // IsNewerThanList tells whether a container had an event that the listing may not reflect.
-func (s *Session) IsNewerThanList(key inventory.Key) bool { return s.newer[key] }
+func (s *Session) IsNewerThanList(key node.Key) bool { return s.newer[key] }
 
 // Put publishes a container if it has changed. Until the listing is complete, it is only collected.
-func (s *Session) Put(c inventory.Container) { s.put(&c, s.direct) }
+func (s *Session) Put(c node.Container) { s.put(&c, s.direct) }
 
 // PutNow is Put for an exit or an OOM kill, which cannot wait for the listing.
-func (s *Session) PutNow(c inventory.Container) { s.put(&c, true) }
+func (s *Session) PutNow(c node.Container) { s.put(&c, true) }
 
-func (s *Session) put(c *inventory.Container, now bool) {
+func (s *Session) put(c *node.Container, now bool) {
 	if reflect.DeepEqual(c, s.records[c.Key()]) {
 		return
 	}
@@ -104,7 +104,7 @@ func (s *Session) put(c *inventory.Container, now bool) {
 }
 
 // Remove withdraws a container.
-func (s *Session) Remove(key inventory.Key) {
+func (s *Session) Remove(key node.Key) {
 	if s.records[key] != nil && s.direct {
 		s.send(func() { s.sink.Remove(key) })
 	}
@@ -141,14 +141,14 @@ func (s *Session) finishListing(ctx context.Context, apply func()) {
 
 // nextSample returns a few containers, all in their turn. They are read again with each listing,
 // which finds the changes that a cheap listing does not show.
-func (s *Session) nextSample() (sample []inventory.Key) {
+func (s *Session) nextSample() (sample []node.Key) {
 	const size = 4
 	if len(s.unsampled) == 0 {
 		s.unsampled = slices.Collect(maps.Keys(s.records))
 	}
 	n := min(size, len(s.unsampled))
 	sample, s.unsampled = s.unsampled[:n], s.unsampled[n:]
-	return slices.DeleteFunc(sample, func(key inventory.Key) bool { return s.records[key] == nil })
+	return slices.DeleteFunc(sample, func(key node.Key) bool { return s.records[key] == nil })
 }
 
 // withdrawAll is for a session that has ended.

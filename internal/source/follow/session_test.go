@@ -4,29 +4,29 @@ import (
 	"slices"
 	"testing"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // blockedSink records the ids that it is given, once it is released.
 type blockedSink struct {
-	inventory.Sink
+	node.Sink
 
 	release chan struct{}
 	ids     []string
 }
 
-func (s *blockedSink) Put(c *inventory.Container) {
+func (s *blockedSink) Put(c *node.Container) {
 	<-s.release
 	s.ids = append(s.ids, c.ID)
 }
 
 func TestSlowSinkDelaysNoEvent(t *testing.T) {
 	sink := &blockedSink{release: make(chan struct{})}
-	session, want := newSession(sink, linux.User{}), []string{"a", "b", "c"}
+	session, want := newSession(sink, host.User{}), []string{"a", "b", "c"}
 	for _, id := range want {
 		session.Lock()
-		session.PutNow(inventory.Container{ID: id})
+		session.PutNow(node.Container{ID: id})
 		session.Unlock()
 	}
 	close(sink.release)

@@ -14,20 +14,20 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // Socket is where one runtime listens.
 type Socket struct {
-	Runtime inventory.Runtime
+	Runtime node.Runtime
 	// Address is the path at which it was found, or the address that the user gave.
 	Address string
 	// Rootfs is where the host's root is mounted, if it is.
 	Rootfs    string
 	AllowsTCP bool
 	// Owner is set for a socket that was found in a user's own folder.
-	Owner linux.UID
+	Owner host.UID
 }
 
 // Dial connects to the socket. It tries every path that leads there: once a runtime
@@ -47,7 +47,7 @@ func (s Socket) Dial(ctx context.Context) (net.Conn, error) {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, fs.ErrPermission) && denied == nil:
-			denied = fmt.Errorf("%s may not open %s: %w; %s", currentUser(), path, fs.ErrPermission, permissionRemedy(path, linux.ConfiningSELinuxType("/")))
+			denied = fmt.Errorf("%s may not open %s: %w; %s", currentUser(), path, fs.ErrPermission, permissionRemedy(path, host.ConfiningSELinuxType("/")))
 		case !errors.Is(err, fs.ErrNotExist) && failed == nil:
 			failed = fmt.Errorf("%w; check that %s is running", err, s.Runtime)
 		}
@@ -75,7 +75,7 @@ func (s Socket) dialPath(ctx context.Context, path string) (net.Conn, error) {
 		return nil, err
 	}
 	defer file.Close()
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", linux.PathOf(file))
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", host.PathOf(file))
 	if err != nil {
 		return nil, &fs.PathError{Op: "connect", Path: path, Err: errors.Unwrap(err)}
 	}
@@ -88,12 +88,12 @@ const UserSocketRemedy = "grant the exporter CAP_DAC_OVERRIDE: under systemd wit
 // permissionRemedy takes the SELinux type that confines us, if one does.
 func permissionRemedy(path, selinuxType string) string {
 	if selinuxType != "" {
-		return "SELinux confines the exporter as " + selinuxType + "; " + linux.SELinuxRemedy
+		return "SELinux confines the exporter as " + selinuxType + "; " + host.SELinuxRemedy
 	}
 	if os.Geteuid() != 0 {
 		return "run the exporter as root, or give its user a group that may write to the socket"
 	}
-	if info, err := os.Stat(path); err == nil && linux.OwnerOf(info) == 0 {
+	if info, err := os.Stat(path); err == nil && host.OwnerOf(info) == 0 {
 		return "a security module such as SELinux or AppArmor denies it; look at the audit log"
 	}
 	return "it is another user's, so " + UserSocketRemedy

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestAccessPaths(t *testing.T) {
@@ -30,7 +30,7 @@ func TestDialPassesADeadMountOfAReplacedSocket(t *testing.T) {
 	dead := sourcetest.ListenAt(t, path)
 	dead.SetUnlinkOnClose(false)
 	check(t, dead.Close())
-	socket := Socket{Runtime: inventory.Docker, Address: path, Rootfs: rootfs}
+	socket := Socket{Runtime: node.Docker, Address: path, Rootfs: rootfs}
 	if _, err := socket.Dial(t.Context()); err == nil || !strings.Contains(err.Error(), "refused; check that docker is running") {
 		t.Errorf("with the dead one alone: %v", err)
 	}
@@ -44,7 +44,7 @@ func TestDialTCP(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	defer listener.Close()
-	conn, err := Socket{Runtime: inventory.Docker, AllowsTCP: true, Address: "tcp://" + listener.Addr().String()}.Dial(t.Context())
+	conn, err := Socket{Runtime: node.Docker, AllowsTCP: true, Address: "tcp://" + listener.Addr().String()}.Dial(t.Context())
 	check(t, err)
 	check(t, conn.Close())
 }

@@ -8,17 +8,17 @@ import (
 	"strconv"
 	"strings"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // Users returns the users who have a runtime directory, and with it may have a socket.
-func Users(rootfs string) (users []linux.UID) {
+func Users(rootfs string) (users []host.UID) {
 	for _, dir := range accessPaths("/run/user", rootfs) {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if uid, err := strconv.ParseUint(entry.Name(), 10, 32); err == nil && uid != 0 {
-				users = append(users, linux.UID(uid))
+				users = append(users, host.UID(uid))
 			}
 		}
 		if len(users) > 0 {
@@ -29,7 +29,7 @@ func Users(rootfs string) (users []linux.UID) {
 }
 
 // UserSocket returns the socket that has that name in a user's runtime directory.
-func UserSocket(runtime inventory.Runtime, uid linux.UID, name, rootfs string) Socket {
+func UserSocket(runtime node.Runtime, uid host.UID, name, rootfs string) Socket {
 	return Socket{Runtime: runtime, Address: filepath.Join("/run/user", uid.String(), name), Rootfs: rootfs, Owner: uid}
 }
 
@@ -50,11 +50,11 @@ func (s Socket) Stat() (info fs.FileInfo, err error) {
 }
 
 // OwnerOfFile returns the user whose socket this is. For one that is absent, it goes by the path.
-func (s Socket) OwnerOfFile() linux.UID {
+func (s Socket) OwnerOfFile() host.UID {
 	if info, err := s.Stat(); err == nil {
-		return linux.OwnerOf(info)
+		return host.OwnerOf(info)
 	}
-	var uid linux.UID
+	var uid host.UID
 	_, below := splitAtUser(s.Address)
 	_, _ = fmt.Sscanf(below, "/user/%d/", (*uint32)(&uid)) // Any other path is root's.
 	return uid

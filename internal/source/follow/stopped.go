@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // A runtime keeps a stopped container until somebody removes it, so only those that ended last are
@@ -19,7 +19,7 @@ const maxUserStopped = MaxUserContainers / 2
 
 // stop is when a container ended, or was created if it never has.
 type stop struct {
-	key inventory.Key
+	key node.Key
 	at  time.Time
 }
 
@@ -29,12 +29,12 @@ func latestFirst(a, b stop) int {
 }
 
 // isActive is true of a container that runs, is paused, or is about to run.
-func isActive(c *inventory.Container) bool {
-	return c.State == inventory.Running || c.State == inventory.Restarting || c.PID != 0
+func isActive(c *node.Container) bool {
+	return c.State == node.Running || c.State == node.Restarting || c.PID != 0
 }
 
 // earliestEnd is when a container stopped, or now if it is active.
-func earliestEnd(c *inventory.Container, now time.Time) time.Time {
+func earliestEnd(c *node.Container, now time.Time) time.Time {
 	switch {
 	case isActive(c):
 		return now
@@ -57,7 +57,7 @@ func Later(a, b time.Time) time.Time {
 // T is what the listing says of one. Its methods are called without the session's lock.
 type Selection[T any] struct {
 	session *Session
-	known   map[inventory.Key]time.Time
+	known   map[node.Key]time.Time
 	active  []T
 	stopped []candidate[T]
 	leftOut int
@@ -80,7 +80,7 @@ func (s *Selection[T]) AddActive(item T) { s.active = append(s.active, item) }
 
 // AddStopped takes any other. earliest must not be after its real end, or each listing would have
 // it read only to be forgotten. Its time of creation will do.
-func (s *Selection[T]) AddStopped(key inventory.Key, earliest time.Time, item T) {
+func (s *Selection[T]) AddStopped(key node.Key, earliest time.Time, item T) {
 	s.stopped = append(s.stopped, candidate[T]{stop{key, Later(earliest, s.known[key])}, item})
 	if len(s.stopped) >= 2*s.session.maxStopped {
 		s.keepLatest()
@@ -123,7 +123,7 @@ func (s *Session) stops() []stop {
 	now := time.Now()
 	podStoppedAt := map[string]time.Time{}
 	for _, c := range s.records {
-		if uid := c.Labels[inventory.LabelPodUID]; uid != "" {
+		if uid := c.Labels[node.LabelPodUID]; uid != "" {
 			podStoppedAt[uid] = Later(podStoppedAt[uid], earliestEnd(c, now))
 		}
 	}
@@ -131,7 +131,7 @@ func (s *Session) stops() []stop {
 	for key, c := range s.records {
 		at := earliestEnd(c, now)
 		if c.IsSandbox() {
-			at = Later(at, podStoppedAt[c.Labels[inventory.LabelPodUID]])
+			at = Later(at, podStoppedAt[c.Labels[node.LabelPodUID]])
 		}
 		if !isActive(c) {
 			stops = append(stops, stop{key, at})
@@ -141,8 +141,8 @@ func (s *Session) stops() []stop {
 }
 
 // stopTimes returns the earliest that each known container can have ended. A listing may not tell.
-func (s *Session) stopTimes() map[inventory.Key]time.Time {
-	times := make(map[inventory.Key]time.Time, len(s.records))
+func (s *Session) stopTimes() map[node.Key]time.Time {
+	times := make(map[node.Key]time.Time, len(s.records))
 	maps.Copy(times, s.earlierStops)
 	now := time.Now()
 	for key := range s.records {
@@ -155,7 +155,7 @@ func (s *Session) stopTimes() map[inventory.Key]time.Time {
 }
 
 // keepTrimming trims whenever there may be too many stopped containers, until ctx ends.
-func (s *Session) keepTrimming(ctx context.Context, forget func(inventory.Key)) {
+func (s *Session) keepTrimming(ctx context.Context, forget func(node.Key)) {
 	var retry <-chan time.Time
 	for {
 		select {
@@ -176,7 +176,7 @@ func (s *Session) keepTrimming(ctx context.Context, forget func(inventory.Key)) 
 
 // trim forgets the stopped containers past the limit. It returns false if one had to stay because it
 // is being read: it may have run again.
-func (s *Session) trim(forget func(inventory.Key)) (done bool) {
+func (s *Session) trim(forget func(node.Key)) (done bool) {
 	stops := s.stops()
 	if len(stops) <= s.maxStopped {
 		return true

@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // crowded is a runtime whose containers "0", "1" and so on ended in that order.
@@ -32,7 +32,7 @@ func (c *crowded) Subscribe(ctx context.Context) (func() error, error) {
 }
 
 func (c *crowded) List(context.Context) (func(), error) {
-	selection := NewSelection[inventory.Container](c.session)
+	selection := NewSelection[node.Container](c.session)
 	for i := range c.count {
 		ended := endedAt(i)
 		selection.AddStopped(ended.Key(), ended.Exit.At, ended)
@@ -45,34 +45,34 @@ func (c *crowded) List(context.Context) (func(), error) {
 	}, nil
 }
 
-func (c *crowded) Forget(key inventory.Key) { c.session.Remove(key) }
+func (c *crowded) Forget(key node.Key) { c.session.Remove(key) }
 
-func (*crowded) ReadContainer(context.Context, inventory.Key) bool { return true }
+func (*crowded) ReadContainer(context.Context, node.Key) bool { return true }
 
 func (*crowded) ReadImage(context.Context, Image) bool { return true }
 
 func (*crowded) Close() {}
 
-func endedAt(second int) inventory.Container {
-	return inventory.Container{ID: fmt.Sprint(second), State: inventory.Exited, Exit: &inventory.Exit{At: time.Unix(int64(second), 0)}}
+func endedAt(second int) node.Container {
+	return node.Container{ID: fmt.Sprint(second), State: node.Exited, Exit: &node.Exit{At: time.Unix(int64(second), 0)}}
 }
 
 func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
 	for name, c := range map[string]struct {
-		user          linux.User
+		user          host.User
 		listed, limit int
 		logged        string
 	}{
-		"at the limit": {linux.User{}, 1000, 1000, "limit=1000 left_out=1\n"},
-		"far past it":  {linux.User{}, 30_000, 1000, "limit=1000 left_out=29000\n"},
-		"a user's":     {linux.User{UID: 1000, Name: "eve"}, 600, 250, "limit=250 left_out=350\n"},
+		"at the limit": {host.User{}, 1000, 1000, "limit=1000 left_out=1\n"},
+		"far past it":  {host.User{}, 30_000, 1000, "limit=1000 left_out=29000\n"},
+		"a user's":     {host.User{UID: 1000, Name: "eve"}, 600, 250, "limit=250 left_out=350\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var log bytes.Buffer
-				inv := inventory.New(slog.New(slog.NewTextHandler(&log, nil)))
+				inv := node.New(slog.New(slog.NewTextHandler(&log, nil)))
 				runtime := &crowded{count: c.listed}
-				inv.Follow(t.Context(), inventory.Docker, "fake", New(c.user, func(_ context.Context, session *Session) (Connection, error) {
+				inv.Follow(t.Context(), node.Docker, "fake", New(c.user, func(_ context.Context, session *Session) (Connection, error) {
 					runtime.session = session
 					return runtime, nil
 				}))
@@ -87,7 +87,7 @@ func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
 				}
 
 				all := inv.View().Containers()
-				isTooOld := func(held *inventory.Container) bool { return held.Exit.At.Unix() < int64(c.listed+later-c.limit) }
+				isTooOld := func(held *node.Container) bool { return held.Exit.At.Unix() < int64(c.listed+later-c.limit) }
 				if len(all) != c.limit || slices.ContainsFunc(all, isTooOld) {
 					t.Errorf("the %d containers that are held are not the last %d to end", len(all), c.limit)
 				}
@@ -101,13 +101,13 @@ func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
 
 func TestAContainerIsForgottenOnlyAfterItsRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		session, release := newSession(nil, linux.User{}), make(chan struct{})
+		session, release := newSession(nil, host.User{}), make(chan struct{})
 		session.maxStopped = 1
-		session.Containers = NewQueue(t.Context(), func(context.Context, inventory.Key) bool {
+		session.Containers = NewQueue(t.Context(), func(context.Context, node.Key) bool {
 			<-release
 			return true
 		})
-		held := func() map[inventory.Key]*inventory.Container {
+		held := func() map[node.Key]*node.Container {
 			synctest.Wait()
 			session.Lock()
 			defer session.Unlock()
@@ -131,13 +131,13 @@ func TestAContainerIsForgottenOnlyAfterItsRead(t *testing.T) {
 
 // A sandbox's end can be read before that of its pod's container.
 func TestASandboxStaysWhileItsPodsContainerRuns(t *testing.T) {
-	session := newSession(nil, linux.User{})
+	session := newSession(nil, host.User{})
 	session.maxStopped = 1
 	session.Containers = NewQueue(t.Context(), (&crowded{}).ReadContainer)
-	inPod := map[string]string{inventory.LabelPodUID: "1", inventory.LabelPodName: "web", inventory.LabelPodNamespace: "shop"}
-	sandbox := inventory.Container{ID: "sandbox", Labels: inPod}
+	inPod := map[string]string{node.LabelPodUID: "1", node.LabelPodName: "web", node.LabelPodNamespace: "shop"}
+	sandbox := node.Container{ID: "sandbox", Labels: inPod}
 	session.Put(sandbox)
-	session.Put(inventory.Container{ID: "app", State: inventory.Running, Labels: WithLabel(inPod, inventory.LabelContainerName, "app")})
+	session.Put(node.Container{ID: "app", State: node.Running, Labels: WithLabel(inPod, node.LabelContainerName, "app")})
 	session.Put(endedAt(1))
 	session.trim(session.Remove)
 	if len(session.records) != 2 || session.records[sandbox.Key()] == nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux"
-	"container_exporter/inventory"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
 
 // maxCgroupWatches limits our share of root's inotify watches, which systemd needs too. Cgroups
@@ -29,7 +29,7 @@ type Cgroup struct {
 	// Prefix is the runtime's, such as "libpod".
 	Prefix, ID string
 	// Owner is the user to whom a cgroup above it is delegated, who can have made it.
-	Owner linux.UID
+	Owner host.UID
 }
 
 // Watcher gives events to the runtimes that have none: it reports containers' cgroups as they come
@@ -132,18 +132,18 @@ func (w *Watcher) handle(event fsnotify.Event) {
 }
 
 // ownerAbove looks at the directories again, since systemd delegates a cgroup after it has made it.
-func (w *Watcher) ownerAbove(cgroup string) (owner linux.UID) {
+func (w *Watcher) ownerAbove(cgroup string) (owner host.UID) {
 	for dir := path.Dir(cgroup); dir != "/" && dir != "."; dir = path.Dir(dir) {
-		if info, err := os.Lstat(w.dir + dir); err == nil && linux.OwnerOf(info) != 0 {
-			owner = linux.OwnerOf(info)
+		if info, err := os.Lstat(w.dir + dir); err == nil && host.OwnerOf(info) != 0 {
+			owner = host.OwnerOf(info)
 		}
 	}
 	return owner
 }
 
 // scan adds a cgroup and those below it. It does not look inside a container, which may run its own.
-func (w *Watcher) scan(cgroup string, owner linux.UID, seen map[string]bool) {
-	if prefix, id, ok := inventory.ParseCgroup(cgroup); ok {
+func (w *Watcher) scan(cgroup string, owner host.UID, seen map[string]bool) {
+	if prefix, id, ok := node.ParseCgroup(cgroup); ok {
 		seen[cgroup] = true
 		if _, known := w.containers[cgroup]; !known {
 			w.containers[cgroup] = Cgroup{cgroup, prefix, id, owner}
@@ -164,7 +164,7 @@ func (w *Watcher) scan(cgroup string, owner linux.UID, seen map[string]bool) {
 		return
 	}
 	if owner == 0 && cgroup != "/" {
-		owner = linux.OwnerOf(info)
+		owner = host.OwnerOf(info)
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 // watchedDir is a directory of a runtime, which is watched through an open file.
@@ -45,9 +45,9 @@ func (w *Watcher) WatchFile(dir *os.File, name string, changed func()) (stop fun
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(d.subscribers, &changed); len(d.subscribers) == 0 && w.dirs[linux.PathOf(d.file)] == d {
-			_ = w.inotify.Remove(linux.PathOf(d.file)) // The kernel may have removed the watch.
-			delete(w.dirs, linux.PathOf(d.file))
+		if delete(d.subscribers, &changed); len(d.subscribers) == 0 && w.dirs[host.PathOf(d.file)] == d {
+			_ = w.inotify.Remove(host.PathOf(d.file)) // The kernel may have removed the watch.
+			delete(w.dirs, host.PathOf(d.file))
 			_ = d.file.Close()
 		}
 	}
@@ -62,7 +62,7 @@ func (w *Watcher) addDir(dir *os.File, info fs.FileInfo) *watchedDir {
 		}
 	}
 	d := &watchedDir{dir, info, map[*func()]string{}}
-	w.dirs[linux.PathOf(dir)] = d
-	_ = w.inotify.Add(linux.PathOf(dir)) // Without it, the next listing finds the change.
+	w.dirs[host.PathOf(dir)] = d
+	_ = w.inotify.Add(host.PathOf(dir)) // Without it, the next listing finds the change.
 	return d
 }

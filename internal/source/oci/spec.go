@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Spec is the part of a spec that is decoded.
@@ -39,16 +39,16 @@ type Settings struct {
 	Cgroups   []string
 	CPUShares uint64
 	OOMGroup  bool
-	Volumes   []inventory.Volume
+	Volumes   []node.Volume
 	// Remapped is true if the container has a user namespace.
 	Remapped bool
 }
 
 // Settings keeps only the variables that env allows.
-func (s *Spec) Settings(env inventory.EnvPrefixes) Settings {
+func (s *Spec) Settings(env node.EnvPrefixes) Settings {
 	return Settings{
 		Env:       env.Select(s.Process.Env),
-		Cgroups:   inventory.CgroupPaths(s.Linux.CgroupsPath),
+		Cgroups:   node.CgroupPaths(s.Linux.CgroupsPath),
 		CPUShares: s.Linux.Resources.CPU.Shares,
 		OOMGroup:  s.Linux.Resources.Unified.OOMGroup == "1",
 		Volumes:   volumes(s.Mounts),
@@ -57,23 +57,23 @@ func (s *Spec) Settings(env inventory.EnvPrefixes) Settings {
 }
 
 // Apply copies the settings into a container's record.
-func (s *Settings) Apply(c *inventory.Container) {
+func (s *Settings) Apply(c *node.Container) {
 	c.Env, c.Cgroups, c.CPUShares, c.OOMGroup, c.Volumes = s.Env, s.Cgroups, s.CPUShares, s.OOMGroup, s.Volumes
 }
 
 // volumes returns the bind mounts and tmpfs that a container was given to write to.
-func volumes(mounts []mount) []inventory.Volume {
-	var found []inventory.Volume
+func volumes(mounts []mount) []node.Volume {
+	var found []node.Volume
 	for _, m := range mounts {
 		m.Destination = path.Join("/", m.Destination)
 		// A later mount hides an earlier one.
-		found = slices.DeleteFunc(found, func(v inventory.Volume) bool { return v.Destination == m.Destination })
+		found = slices.DeleteFunc(found, func(v node.Volume) bool { return v.Destination == m.Destination })
 		switch {
 		case m.readOnly() || m.standard():
 		case m.Type == "bind" || slices.Contains(m.Options, "bind") || slices.Contains(m.Options, "rbind"):
-			found = append(found, inventory.Volume{Source: m.Source, Destination: m.Destination, Name: volumeName(m.Source)})
+			found = append(found, node.Volume{Source: m.Source, Destination: m.Destination, Name: volumeName(m.Source)})
 		case m.Type == "tmpfs":
-			found = append(found, inventory.Volume{Destination: m.Destination})
+			found = append(found, node.Volume{Destination: m.Destination})
 		}
 	}
 	return found

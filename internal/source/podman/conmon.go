@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
 )
 
 // process identifies a container's main process. Its start time tells it from a later one with its id.
@@ -65,7 +65,7 @@ func (s *connection) findProcess(id, cgroup string) (main process, monitor conmo
 	if err != nil {
 		return main, monitor, false
 	}
-	reader := linux.NewProcReader(s.Paths.Procfs)
+	reader := host.NewProcReader(s.Paths.Procfs)
 	for _, pid := range s.candidates(proc, cgroup) {
 		if reader.Member(pid, cgroup) == nil {
 			continue

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // event is one line of Podman's log of events.
@@ -24,7 +24,7 @@ var ownAttributes = []string{"containerExitCode", "image", "name", "podId"}
 
 // loggedExit is what the log says of one run. It outlives a container with --rm.
 type loggedExit struct {
-	inventory.Exit
+	node.Exit
 	attributes map[string]string
 }
 
@@ -33,8 +33,8 @@ const requestWindow = 10 * time.Second
 
 // readEvents returns the run that ended with exit, or the last one if that is nil. It returns nil
 // if the log has none, as when it is off.
-func (s *connection) readEvents(ctx context.Context, id string, exit *inventory.Exit) *loggedExit {
-	since := time.Now().Add(-inventory.Afterlife)
+func (s *connection) readEvents(ctx context.Context, id string, exit *node.Exit) *loggedExit {
+	since := time.Now().Add(-node.Afterlife)
 	if exit != nil {
 		since = exit.At.Add(-requestWindow)
 	}
@@ -55,7 +55,7 @@ func (s *connection) readEvents(ctx context.Context, id string, exit *inventory.
 
 // runLog picks one run from the events of a container, which come in order.
 type runLog struct {
-	exit  *inventory.Exit
+	exit  *node.Exit
 	found *loggedExit
 	// startedAt and requestedAt are of the run that the events have reached.
 	startedAt, requestedAt time.Time
@@ -72,7 +72,7 @@ func (l *runLog) add(e event) {
 		code, err := strconv.Atoi(e.Actor.Attributes["containerExitCode"])
 		if err == nil {
 			requested := at.Sub(l.requestedAt) < requestWindow
-			l.found = &loggedExit{inventory.Exit{Code: code, At: notAfterNow(at), StartedAt: l.startedAt, Requested: requested}, e.Actor.Attributes}
+			l.found = &loggedExit{node.Exit{Code: code, At: notAfterNow(at), StartedAt: l.startedAt, Requested: requested}, e.Actor.Attributes}
 		}
 	case e.Action == "stop" && l.found != nil && l.found.StartedAt.Equal(l.startedAt): // It can come just after.
 		l.found.Requested = true
@@ -88,13 +88,13 @@ func (e *entry) applyLogged(logged *loggedExit, hasRecord bool) {
 	if e.Exit != nil {
 		exit = *e.Exit
 		exit.Requested = exit.Requested || logged.Requested
-		if exit.Code == inventory.NoExitCode {
+		if exit.Code == node.NoExitCode {
 			exit.Code = logged.Code
 		}
 	}
 	exit.Watched, e.Exit = hasRecord, &exit
 	if e.run == nil {
-		e.State = inventory.Exited
+		e.State = node.Exited
 	}
 	if !e.inspected {
 		e.Name, e.Image, e.Labels = logged.attributes["name"], logged.attributes["image"], maps.Clone(logged.attributes)

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func running(t *testing.T, hasSocket bool) (*fake, *sourcetest.Run) {
@@ -20,7 +20,7 @@ func running(t *testing.T, hasSocket bool) (*fake, *sourcetest.Run) {
 	f.create(web, "web")
 	f.start(web)
 	run, _ := f.follow(true)
-	run.Await(t, web, sourcetest.In(inventory.Running))
+	run.Await(t, web, sourcetest.In(node.Running))
 	return f, run
 }
 
@@ -28,20 +28,20 @@ func TestConmonTellsOfAnOOMKill(t *testing.T) {
 	f, run := running(t, false)
 	f.write(f.containers[web].StaticDir+"/oom", "")
 	f.exit(web, 137)
-	run.AwaitExits(t, web, inventory.Exit{Code: 137, At: f.writtenAt(exits + "/" + web), OOMKilled: true})
+	run.AwaitExits(t, web, node.Exit{Code: 137, At: f.writtenAt(exits + "/" + web), OOMKilled: true})
 }
 
 func TestExitWithoutItsFileHasNoCode(t *testing.T) {
 	f, run := running(t, false)
 	f.check(os.RemoveAll(fmt.Sprint(f.root, "/proc/", f.lastPID)))
 	f.check(os.RemoveAll(f.root + "/sys/fs/cgroup" + f.containers[web].cgroup))
-	run.AwaitExits(t, web, inventory.Exit{Code: inventory.NoExitCode})
+	run.AwaitExits(t, web, node.Exit{Code: node.NoExitCode})
 }
 
 func TestCrashIsNoStop(t *testing.T) {
 	f, run := running(t, true)
 	f.exit(web, 3)
-	run.AwaitExits(t, web, inventory.Exit{Code: 3, Watched: true})
+	run.AwaitExits(t, web, node.Exit{Code: 3, Watched: true})
 }
 
 func TestKillExplainsAnExitWithin10Seconds(t *testing.T) {
@@ -62,12 +62,12 @@ func TestSocketTellsOfAnEndFromBeforeWeStarted(t *testing.T) {
 	started := ended.Add(-time.Minute)
 	for name, c := range map[string]struct {
 		state state
-		want  inventory.Exit
+		want  node.Exit
 	}{
-		"a crash":        {state{Status: "exited", ExitCode: 3, StartedAt: started, FinishedAt: ended}, inventory.Exit{Code: 3, At: ended}},
-		"a stop":         {state{Status: "exited", ExitCode: 143, StoppedByUser: true, StartedAt: started, FinishedAt: ended}, inventory.Exit{Code: 143, At: ended, Requested: true}},
-		"an OOM kill":    {state{Status: "exited", ExitCode: 137, OOMKilled: true, StartedAt: started, FinishedAt: ended}, inventory.Exit{Code: 137, At: ended, OOMKilled: true}},
-		"a failed start": {state{Status: "created", Error: "no such file"}, inventory.Exit{Code: inventory.NoExitCode, NotStarted: true, Message: "no such file"}},
+		"a crash":        {state{Status: "exited", ExitCode: 3, StartedAt: started, FinishedAt: ended}, node.Exit{Code: 3, At: ended}},
+		"a stop":         {state{Status: "exited", ExitCode: 143, StoppedByUser: true, StartedAt: started, FinishedAt: ended}, node.Exit{Code: 143, At: ended, Requested: true}},
+		"an OOM kill":    {state{Status: "exited", ExitCode: 137, OOMKilled: true, StartedAt: started, FinishedAt: ended}, node.Exit{Code: 137, At: ended, OOMKilled: true}},
+		"a failed start": {state{Status: "created", Error: "no such file"}, node.Exit{Code: node.NoExitCode, NotStarted: true, Message: "no such file"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t)
@@ -76,7 +76,7 @@ func TestSocketTellsOfAnEndFromBeforeWeStarted(t *testing.T) {
 			f.serve()
 			run, _ := f.follow(false)
 			run.AwaitExits(t, web, c.want)
-			run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Restarts == 2 })
+			run.Await(t, web, func(c node.Container) bool { return c.State == node.Exited && c.Restarts == 2 })
 		})
 	}
 }
@@ -85,7 +85,7 @@ func TestPauseShows(t *testing.T) {
 	f, run := running(t, false)
 	f.write("/sys/fs/cgroup"+f.containers[web].cgroup+"/container/cgroup.events", "frozen 1\n")
 	run.ListAgain(t)
-	run.Await(t, web, func(c inventory.Container) bool { return c.Paused })
+	run.Await(t, web, func(c node.Container) bool { return c.Paused })
 }
 
 func TestMonitorOfAnExecIsNotTheContainers(t *testing.T) {

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 const (
@@ -33,12 +33,12 @@ type fake struct {
 	root string
 	// user is whoever runs the test. A source goes by who owns the cgroups and the files, so
 	// this is root's Podman for root, and a rootless one for anyone else.
-	user linux.User
+	user host.User
 	// storage is the user's root of containers/storage, and slice the cgroup above their containers.
 	storage, slice string
 	lastPID        int
 	// conmonUID is the user who runs the monitors.
-	conmonUID linux.UID
+	conmonUID host.UID
 
 	mu         sync.Mutex
 	containers map[string]*fakeContainer
@@ -56,8 +56,8 @@ type fakeContainer struct {
 func newFake(t sourcetest.T) *fake {
 	f := &fake{t: t, root: sourcetest.ShortDir(t), lastPID: 100, containers: map[string]*fakeContainer{}, events: map[string][]event{}}
 	f.storage, f.slice = "/var/lib/containers/storage", "/machine.slice"
-	if uid := linux.UID(os.Geteuid()); uid != 0 {
-		f.user = linux.User{UID: uid, Name: "tester", Home: "/home/tester"}
+	if uid := host.UID(os.Geteuid()); uid != 0 {
+		f.user = host.User{UID: uid, Name: "tester", Home: "/home/tester"}
 		f.storage = f.user.Home + "/.local/share/containers/storage"
 		f.slice = uid.Slice()
 	}
@@ -93,7 +93,7 @@ func (f *fake) writtenAt(name string) time.Time {
 // follow starts a source. Unless it has events, it learns of changes only by its watcher's Rescan.
 func (f *fake) follow(hasEvents bool) (*sourcetest.Run, *follow.Watcher) {
 	watcher := f.watch(hasEvents)
-	return sourcetest.Follow(f.t, inventory.Podman, f.source(watcher)), watcher
+	return sourcetest.Follow(f.t, node.Podman, f.source(watcher)), watcher
 }
 
 func (f *fake) watch(hasEvents bool) *follow.Watcher {
@@ -114,10 +114,10 @@ func (f *fake) watch(hasEvents bool) *follow.Watcher {
 	return watcher
 }
 
-func (f *fake) source(watcher *follow.Watcher) inventory.Source {
-	return New(follow.Socket{Runtime: inventory.Podman, Address: f.root + "/socket"}, follow.Options{
-		Env: inventory.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher,
-		Paths: linux.Paths{Rootfs: f.root, Procfs: f.root + "/proc"}, User: f.user,
+func (f *fake) source(watcher *follow.Watcher) node.Source {
+	return New(follow.Socket{Runtime: node.Podman, Address: f.root + "/socket"}, follow.Options{
+		Env: node.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher,
+		Paths: host.Paths{Rootfs: f.root, Procfs: f.root + "/proc"}, User: f.user,
 	})
 }
 
@@ -152,7 +152,7 @@ func (f *fake) create(id, name string) {
 	})
 }
 
-func (f *fake) process(pid, parent int, uid linux.UID, cgroup string, args ...string) {
+func (f *fake) process(pid, parent int, uid host.UID, cgroup string, args ...string) {
 	dir := fmt.Sprint("/proc/", pid)
 	f.write(dir+"/stat", fmt.Sprintf("%d (%s) S %d %s", pid, args[0], parent, strings.Repeat("1 ", 48)))
 	f.write(dir+"/status", fmt.Sprintf("Name:\t%s\nUid:\t%d\t%[2]d\t%[2]d\t%[2]d\n", args[0], uid))
@@ -191,7 +191,7 @@ func (f *fake) remove(id string) {
 	f.change(id, "remove", func(*fakeContainer) { delete(f.containers, id) })
 }
 
-func (f *fake) setHealth(id string, status inventory.Health) {
+func (f *fake) setHealth(id string, status node.Health) {
 	f.write(path.Join(runDir, id, healthFile), fmt.Sprintf(`{"Status": %q, "FailingStreak": 2, "Log": [{"ExitCode": 7}]}`, status))
 }
 

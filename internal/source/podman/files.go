@@ -15,10 +15,10 @@ import (
 	"sync"
 	"time"
 
-	"container_exporter/internal/linux"
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/oci"
-	"container_exporter/inventory"
 )
 
 // The limits on a file's size: that of a list of containers or images, and of any other.
@@ -34,7 +34,7 @@ var containerLists = []string{"containers.json", "volatile-containers.json"}
 // files reads one user's plain files. It is safe for concurrent use.
 type files struct {
 	rootfs string
-	user   linux.User
+	user   host.User
 
 	// mu also keeps a user to one list in memory at a time.
 	mu    sync.Mutex
@@ -166,11 +166,11 @@ func layerDir(store, layer string) string {
 }
 
 // logsAt takes the path of a log, which is empty for a driver such as journald.
-func logsAt(file string) inventory.Logs {
+func logsAt(file string) node.Logs {
 	if !path.IsAbs(file) {
-		return inventory.Logs{}
+		return node.Logs{}
 	}
-	return inventory.Logs{Dir: path.Dir(file), Prefix: path.Base(file)}
+	return node.Logs{Dir: path.Dir(file), Prefix: path.Base(file)}
 }
 
 const specFile = "config.json"
@@ -185,7 +185,7 @@ func (f *files) specWrittenAt(id string, stores []string) time.Time {
 	return time.Time{}
 }
 
-func (f *files) readSpec(bundle string, env inventory.EnvPrefixes) (oci.Settings, error) {
+func (f *files) readSpec(bundle string, env node.EnvPrefixes) (oci.Settings, error) {
 	content, _, err := f.user.UID.ReadFile(f.rootfs, path.Join(bundle, specFile), maxFile)
 	if err != nil {
 		return oci.Settings{}, err
@@ -196,7 +196,7 @@ func (f *files) readSpec(bundle string, env inventory.EnvPrefixes) (oci.Settings
 
 // health is the content of healthcheck.log, and a part of an inspect.
 type health struct {
-	Status        inventory.Health
+	Status        node.Health
 	FailingStreak int
 	Log           []struct{ ExitCode int }
 }
@@ -213,11 +213,11 @@ func (f *files) readHealth(runDir string) *health {
 	return h
 }
 
-func (h *health) apply(c *inventory.Container) {
+func (h *health) apply(c *node.Container) {
 	switch {
 	case h == nil:
 	case len(h.Log) == 0:
-		c.SetHealth(h.Status, h.FailingStreak, inventory.NoExitCode)
+		c.SetHealth(h.Status, h.FailingStreak, node.NoExitCode)
 	default:
 		c.SetHealth(h.Status, h.FailingStreak, h.Log[len(h.Log)-1].ExitCode)
 	}
@@ -225,7 +225,7 @@ func (h *health) apply(c *inventory.Container) {
 
 // readExit reads the files that conmon leaves when a container ends. Podman removes them as soon
 // as it has cleaned up. oomAt is zero unless conmon saw an OOM kill.
-func (f *files) readExit(c *conmonArgs) (exit *inventory.Exit, oomAt time.Time) {
+func (f *files) readExit(c *conmonArgs) (exit *node.Exit, oomAt time.Time) {
 	content, info, err := f.user.UID.ReadFile(f.rootfs, path.Join(c.exitDir, c.id), 32)
 	code, codeErr := strconv.ParseUint(strings.TrimSpace(string(content)), 10, 8)
 	if err != nil || codeErr != nil {
@@ -234,7 +234,7 @@ func (f *files) readExit(c *conmonArgs) (exit *inventory.Exit, oomAt time.Time) 
 	if oom, err := f.user.UID.Stat(f.rootfs, path.Join(cmp.Or(c.persistDir, c.bundle), "oom")); err == nil {
 		oomAt = notAfterNow(oom.ModTime())
 	}
-	return &inventory.Exit{Code: int(code), At: notAfterNow(info.ModTime()), OOMKilled: !oomAt.IsZero()}, oomAt
+	return &node.Exit{Code: int(code), At: notAfterNow(info.ModTime()), OOMKilled: !oomAt.IsZero()}, oomAt
 }
 
 // startedAt is when conmon wrote the process's id, just before the start.

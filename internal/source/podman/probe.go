@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 const (
@@ -65,7 +65,7 @@ func (s *connection) probe(_ context.Context, id string) bool {
 		case time.Since(r.missingSince) < exitTimeout && s.isSameCgroup(e, r):
 			return false
 		default:
-			s.endRun(e, &inventory.Exit{Code: inventory.NoExitCode, At: r.missingSince}, time.Time{})
+			s.endRun(e, &node.Exit{Code: node.NoExitCode, At: r.missingSince}, time.Time{})
 		}
 	}
 	if cgroup != "" {
@@ -104,7 +104,7 @@ func (s *connection) beginRun(e *entry, r *run, cgroup string) {
 	}
 	r.since = time.Now()
 	e.run, e.stores, e.gone = r, r.monitor.stores(), false
-	e.State, e.PID, e.StartedAt, e.Cgroups = inventory.Running, r.pid, startedAt, []string{cgroup}
+	e.State, e.PID, e.StartedAt, e.Cgroups = node.Running, r.pid, startedAt, []string{cgroup}
 	if e.setSpec(&settings); storeErr == nil {
 		e.setRecord(stored)
 	} else if e.Name == "" {
@@ -112,7 +112,7 @@ func (s *connection) beginRun(e *entry, r *run, cgroup string) {
 	}
 	e.Logs = logsAt(strings.TrimPrefix(r.monitor.log, "k8s-file:"))
 	s.countInUnit(e, cgroup)
-	e.SetHealth(inventory.NoCheck, 0, 0)
+	e.SetHealth(node.NoCheck, 0, 0)
 	if e.unasked = hasSocket; hasSocket {
 		s.Containers.Mark(e.Key())
 	}
@@ -121,7 +121,7 @@ func (s *connection) beginRun(e *entry, r *run, cgroup string) {
 }
 
 func (e *entry) setRecord(r record) {
-	e.Name, e.Layer, e.ImageChanged = r.name, r.layer, r.imageChanged && e.State == inventory.Running
+	e.Name, e.Layer, e.ImageChanged = r.name, r.layer, r.imageChanged && e.State == node.Running
 	if !e.inspected {
 		e.Image, e.CreatedAt = r.image, r.createdAt
 	}
@@ -135,7 +135,7 @@ func (s *connection) countInUnit(e *entry, cgroup string) {
 	}
 	maps.DeleteFunc(s.units, func(_ string, u *unit) bool { return time.Since(u.lastAt) > unitMemory })
 	key := name + "/" + e.Name
-	if s.units[key] == nil && len(s.units) < inventory.MaxEnded {
+	if s.units[key] == nil && len(s.units) < node.MaxEnded {
 		s.units[key] = &unit{}
 	}
 	if u := s.units[key]; u != nil {
@@ -160,7 +160,7 @@ func (s *connection) readRunning(e *entry, r *run) {
 	s.publish(e)
 }
 
-func (s *connection) endRun(e *entry, exit *inventory.Exit, oomAt time.Time) {
+func (s *connection) endRun(e *entry, exit *node.Exit, oomAt time.Time) {
 	e.run.stopWatching()
 	hasSocket := s.hasSocket()
 	s.Lock()
@@ -172,7 +172,7 @@ func (s *connection) endRun(e *entry, exit *inventory.Exit, oomAt time.Time) {
 		e.OOMAt = oomAt
 	}
 	e.run, e.Exit, e.exitChecked = nil, exit, !hasSocket
-	e.State, e.PID, e.Paused, e.ImageChanged = inventory.Exited, 0, false, false
+	e.State, e.PID, e.Paused, e.ImageChanged = node.Exited, 0, false, false
 	if hasSocket {
 		s.Containers.Mark(e.Key())
 	}

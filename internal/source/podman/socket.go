@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
-	"container_exporter/inventory"
 )
 
 // These types have the fields that we use of libpod's API.
@@ -46,16 +46,16 @@ type (
 )
 
 // stateOf translates the status of a container.
-func stateOf(status string) inventory.State {
+func stateOf(status string) node.State {
 	switch status {
 	case "running", "paused", "stopping":
-		return inventory.Running
+		return node.Running
 	case "stopped", "exited", "removing":
-		return inventory.Exited
+		return node.Exited
 	case "created", "initialized", "configured":
-		return inventory.Created
+		return node.Created
 	}
-	return inventory.Unknown
+	return node.Unknown
 }
 
 // hasSocket also records why there is none.
@@ -111,10 +111,10 @@ func (s *connection) list(ctx context.Context) ([]summary, error) {
 	defer cancel()
 	selection := follow.NewSelection[summary](s.Session)
 	err := follow.List(ctx, s.api, "/containers/json", url.Values{"all": {"true"}}, func(c summary) {
-		if stateOf(c.State) == inventory.Running {
+		if stateOf(c.State) == node.Running {
 			selection.AddActive(c)
 		} else {
-			key := inventory.Key{Runtime: inventory.Podman, ID: c.ID}
+			key := node.Key{Runtime: node.Podman, ID: c.ID}
 			selection.AddStopped(key, follow.Later(c.Created, time.Unix(c.ExitedAt, 0)), c)
 		}
 	})
@@ -125,7 +125,7 @@ func (s *connection) list(ctx context.Context) ([]summary, error) {
 }
 
 // listSocket returns the containers that differ from the socket's listing.
-func (s *connection) listSocket(ctx context.Context, stores storesState) (changed []inventory.Key) {
+func (s *connection) listSocket(ctx context.Context, stores storesState) (changed []node.Key) {
 	all, err := s.list(ctx)
 	s.Lock()
 	defer s.Unlock()
@@ -133,9 +133,9 @@ func (s *connection) listSocket(ctx context.Context, stores storesState) (change
 		return nil
 	}
 	s.listedStores = stores
-	states := map[string]inventory.State{}
+	states := map[string]node.State{}
 	for _, c := range all {
-		if _, id, _ := inventory.ParseCgroup(c.ID); id == c.ID && id != "" && s.entry(id) != nil {
+		if _, id, _ := node.ParseCgroup(c.ID); id == c.ID && id != "" && s.entry(id) != nil {
 			states[id] = stateOf(c.State)
 		}
 	}
@@ -148,7 +148,7 @@ func (s *connection) listSocket(ctx context.Context, stores storesState) (change
 }
 
 // ReadContainer asks the socket about a container. It returns false if its exit is not yet logged.
-func (s *connection) ReadContainer(ctx context.Context, key inventory.Key) bool {
+func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	s.Lock()
 	e := s.entries[key.ID]
 	if e == nil {
@@ -224,7 +224,7 @@ func (e *entry) describe(c *details, podName string) {
 	if e.unasked || !e.inspected {
 		e.Labels = follow.WithRestartCount(c.Config.Labels, c.RestartCount)
 		if podName != "" {
-			e.Labels = follow.WithLabel(e.Labels, inventory.LabelPodmanPod, podName)
+			e.Labels = follow.WithLabel(e.Labels, node.LabelPodmanPod, podName)
 		}
 	}
 	e.inspected, e.Name, e.Image, e.CreatedAt = true, c.Name, c.ImageName, c.Created.UTC()
@@ -233,7 +233,7 @@ func (e *entry) describe(c *details, podName string) {
 		e.Layer, e.Logs = c.GraphDriver.Data.UpperDir, logsAt(c.HostConfig.LogConfig.Path)
 		for _, m := range c.Mounts {
 			if m.RW {
-				e.Volumes = append(e.Volumes, inventory.Volume{Source: m.Source, Destination: m.Destination, Name: m.Name})
+				e.Volumes = append(e.Volumes, node.Volume{Source: m.Source, Destination: m.Destination, Name: m.Name})
 			}
 		}
 	}
@@ -249,22 +249,22 @@ func (e *entry) describe(c *details, podName string) {
 // setState takes the state of a container that has no cgroup.
 func (e *entry) setState(s *state) {
 	state := stateOf(s.Status)
-	if state == inventory.Running && e.Exit != nil && !s.StartedAt.After(e.Exit.At) {
+	if state == node.Running && e.Exit != nil && !s.StartedAt.After(e.Exit.At) {
 		return // Podman has yet to learn of the exit.
 	}
-	if state != inventory.Created || e.Exit == nil { // It passes through that state at each restart.
+	if state != node.Created || e.Exit == nil { // It passes through that state at each restart.
 		e.State, e.Paused = state, s.Status == "paused"
 	}
 	const sameExit = 50 * time.Millisecond
 	switch {
-	case state == inventory.Running:
+	case state == node.Running:
 		s.Health.apply(&e.Container)
 	case s.Error != "" && s.StartedAt.IsZero():
-		e.State = inventory.Exited
-		e.Exit = &inventory.Exit{Code: inventory.NoExitCode, At: e.CreatedAt, NotStarted: true, Message: s.Error}
-	case state != inventory.Exited || s.FinishedAt.IsZero():
+		e.State = node.Exited
+		e.Exit = &node.Exit{Code: node.NoExitCode, At: e.CreatedAt, NotStarted: true, Message: s.Error}
+	case state != node.Exited || s.FinishedAt.IsZero():
 	case e.Exit == nil || s.StartedAt.After(e.Exit.At) && s.FinishedAt.Sub(e.Exit.At) > sameExit:
-		e.Exit = &inventory.Exit{
+		e.Exit = &node.Exit{
 			Code: s.ExitCode, At: notAfterNow(s.FinishedAt), StartedAt: s.StartedAt.UTC(), OOMKilled: s.OOMKilled,
 			Requested: s.StoppedByUser && !s.OOMKilled,
 		}

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 func TestContainerIsServedWithoutLabelsAfter10SecondsOfSilence(t *testing.T) {
@@ -20,8 +20,8 @@ func TestContainerIsServedWithoutLabelsAfter10SecondsOfSilence(t *testing.T) {
 		// The fake clock stands still while a real socket is read, so the silence begins before the dial.
 		ctx, stop := context.WithCancel(t.Context())
 		hung := &httptrace.ClientTrace{ConnectStart: func(_, _ string) { <-ctx.Done() }}
-		inv := inventory.New(slog.New(slog.DiscardHandler))
-		inv.Follow(httptrace.WithClientTrace(ctx, hung), inventory.Podman, "fake", f.source(watcher))
+		inv := node.New(slog.New(slog.DiscardHandler))
+		inv.Follow(httptrace.WithClientTrace(ctx, hung), node.Podman, "fake", f.source(watcher))
 		defer inv.Wait()
 		defer stop()
 		time.Sleep(time.Minute) // The first listing has given up.
@@ -30,7 +30,7 @@ func TestContainerIsServedWithoutLabelsAfter10SecondsOfSilence(t *testing.T) {
 		isServed := func() bool {
 			synctest.Wait()
 			all := inv.View().Containers()
-			return len(all) == 1 && all[0].State == inventory.Running && all[0].Name == "web"
+			return len(all) == 1 && all[0].State == node.Running && all[0].Name == "web"
 		}
 		time.Sleep(10*time.Second - 1)
 		if isServed() {

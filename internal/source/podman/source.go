@@ -11,16 +11,16 @@ import (
 	"slices"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/oci"
-	"container_exporter/inventory"
 )
 
 // Owns tells whether a cgroup is named as Podman names its containers'.
 func Owns(c follow.Cgroup) bool { return c.Prefix == "libpod" || c.Prefix == "libpod-payload" }
 
 // New returns a source for options.User's containers. The socket need not exist.
-func New(socket follow.Socket, options follow.Options) inventory.Source {
+func New(socket follow.Socket, options follow.Options) node.Source {
 	return follow.New(options.User, func(_ context.Context, session *follow.Session) (follow.Connection, error) {
 		api := follow.NewREST(socket, options, false)
 		api.Prefix = "/v4.0.0/libpod"
@@ -51,7 +51,7 @@ type connection struct {
 // entry is all that is known of one container. Its maps, slices and Exit are shared with the
 // sink, so they are replaced and never changed.
 type entry struct {
-	inventory.Container
+	node.Container
 	// cgroup is the one that it has now, and cgroupAt is when that came.
 	cgroup   string
 	cgroupAt time.Time
@@ -122,7 +122,7 @@ func (s *connection) entry(id string) *entry {
 			s.SetLimitation(follow.ErrTooMany)
 			return nil
 		}
-		s.entries[id] = &entry{Container: inventory.Container{Runtime: inventory.Podman, ID: id}}
+		s.entries[id] = &entry{Container: node.Container{Runtime: node.Podman, ID: id}}
 	}
 	return s.entries[id]
 }
@@ -136,8 +136,8 @@ func (s *connection) publish(e *entry) {
 	case !e.unasked:
 		s.Put(c)
 	case e.run != nil:
-		if c.State = inventory.Unknown; c.Exit != nil {
-			c.State = inventory.Exited
+		if c.State = node.Unknown; c.Exit != nil {
+			c.State = node.Exited
 		}
 		s.PutNow(c)
 	}
@@ -158,7 +158,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 }
 
 // Changed reads every container's files again. It lists the socket only if a store has changed.
-func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err error) {
+func (s *connection) Changed(ctx context.Context) (changed []node.Key, err error) {
 	s.Lock()
 	stores := s.files.defaultStores()
 	for id, e := range s.entries {
@@ -177,7 +177,7 @@ func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err 
 	isListed := state == s.listedStores
 	for _, e := range s.entries {
 		// A container without a cgroup gives no sign of its end.
-		if e.run != nil && !e.inspected || e.run == nil && e.State == inventory.Running {
+		if e.run != nil && !e.inspected || e.run == nil && e.State == node.Running {
 			e.stale = true
 			changed = append(changed, e.Key())
 		}
@@ -190,14 +190,14 @@ func (s *connection) Changed(ctx context.Context) (changed []inventory.Key, err 
 }
 
 // MarkStale asks the socket only about a container that Changed found, so that its service can exit.
-func (s *connection) MarkStale(key inventory.Key) {
+func (s *connection) MarkStale(key node.Key) {
 	if e := s.entries[key.ID]; e != nil && e.stale {
 		s.Containers.Mark(key)
 	}
 }
 
 // Forget keeps a container that has a cgroup: its process may be about to start.
-func (s *connection) Forget(key inventory.Key) {
+func (s *connection) Forget(key node.Key) {
 	if e := s.entries[key.ID]; e != nil && e.run == nil && e.cgroup == "" {
 		s.drop(e)
 	}

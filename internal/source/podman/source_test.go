@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 var web = idOf(1)
@@ -22,19 +22,19 @@ func TestFilesDescribeAContainer(t *testing.T) {
 	f.create(web, "before")
 	f.start(web)
 	f.rename(web, "web")
-	f.setHealth(web, inventory.Unhealthy)
+	f.setHealth(web, node.Unhealthy)
 	f.write(f.storage+"/overlay-images/images.json", `[{"id": "v1"}, {"id": "v2", "names": ["app:1"]}]`)
 	run, _ := f.follow(true)
-	want := inventory.Container{
-		Runtime: inventory.Podman, ID: web, Name: "web", Image: "app:1", ImageChanged: true, Env: map[string]string{"app_mode": "fast"},
-		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: inventory.Running, CreatedAt: f.containers[web].Created,
+	want := node.Container{
+		Runtime: node.Podman, ID: web, Name: "web", Image: "app:1", ImageChanged: true, Env: map[string]string{"app_mode": "fast"},
+		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: node.Running, CreatedAt: f.containers[web].Created,
 		StartedAt: f.writtenAt(path.Join(runDir, web, "userdata/pidfile")),
-		Health:    inventory.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
+		Health:    node.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
 	}
 	if f.user.UID != 0 {
 		want.Namespace, want.User, want.UID = f.user.UID.String(), f.user.Name, uint32(f.user.UID)
 	}
-	got := run.Await(t, web, func(c inventory.Container) bool { return c.Health != inventory.NoCheck })
+	got := run.Await(t, web, func(c node.Container) bool { return c.Health != node.NoCheck })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -42,12 +42,12 @@ func TestFilesDescribeAContainer(t *testing.T) {
 		t.Errorf("the limitation is %v", err)
 	}
 
-	f.setHealth(web, inventory.Healthy)
-	run.Await(t, web, func(c inventory.Container) bool { return c.Health == inventory.Healthy })
+	f.setHealth(web, node.Healthy)
+	run.Await(t, web, func(c node.Container) bool { return c.Health == node.Healthy })
 	f.exit(web, 3)
-	run.AwaitExits(t, web, inventory.Exit{Code: 3, At: f.writtenAt(exits + "/" + web)})
+	run.AwaitExits(t, web, node.Exit{Code: 3, At: f.writtenAt(exits + "/" + web)})
 	f.start(web)
-	run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Running && c.Restarts == 1 })
+	run.Await(t, web, func(c node.Container) bool { return c.State == node.Running && c.Restarts == 1 })
 }
 
 func TestAnotherUsersMonitorNamesNothing(t *testing.T) {
@@ -66,9 +66,9 @@ func TestSocketIsAskedOnlyAfterAChange(t *testing.T) {
 	run, _ := f.follow(true)
 	f.create(web, "web")
 	f.start(web)
-	run.Await(t, web, sourcetest.In(inventory.Running))
+	run.Await(t, web, sourcetest.In(node.Running))
 	for _, c := range run.History(web) {
-		if c.State == inventory.Running && c.Labels["team"] != "blue" {
+		if c.State == node.Running && c.Labels["team"] != "blue" {
 			t.Errorf("it ran without its labels: %+v", c)
 		}
 	}
@@ -97,12 +97,12 @@ func TestRunBetweenTwoListingsIsFound(t *testing.T) {
 	f.serve()
 	f.create(web, "web")
 	run, _ := f.follow(false)
-	run.Await(t, web, sourcetest.In(inventory.Created))
+	run.Await(t, web, sourcetest.In(node.Created))
 	f.check(run.Reconcile())
 	f.start(web)
 	f.exit(web, 3)
 	f.check(run.Reconcile())
-	run.Await(t, web, func(c inventory.Container) bool { return c.State == inventory.Exited && c.Exit.Code == 3 })
+	run.Await(t, web, func(c node.Container) bool { return c.State == node.Exited && c.Exit.Code == 3 })
 }
 
 func TestWhatTheSocketFailedToTellIsAskedAgain(t *testing.T) {
@@ -117,12 +117,12 @@ func TestWhatTheSocketFailedToTellIsAskedAgain(t *testing.T) {
 			}
 			f.start(web)
 			run, _ := f.follow(true)
-			run.Await(t, web, sourcetest.In(inventory.Running))
+			run.Await(t, web, sourcetest.In(node.Running))
 
 			f.fail("")
 			sourcetest.Eventually(t, func() error {
 				for _, id := range []string{web, stopped} {
-					if labels := run.Containers()[id].Labels; labels["team"] != "blue" || labels[inventory.LabelPodmanPod] != "pod-1" {
+					if labels := run.Containers()[id].Labels; labels["team"] != "blue" || labels[node.LabelPodmanPod] != "pod-1" {
 						return errors.Join(fmt.Errorf("%s has the labels %v", id, labels), run.Reconcile())
 					}
 				}
@@ -140,7 +140,7 @@ func TestQuadletCountsItsRuns(t *testing.T) {
 		f.create(id, "systemd-shop")
 		f.containers[id].cgroup = f.slice + "/shop.service/libpod-payload-" + id
 		f.start(id)
-		run.Await(t, id, func(c inventory.Container) bool { return c.Unit == "shop.service" && c.Restarts == n })
+		run.Await(t, id, func(c node.Container) bool { return c.Unit == "shop.service" && c.Restarts == n })
 		f.exit(id, 1)
 		f.remove(id)
 		run.AwaitGone(t, id)
@@ -166,7 +166,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 				actions["a create"] = func() { f.create(*id, fmt.Sprint("c", step)) }
 			case c.State.Status == "running":
 				actions["an exit"] = func() { f.exit(*id, rapid.SampledFrom([]int{0, 3}).Draw(t, "code")) }
-				actions["health"] = func() { f.setHealth(*id, inventory.Unhealthy) }
+				actions["health"] = func() { f.setHealth(*id, node.Unhealthy) }
 				actions["rename"] = func() { f.rename(*id, fmt.Sprint("renamed", step)) }
 			default:
 				actions["a start"] = func() { f.start(*id) }
@@ -187,17 +187,17 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			watcher.Rescan()
 		}
 		fresh, _ := f.follow(false)
-		run.AwaitSameAs(t, fresh, loss, func(c *inventory.Container) bool {
+		run.AwaitSameAs(t, fresh, loss, func(c *node.Container) bool {
 			keepPresent(c)
-			return c.State == inventory.Running || hasSocket && (c.State == inventory.Exited || mayList)
+			return c.State == node.Running || hasSocket && (c.State == node.Exited || mayList)
 		})
 	})
 }
 
 // keepPresent clears what only one who watched can know.
-func keepPresent(c *inventory.Container) {
+func keepPresent(c *node.Container) {
 	c.Restarts, c.StartedAt, c.Exit = 0, time.Time{}, nil
-	if c.State != inventory.Running {
-		*c = inventory.Container{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}
+	if c.State != node.Running {
+		*c = node.Container{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}
 	}
 }

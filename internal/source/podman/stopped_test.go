@@ -4,14 +4,14 @@ import (
 	"testing"
 	"time"
 
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
-	"container_exporter/inventory"
 )
 
 func TestOnlyTheLatestToEndAreFollowed(t *testing.T) {
 	f := newFake(t)
-	limit := inventory.MaxEnded
+	limit := node.MaxEnded
 	if f.user.UID != 0 {
 		limit = follow.MaxUserContainers / 2
 	}
@@ -38,7 +38,7 @@ func TestOnlyTheLatestToEndAreFollowed(t *testing.T) {
 
 	f.start(web)
 	watcher.Rescan()
-	run.Await(t, web, sourcetest.In(inventory.Running))
+	run.Await(t, web, sourcetest.In(node.Running))
 	f.exit(web, 3)
 	watcher.Rescan()
 	run.ListAgain(t)

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // Loss is how a source may lose events in a property test. It decides what may mend the result.
@@ -61,13 +61,13 @@ func (s *Events[E]) Faults(loss Loss) Actions {
 
 // AwaitSameAs waits until r holds what a fresh run does, with no more help than the loss allows. present
 // clears in a container what only one who watched can know, or returns false to leave it out.
-func (r *Run) AwaitSameAs(t T, fresh *Run, loss Loss, present func(*inventory.Container) bool) {
+func (r *Run) AwaitSameAs(t T, fresh *Run, loss Loss, present func(*node.Container) bool) {
 	t.Helper()
 	if loss == SilentLoss {
 		r.ListAgain(t)
 	}
-	presentOf := func(run *Run) map[string]inventory.Container {
-		all := map[string]inventory.Container{}
+	presentOf := func(run *Run) map[string]node.Container {
+		all := map[string]node.Container{}
 		for name, c := range run.Containers() {
 			if present(&c) {
 				all[name] = c

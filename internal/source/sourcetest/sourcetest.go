@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // timeout ends the wait of a test that fails. No test that passes depends on it.
@@ -69,23 +69,23 @@ func Eventually(t T, check func() error) {
 
 // Run is a source that feeds an inventory. Nothing pings it or has it list again, unless the test does.
 type Run struct {
-	inventory *inventory.Inventory
-	source    inventory.Source
+	inventory *node.Inventory
+	source    node.Source
 	// listings counts the connections, each of which lists, and the calls of Reconcile.
 	listings atomic.Int64
 	// isListed is true once the present connection has given its listing.
 	isListed atomic.Bool
 
 	mu      sync.Mutex
-	history []*inventory.Container
+	history []*node.Container
 }
 
 // eager reconnects a source at once, where the inventory would pause. It is neither an
-// [inventory.Pinger] nor an [inventory.Reconciler].
+// [node.Pinger] nor an [node.Reconciler].
 type eager struct{ run *Run }
 
-func (e eager) Follow(ctx context.Context, sink inventory.Sink) error {
-	reporter, _ := sink.(inventory.Reporter)
+func (e eager) Follow(ctx context.Context, sink node.Sink) error {
+	reporter, _ := sink.(node.Reporter)
 	for ctx.Err() == nil {
 		e.run.listings.Add(1)
 		_ = e.run.source.Follow(ctx, listingSink{sink, reporter, e.run})
@@ -96,21 +96,21 @@ func (e eager) Follow(ctx context.Context, sink inventory.Sink) error {
 
 // listingSink notes when a connection has listed.
 type listingSink struct {
-	inventory.Sink
-	inventory.Reporter
+	node.Sink
+	node.Reporter
 	run *Run
 }
 
-func (s listingSink) Replace(all []*inventory.Container) {
+func (s listingSink) Replace(all []*node.Container) {
 	s.run.isListed.Store(true)
 	s.Sink.Replace(all)
 }
 
 // Follow starts a source, and returns when it has listed.
-func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
+func Follow(t T, runtime node.Runtime, source node.Source) *Run {
 	t.Helper()
-	r := &Run{source: source, inventory: inventory.New(slog.New(slog.DiscardHandler))}
-	r.inventory.Watch(func(change inventory.Change) {
+	r := &Run{source: source, inventory: node.New(slog.New(slog.DiscardHandler))}
+	r.inventory.Watch(func(change node.Change) {
 		after := change.After
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -134,7 +134,7 @@ func Follow(t T, runtime inventory.Runtime, source inventory.Source) *Run {
 
 // Reconcile has the source list again, as a scrape does. It fails while the source reconnects.
 func (r *Run) Reconcile() error {
-	reconciler, ok := r.source.(inventory.Reconciler)
+	reconciler, ok := r.source.(node.Reconciler)
 	if !ok {
 		return errors.New("the source cannot list again")
 	}
@@ -154,7 +154,7 @@ func (r *Run) ListAgain(t T) {
 // CheckPing checks that a ping is answered, and fails once its time is up. Only so is a hung runtime noticed.
 func (r *Run) CheckPing(t T) {
 	t.Helper()
-	pinger, ok := r.source.(inventory.Pinger)
+	pinger, ok := r.source.(node.Pinger)
 	if !ok {
 		t.Fatal("the source cannot be pinged")
 	}
@@ -169,14 +169,14 @@ func (r *Run) CheckPing(t T) {
 }
 
 // Endpoint returns the state of the source.
-func (r *Run) Endpoint() inventory.Endpoint { return r.inventory.View().Endpoints()[0] }
+func (r *Run) Endpoint() node.Endpoint { return r.inventory.View().Endpoints()[0] }
 
 // Containers returns what the inventory holds, by id, or by "namespace/id" for containerd's.
-func (r *Run) Containers() map[string]inventory.Container {
-	all := map[string]inventory.Container{}
+func (r *Run) Containers() map[string]node.Container {
+	all := map[string]node.Container{}
 	for _, c := range r.inventory.View().Containers() {
 		name := c.ID
-		if c.Runtime == inventory.Containerd {
+		if c.Runtime == node.Containerd {
 			name = filepath.Join(c.Namespace, c.ID)
 		}
 		all[name] = *c
@@ -185,9 +185,9 @@ func (r *Run) Containers() map[string]inventory.Container {
 }
 
 // Await waits until the container is there and holds is true of it, and returns it.
-func (r *Run) Await(t T, name string, holds func(inventory.Container) bool) inventory.Container {
+func (r *Run) Await(t T, name string, holds func(node.Container) bool) node.Container {
 	t.Helper()
-	var c inventory.Container
+	var c node.Container
 	Eventually(t, func() error {
 		var ok bool
 		if c, ok = r.Containers()[name]; !ok || !holds(c) {
@@ -211,7 +211,7 @@ func (r *Run) AwaitGone(t T, name string) {
 
 // AwaitExits waits until exactly these exits of a container have been reported, each as it was
 // last told. Leave At zero where a read and an event race to give it.
-func (r *Run) AwaitExits(t T, id string, want ...inventory.Exit) {
+func (r *Run) AwaitExits(t T, id string, want ...node.Exit) {
 	t.Helper()
 	Eventually(t, func() error {
 		got := r.exits(id)
@@ -220,15 +220,15 @@ func (r *Run) AwaitExits(t T, id string, want ...inventory.Exit) {
 				got[i].At = time.Time{}
 			}
 		}
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(inventory.Exit{}, "StartedAt")); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(node.Exit{}, "StartedAt")); diff != "" {
 			return fmt.Errorf("the exits of %s (-want +got):\n%s", id, diff)
 		}
 		return nil
 	})
 }
 
-func (r *Run) exits(id string) []inventory.Exit {
-	var exits []inventory.Exit
+func (r *Run) exits(id string) []node.Exit {
+	var exits []node.Exit
 	for _, c := range r.History(id) {
 		if c.Exit == nil {
 			continue
@@ -242,16 +242,16 @@ func (r *Run) exits(id string) []inventory.Exit {
 }
 
 // History returns every record of a container that the source has given, in order.
-func (r *Run) History(id string) []*inventory.Container {
+func (r *Run) History(id string) []*node.Container {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.history), func(c *inventory.Container) bool { return c.ID != id })
+	return slices.DeleteFunc(slices.Clone(r.history), func(c *node.Container) bool { return c.ID != id })
 }
 
 // HasExit is a condition for [Run.Await].
-func HasExit(c inventory.Container) bool { return c.Exit != nil }
+func HasExit(c node.Container) bool { return c.Exit != nil }
 
 // In returns a condition for [Run.Await].
-func In(state inventory.State) func(inventory.Container) bool {
-	return func(c inventory.Container) bool { return c.State == state }
+func In(state node.State) func(node.Container) bool {
+	return func(c node.Container) bool { return c.State == state }
 }

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"container_exporter/inventory"
+	"container_exporter/internal/node"
 )
 
 // TooMany is a number of stopped containers that is past the limit by more than the limit.
-const TooMany = 2*inventory.MaxEnded + 500
+const TooMany = 2*node.MaxEnded + 500
 
 // Latest returns the names of the last count of TooMany containers.
 func Latest(count int, name func(int) string) []string {

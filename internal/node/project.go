@@ -1,0 +1,29 @@
+package node
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Project returns the Compose project or Swarm stack that a container is in, and its service there.
+// A Quadlet's service is its unit, and its project its pod. Either can be empty. A rootless
+// container's project is "project@user", because a user can choose anybody's.
+func (c *Container) Project() (project, service string) {
+	label := c.Labels
+	switch unit := cmp.Or(c.Unit, label["PODMAN_SYSTEMD_UNIT"]); {
+	case label["com.docker.swarm.service.name"] != "":
+		project, service = label["com.docker.stack.namespace"], label["com.docker.swarm.service.name"]
+		if project != "" {
+			service = strings.TrimPrefix(service, project+"_")
+		}
+	case label["com.docker.compose.project"] != "", label["io.podman.compose.project"] != "": // nerdctl sets Docker's.
+		project = cmp.Or(label["com.docker.compose.project"], label["io.podman.compose.project"])
+		service = cmp.Or(label["com.docker.compose.service"], label["io.podman.compose.service"])
+	case unit != "":
+		project, service = label[LabelPodmanPod], strings.TrimSuffix(unit, ".service")
+	}
+	if project != "" && c.User != "" {
+		project += "@" + c.User
+	}
+	return project, service
+}

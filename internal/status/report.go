@@ -1,0 +1,131 @@
+// Package status describes a node for people: it is what the page shows, and what the
+// status subcommand fetches as JSON. Its strings are users' text, and unescaped.
+package status
+
+import "time"
+
+// Node is the state of one node at one moment.
+type Node struct {
+	Time       time.Time   `json:"time"`
+	Runtimes   []Runtime   `json:"runtimes"`
+	Containers []Container `json:"containers"`
+	Resources  []Resource  `json:"resources"`
+	// HealthOff is true if no container has conditions because their group is off.
+	HealthOff bool `json:"health_off,omitempty"`
+}
+
+// Runtime is the state of the connection to one runtime, or to the API server.
+type Runtime struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	Up      bool   `json:"up"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Container is a container that a runtime has, or that has a condition. Pods' sandboxes are
+// left out. A value that is not known is nil.
+type Container struct {
+	// Name is "namespace/pod/container" under Kubernetes.
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Pod       string `json:"pod,omitempty"`
+	Project   string `json:"project,omitempty"`
+	Service   string `json:"service,omitempty"`
+	// Group is its namespace, or else its project.
+	Group string `json:"group,omitempty"`
+	// User is set for a rootless container, whose Name is "name@user".
+	User    string `json:"user,omitempty"`
+	Image   string `json:"image,omitempty"`
+	Runtime string `json:"runtime"`
+	State   string `json:"state,omitempty"`
+	// Labels are those of its series.
+	Labels map[string]string `json:"labels"`
+
+	CPUCores         *float64 `json:"cpu_cores,omitempty"`
+	MemoryBytes      *uint64  `json:"memory_working_set_bytes,omitempty"`
+	MemoryLimitBytes *uint64  `json:"memory_limit_bytes,omitempty"`
+	Disk             *Disk    `json:"disk,omitempty"`
+
+	CPULimitCores *float64 `json:"cpu_limit_cores,omitempty"`
+	// CPUThrottledRatio is the part of its periods in which it reached its quota.
+	CPUThrottledRatio *float64  `json:"cpu_throttled_ratio,omitempty"`
+	Pressure          *Pressure `json:"pressure,omitempty"`
+	// PIDs counts its threads, as docker stats does.
+	PIDs    *uint64  `json:"pids,omitempty"`
+	IO      *Traffic `json:"io,omitempty"`
+	Network *Traffic `json:"network,omitempty"`
+	// NetworkIsPods is true for the one container of a pod that has the whole pod's Network.
+	NetworkIsPods bool `json:"network_is_pods,omitempty"`
+
+	Restarts   int         `json:"restarts"`
+	ExitCode   *int        `json:"exit_code,omitempty"`
+	LastRun    *Run        `json:"last_run,omitempty"`
+	Conditions []Condition `json:"conditions"`
+}
+
+// Pressure has the parts of the time in which some of a container's threads waited.
+type Pressure struct {
+	CPU    *float64 `json:"cpu,omitempty"`
+	Memory *float64 `json:"memory,omitempty"`
+	IO     *float64 `json:"io,omitempty"`
+}
+
+// Traffic is what a container has received and sent, or read and written.
+type Traffic struct {
+	InBytes      uint64   `json:"in_bytes"`
+	OutBytes     uint64   `json:"out_bytes"`
+	InPerSecond  *float64 `json:"in_bytes_per_second,omitempty"`
+	OutPerSecond *float64 `json:"out_bytes_per_second,omitempty"`
+}
+
+// HasRates is false for nil.
+func (t *Traffic) HasRates() bool { return t != nil && t.InPerSecond != nil && t.OutPerSecond != nil }
+
+// Disk is what a container's files take. TotalBytes is the sum of what has been measured.
+type Disk struct {
+	TotalBytes uint64   `json:"total_bytes"`
+	LayerBytes *uint64  `json:"layer_bytes,omitempty"`
+	LogBytes   *uint64  `json:"log_bytes,omitempty"`
+	Volumes    []Volume `json:"volumes,omitempty"`
+}
+
+// Volume is a volume that has been measured.
+type Volume struct {
+	Name       string `json:"name"`
+	Mountpoint string `json:"mountpoint"`
+	Bytes      uint64 `json:"bytes"`
+}
+
+// Run is the last run of a container that has ended.
+type Run struct {
+	EndedAt         time.Time `json:"ended_at"`
+	DurationSeconds *float64  `json:"duration_seconds,omitempty"`
+	CPUSeconds      *float64  `json:"cpu_seconds,omitempty"`
+	MemoryPeakBytes *uint64   `json:"memory_peak_bytes,omitempty"`
+}
+
+// Condition is something that holds for a container now.
+type Condition struct {
+	Type    string `json:"condition"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Device is set for the disk watermarks.
+	Device string `json:"device,omitempty"`
+	// Unwell is false for the conditions that are no fault.
+	Unwell bool `json:"unwell"`
+}
+
+// Resource is a counted resource and those who hold it.
+type Resource struct {
+	Name        string   `json:"name"`
+	Capacity    int64    `json:"capacity"`
+	Allocatable int64    `json:"allocatable"`
+	Requested   int64    `json:"requested"`
+	Holders     []Holder `json:"holders"`
+}
+
+// Holder is a pod or container that holds some of a resource.
+type Holder struct {
+	Name     string `json:"name"`
+	Quantity int64  `json:"quantity"`
+}
