@@ -58,6 +58,21 @@ func (h *Handle) ID() uint64 { return cmp.Or(h.inodes[Memory], h.inodes[CPUAcct]
 // Created is no earlier than the cgroup's creation, which the kernel does not record.
 func (h *Handle) Created() time.Time { return h.created }
 
+// Exists is false only if the cgroup has certainly been removed. A later one with its path does not count.
+func (h *Handle) Exists() bool {
+	for controller, inode := range h.inodes {
+		mount := h.fs.hierarchies[h.fs.hierarchyOf[controller]]
+		info, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(path.Join(mount.dir, h.path)))
+		if kernelfile.IsGone(err) {
+			continue
+		}
+		if err != nil || info.Inode == inode {
+			return true
+		}
+	}
+	return false
+}
+
 // EventsFile returns the path of the cgroup's cgroup.events, or "" without a v2 hierarchy.
 func (h *Handle) EventsFile() string {
 	for _, hierarchy := range h.fs.hierarchies {

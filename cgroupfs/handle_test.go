@@ -31,3 +31,34 @@ func TestHandle(t *testing.T) {
 		t.Errorf("it reads a later cgroup of its path: %+v", got)
 	}
 }
+
+func TestHandleExists(t *testing.T) {
+	dir := writeTree(t, t.TempDir(), map[string]string{"memory/cgroup.procs": "", "cpuacct/cgroup.procs": "", "memory/a/web/": "", "cpuacct/a/web/": ""})
+	fs, err := Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	handle := fs.Handle("/a/web")
+	expect := func(want bool, when string) {
+		t.Helper()
+		if handle.Exists() != want {
+			t.Errorf("%s: want %v", when, want)
+		}
+	}
+	remove := func(name string) { // As with the kernel's, its inode is not used again.
+		if err := os.Rename(filepath.Join(dir, name), filepath.Join(t.TempDir(), "removed")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expect(true, "at first")
+	remove("memory/a")
+	expect(true, "left in one hierarchy")
+	remove("cpuacct/a/web")
+	expect(false, "removed")
+	writeTree(t, dir, map[string]string{"cpuacct/a/web/": ""})
+	expect(false, "made again")
+	if err := os.Symlink("a", dir+"/memory/a"); err != nil {
+		t.Fatal(err)
+	}
+	expect(true, "when the lookup fails")
+}
