@@ -22,6 +22,7 @@ import (
 	"container_exporter/internal/cli"
 	"container_exporter/internal/cli/config"
 	"container_exporter/internal/cli/doctor"
+	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 	"container_exporter/internal/host/descriptors"
 	"container_exporter/internal/kube"
@@ -59,15 +60,22 @@ func serve(ctx context.Context, settings *config.Config) error {
 		doctor.LogFaults(logger, cgroups, paths)
 	}
 
+	recorder := faults.NewRecorder(logger)
 	if settings.KubeAuth {
-		if settings.Web.Authorizer, err = kube.NewAuthorizer(settings.Sources.APIServer, logger); err != nil {
+		settings.Web.Authorizer, err = kube.NewAuthorizer(settings.Sources.APIServer, recorder, logger)
+		if err != nil {
 			return err
 		}
 	}
 	inv := node.New(logger)
 	collect := settings.Collector
-	collect.Cgroups, collect.Inventory, collect.Logger = cgroups, inv, logger
-	collect.Rootfs, collect.Procfs, collect.Sysfs = paths.Rootfs, paths.Procfs, paths.Sysfs
+	collect.Cgroups = cgroups
+	collect.Inventory = inv
+	collect.Logger = logger
+	collect.Faults = recorder
+	collect.Rootfs = paths.Rootfs
+	collect.Procfs = paths.Procfs
+	collect.Sysfs = paths.Sysfs
 	metrics, err := collector.New(collect)
 	if err != nil {
 		return err

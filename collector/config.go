@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/faults"
 	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
@@ -25,6 +26,8 @@ type Config struct {
 	// KeepFamily picks among those families, by name. What only the others need is not read. Nil keeps all.
 	KeepFamily func(name string) bool
 	Logger     *slog.Logger
+	// Faults has the counts of container_exporter_errors_total. If nil, one is made that logs to Logger.
+	Faults *faults.Recorder
 
 	// Rootfs, Procfs and Sysfs are the host's. Those left empty are found.
 	Rootfs, Procfs, Sysfs string
@@ -84,6 +87,9 @@ func (c Config) completed() (Config, error) {
 	}
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if c.Faults == nil {
+		c.Faults = faults.NewRecorder(c.Logger)
 	}
 	return c, nil
 }

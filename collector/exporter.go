@@ -3,7 +3,6 @@ package collector
 import (
 	"slices"
 
-	"container_exporter/internal/faults"
 	"container_exporter/internal/node"
 )
 
@@ -27,8 +26,8 @@ var exporterFamilies = []family{
 }
 
 func errorCounts(r *reading, out *emitter) {
-	for i, cause := range faults.Causes {
-		out.add(noLabels, float64(r.faults[i]), string(cause))
+	for cause, count := range r.faults.All() {
+		out.add(noLabels, float64(count), string(cause))
 	}
 }
 

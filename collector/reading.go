@@ -44,7 +44,7 @@ type reading struct {
 	incomplete, machineIncomplete bool
 	cgroups, nameless             int
 	heldFiles, watches            int
-	faults                        [len(faults.Causes)]uint64
+	faults                        faults.Counts[faults.Cause]
 }
 
 // sample is what was read of one cgroup.

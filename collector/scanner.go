@@ -39,7 +39,7 @@ type scanner struct {
 
 func newScanner(config Config) *scanner {
 	s := &scanner{
-		plan: newPlan(config), config: config, faults: faults.NewRecorder(config.Logger),
+		plan: newPlan(config), config: config, faults: config.Faults,
 		paths:   host.FindPaths(host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs}),
 		cgroups: map[*cgroupfs.Cgroup]*cgroupState{}, taken: map[claim]bool{},
 	}

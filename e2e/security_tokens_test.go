@@ -75,6 +75,7 @@ func TestTokenReviews(t *testing.T) {
 			for _, result := range []string{"allowed", "unauthenticated", "error"} {
 				metrics.Expect(t, "container_exporter_token_reviews_total", lab.Labels{"result": result}, lab.Is(1))
 			}
+			metrics.Expect(t, "container_exporter_errors_total", lab.Labels{"cause": "read"}, lab.Is(1))
 		})
 
 		t.Run("are not spent by another client", func(t *testing.T) {

@@ -96,16 +96,17 @@ type Authorizer struct {
 	allowed, refused map[tokenDigest]decision
 }
 
-// NewAuthorizer sends no request yet.
-func NewAuthorizer(config Config, logger *slog.Logger) (*Authorizer, error) {
+// NewAuthorizer sends no request yet. The reviews that fail are counted in recorder.
+func NewAuthorizer(config Config, recorder *faults.Recorder, logger *slog.Logger) (*Authorizer, error) {
 	client, node, err := config.connect(logger)
 	if err != nil {
 		return nil, err
 	}
-	return newAuthorizer(func(ctx context.Context, token string) error { return reviewToken(ctx, client, node, token) }, logger), nil
+	review := func(ctx context.Context, token string) error { return reviewToken(ctx, client, node, token) }
+	return newAuthorizer(review, recorder), nil
 }
 
-func newAuthorizer(review func(context.Context, string) error, logger *slog.Logger) *Authorizer {
+func newAuthorizer(review func(context.Context, string) error, recorder *faults.Recorder) *Authorizer {
 	reviews := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: ReviewsFamily,
 		Help: "Bearer tokens that the API server was asked about, by its answer.",
@@ -114,8 +115,12 @@ func newAuthorizer(review func(context.Context, string) error, logger *slog.Logg
 		reviews.WithLabelValues(string(result))
 	}
 	return &Authorizer{
-		review: review, reviews: reviews, faults: faults.NewRecorder(logger), limiter: rate.NewLimiter(reviewsPerSecond, 2*reviewsPerSecond),
-		allowed: map[tokenDigest]decision{}, refused: map[tokenDigest]decision{},
+		review:  review,
+		reviews: reviews,
+		faults:  recorder,
+		limiter: rate.NewLimiter(reviewsPerSecond, 2*reviewsPerSecond),
+		allowed: map[tokenDigest]decision{},
+		refused: map[tokenDigest]decision{},
 	}
 }
 

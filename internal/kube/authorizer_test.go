@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"container_exporter/internal/faults"
 )
 
 var (
@@ -33,7 +35,7 @@ func (r *reviewer) authorizer() *Authorizer {
 	return newAuthorizer(func(context.Context, string) error {
 		r.reviews++
 		return r.answer
-	}, slog.New(slog.DiscardHandler))
+	}, faults.NewRecorder(slog.New(slog.DiscardHandler)))
 }
 
 func tokenUntil(end time.Time) string {
@@ -99,7 +101,7 @@ func testFlood(t *testing.T, flooder func(i int) string) {
 			return nil
 		}
 		return ErrUnauthenticated
-	}, slog.New(slog.DiscardHandler))
+	}, faults.NewRecorder(slog.New(slog.DiscardHandler)))
 	began := time.Now()
 	var requests sync.WaitGroup
 	for i := range seconds * perSecond {

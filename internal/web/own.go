@@ -1,7 +1,6 @@
 package web
 
 import (
-	"log/slog"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,8 +30,7 @@ func NewRegistry(program string, config Config) *prometheus.Registry {
 
 // OwnFamilies lists those that are served besides the node's.
 func OwnFamilies(program string) []string {
-	all := append(ownCollectors(program), newRefusals(slog.Default()).total)
-	return append(familiesOf(all...), kube.ReviewsFamily)
+	return append(familiesOf(ownCollectors(program)...), refusalsFamily, kube.ReviewsFamily)
 }
 
 func familiesOf(all ...prometheus.Collector) (names []string) {

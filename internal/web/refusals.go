@@ -3,9 +3,10 @@ package web
 import (
 	"log/slog"
 	"net/http"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"container_exporter/internal/faults"
 )
 
 // cause is why a client was refused. It is the value of the label "cause".
@@ -21,39 +22,53 @@ const (
 	clientCertificate  cause = "client_certificate"
 )
 
-// refusals counts refused clients, and logs the first for each cause.
+var causes = []cause{
+	tooManyRequests, slowClient, tooManyConnections, tooManyTokens, tooManyPasswords, faultyWebConfig, clientCertificate,
+}
+
+// Values implements [faults.Enum].
+func (cause) Values() []cause { return causes }
+
+// refusalMessages are for the log. A faulty web configuration has none: configFile logs it, with the reason.
+var refusalMessages = map[cause]string{
+	tooManyRequests:    "Refused a request because too many are in flight; --web.max-requests sets the limit",
+	slowClient:         "Cut off a client that read slowly or not at all, to make room for another",
+	tooManyConnections: "Closed a connection that served no scrape, because too many are open",
+	tooManyTokens:      "Refused a token unchecked, because too many wait for a review; look for a client that sends wrong ones",
+	tooManyPasswords:   "Refused a password unchecked, because too many wait to be hashed; look for a client that sends wrong ones",
+	clientCertificate:  "Closed a connection whose client certificate the web configuration no longer accepts",
+}
+
+const refusalsFamily = "container_exporter_scrapes_refused_total"
+
+var refusalsDesc = prometheus.NewDesc(refusalsFamily,
+	"Requests and connections that were refused or cut off because of a limit or the web configuration.", []string{"cause"}, nil)
+
+// refusals counts refused clients, and serves the counts.
 type refusals struct {
-	total   *prometheus.CounterVec
-	logOnce map[cause]func()
+	counter *faults.Counter[cause]
 }
 
 func newRefusals(logger *slog.Logger) *refusals {
-	r := &refusals{
-		total: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "container_exporter_scrapes_refused_total",
-			Help: "Requests and connections that were refused or cut off because of a limit or the web configuration.",
-		}, []string{"cause"}),
-		logOnce: map[cause]func(){},
+	return &refusals{counter: faults.NewCounter[cause](logger)}
+}
+
+// Describe implements [prometheus.Collector].
+func (r *refusals) Describe(descs chan<- *prometheus.Desc) { descs <- refusalsDesc }
+
+// Collect implements [prometheus.Collector].
+func (r *refusals) Collect(metrics chan<- prometheus.Metric) {
+	for cause, count := range r.counter.Counts().All() {
+		metrics <- prometheus.MustNewConstMetric(refusalsDesc, prometheus.CounterValue, float64(count), string(cause))
 	}
-	for cause, message := range map[cause]string{
-		tooManyRequests:    "Refused a request because too many are in flight; --web.max-requests sets the limit",
-		slowClient:         "Cut off a client that read slowly or not at all, to make room for another",
-		tooManyConnections: "Closed a connection that served no scrape, because too many are open",
-		tooManyTokens:      "Refused a token unchecked, because too many wait for a review; look for a client that sends wrong ones",
-		tooManyPasswords:   "Refused a password unchecked, because too many wait to be hashed; look for a client that sends wrong ones",
-		clientCertificate:  "Closed a connection whose client certificate the web configuration no longer accepts",
-	} {
-		r.total.WithLabelValues(string(cause))
-		r.logOnce[cause] = sync.OnceFunc(func() { logger.Warn(message, "cause", cause) })
-	}
-	r.total.WithLabelValues(string(faultyWebConfig))
-	r.logOnce[faultyWebConfig] = func() {} // configFile logs it, with the reason.
-	return r
 }
 
 func (r *refusals) count(cause cause) {
-	r.total.WithLabelValues(string(cause)).Inc()
-	r.logOnce[cause]()
+	if message, ok := refusalMessages[cause]; ok {
+		r.counter.Record(cause, message, nil)
+		return
+	}
+	r.counter.Add(cause)
 }
 
 // refuse responds with 503.

@@ -115,7 +115,7 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 
 func newServer(config Config, node Node, registry *prometheus.Registry, refusals *refusals, logger *slog.Logger) *http.Server {
 	connections := newConnections(descriptors.OfProcess().Connections, refusals)
-	registry.MustRegister(refusals.total)
+	registry.MustRegister(refusals)
 	if config.Authorizer != nil {
 		registry.MustRegister(config.Authorizer)
 	}
