@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/background"
 	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 )
@@ -47,7 +48,7 @@ type cgroupState struct {
 	asked, released bool
 
 	process   *host.Process
-	openFiles host.Measurement[host.OpenFiles]
+	openFiles background.Measurement[host.OpenFiles]
 	scheduled procfs.ProcSchedstat
 }
 

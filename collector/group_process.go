@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/background"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 )
@@ -37,13 +38,13 @@ func ulimits(s *sample, out *emitter) {
 type processReader struct {
 	*scanner
 	// counter counts open files in the background, with a reader of its own.
-	counter     *host.Worker
+	counter     *background.Scheduler
 	counterProc *host.ProcReader
 	subgroup    cgroupfs.Stats // Reused for each.
 }
 
 func newProcessReader(s *scanner) reader {
-	p := &processReader{scanner: s, counter: host.NewWorker(), counterProc: host.NewProcReader(s.paths.Procfs)}
+	p := &processReader{scanner: s, counter: background.NewProcScheduler(), counterProc: host.NewProcReader(s.paths.Procfs)}
 	s.onClose = append(s.onClose, p.counter.Stop)
 	return p
 }
@@ -85,7 +86,7 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 		s.files, s.sockets = cgroupfs.Known(0), cgroupfs.Known(0)
 		return
 	}
-	if s.cgroup.openFiles.Due(r.time, host.MinInterval) {
+	if s.cgroup.openFiles.Due(r.time, background.MinInterval) {
 		pids := slices.Clone(s.PIDs)
 		s.cgroup.openFiles.Measure(p.counter, func(ctx context.Context) (host.OpenFiles, bool) {
 			count, err := p.counterProc.CountOpenFiles(ctx, pids)
@@ -96,7 +97,7 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 			return count, count.HasFiles
 		})
 	}
-	if count, ok := s.cgroup.openFiles.Get(r.time, host.MinInterval); ok {
+	if count, ok := s.cgroup.openFiles.Get(r.time, background.MinInterval); ok {
 		s.files, s.sockets = cgroupfs.Known(count.Files), knownIf(count.Sockets, count.HasSockets)
 	}
 }

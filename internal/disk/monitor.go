@@ -14,6 +14,7 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
+	"container_exporter/internal/background"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 	"container_exporter/internal/host/kernelfile"
@@ -53,7 +54,7 @@ type Monitor struct {
 	wants    Wants
 	snapshot atomic.Pointer[Snapshot]
 
-	walks *scheduler
+	walks *background.Scheduler
 
 	mu          sync.Mutex
 	refreshDone chan struct{} // Closed when the running refresh ends. Nil if none is running.
@@ -74,7 +75,7 @@ func NewMonitor(paths host.Paths, wants Wants, recorder *faults.Recorder) *Monit
 		paths: paths, faults: recorder, wants: wants, contents: map[tree]*content{},
 		hostTable: kernelfile.Closed, filesystems: map[identity]*Filesystem{},
 	}
-	m.walks = newScheduler(func(err error) {
+	m.walks = background.NewDiskScheduler(func(err error) {
 		recorder.Record(faults.OfRead(err), "Directories are measured at the usual I/O priority; allow the system call ioprio_set", err)
 	})
 	m.snapshot.Store(&Snapshot{})
@@ -83,7 +84,7 @@ func NewMonitor(paths host.Paths, wants Wants, recorder *faults.Recorder) *Monit
 
 // Close stops all walks and waits for a running refresh. Refresh must not be called afterwards.
 func (m *Monitor) Close() {
-	m.walks.stop()
+	m.walks.Stop()
 	m.mu.Lock()
 	refreshDone := m.refreshDone
 	m.mu.Unlock()

@@ -1,24 +1,35 @@
 package disk
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"container_exporter/internal/background"
 	"container_exporter/internal/faults"
-	"container_exporter/internal/host"
 	"container_exporter/internal/host/kernelfile"
 )
 
-// stoppedInterval is how often a stopped container's files are measured, after the first time.
-const stoppedInterval = 15 * time.Minute
+const (
+	// stoppedInterval is how often a stopped container's files are measured, after the first time.
+	stoppedInterval = 15 * time.Minute
+	// stepLength is how long a walk runs before another gets its turn.
+	stepLength = 20 * time.Millisecond
+	// maxPendingWalks bounds the memory of the walks that wait. Others are queued by a later scrape.
+	maxPendingWalks = 4096
+)
+
+// spareBuffers lets the walks, of which each disk runs one step at a time, share their buffers.
+var spareBuffers = sync.Pool{New: func() any { return new(walkBuffers) }}
 
 // content is a tree whose size is measured once, however many containers use it.
 type content struct {
 	tree
-	size host.Measurement[uint64]
+	size background.Measurement[uint64]
 	// unused is set once no container has it, which ends its walk.
 	unused atomic.Bool
 }
@@ -35,11 +46,11 @@ func (m *Monitor) Size(d *Directory, now time.Time) (uint64, bool) {
 	if c == nil {
 		return 0, false
 	}
-	interval := host.MinInterval
+	interval := background.MinInterval
 	if !d.stoppedAt.IsZero() && c.size.FinishedAt().After(d.stoppedAt) {
 		interval = stoppedInterval
 	}
-	if c.size.Due(now, interval) && !d.Filesystem.stuck.Load() && !m.walks.isFull() {
+	if c.size.Due(now, interval) && !d.Filesystem.stuck.Load() && m.walks.Pending() < maxPendingWalks {
 		m.measure(c, d.Filesystem)
 	}
 	if c.size.BecameOverdue(now, interval) {
@@ -49,26 +60,25 @@ func (m *Monitor) Size(d *Directory, now time.Time) (uint64, bool) {
 	return c.size.Get(now, interval)
 }
 
+// measure queues a walk of c behind the others on its disk.
 func (m *Monitor) measure(c *content, f *Filesystem) {
-	w, began := &walk{tree: c.tree, rootfs: m.paths.Rootfs, filesystem: f}, time.Now()
+	w := &walk{tree: c.tree, rootfs: m.paths.Rootfs, filesystem: f}
 	var err error
-	c.size.Begin()
-	m.walks.add(f.Device, &job{
-		step: func(buffers *[maxDepth + 1]kernelfile.Buffer) (done bool) {
-			if c.unused.Load() {
-				err = fs.ErrNotExist
-				return true
-			}
-			done, err = w.step(stepLength, buffers)
-			return done
-		},
-		finish: func(busy time.Duration) {
-			m.reportWalk(err)
-			// A large tree takes as long again next time, when it shares the time with the others.
-			rest := max(dutyFactor*busy, min(time.Since(began), 10*dutyFactor*busy))
-			c.size.Finish(w.size, err == nil && (!c.filesOnly || w.files > 0), rest)
-		},
-	})
+	step := func(context.Context) (done bool) {
+		if c.unused.Load() {
+			err = fs.ErrNotExist
+			return true
+		}
+		buffers, _ := spareBuffers.Get().(*walkBuffers)
+		defer spareBuffers.Put(buffers)
+		done, err = w.step(stepLength, buffers)
+		return done
+	}
+	result := func() (uint64, bool) {
+		m.reportWalk(err)
+		return w.size, err == nil && (!c.filesOnly || w.files > 0)
+	}
+	c.size.MeasureInSteps(m.walks, f.Device, step, result)
 }
 
 func (m *Monitor) reportWalk(err error) {

@@ -55,8 +55,11 @@ type walk struct {
 	started bool
 
 	deadline time.Time
-	buffers  *[maxDepth + 1]kernelfile.Buffer
+	buffers  *walkBuffers
 }
+
+// walkBuffers has a buffer for the entries of each directory that a walk has open.
+type walkBuffers = [maxDepth + 1]kernelfile.Buffer
 
 type position struct {
 	offset int64
@@ -64,7 +67,7 @@ type position struct {
 }
 
 // step walks on for about that long, and tells whether the walk has ended.
-func (w *walk) step(length time.Duration, buffers *[maxDepth + 1]kernelfile.Buffer) (done bool, err error) {
+func (w *walk) step(length time.Duration, buffers *walkBuffers) (done bool, err error) {
 	file, err := w.owner.OpenPath(w.rootfs, w.dir)
 	if err != nil {
 		return true, err

@@ -1,6 +1,7 @@
-package host
+package background
 
 import (
+	"context"
 	"sync"
 	"time"
 )
@@ -65,16 +66,44 @@ func (m *Measurement[T]) FinishedAt() time.Time {
 	return m.finishedAt
 }
 
-// Begin notes that a measurement is pending.
-func (m *Measurement[T]) Begin() {
+// Measure queues a measurement of one step. Those of one scheduler run one at a time. The second
+// result of measure reports whether it succeeded.
+func (m *Measurement[T]) Measure(s *Scheduler, measure func(context.Context) (T, bool)) {
+	var value T
+	var known bool
+	step := func(ctx context.Context) bool {
+		value, known = measure(ctx)
+		return true
+	}
+	m.MeasureInSteps(s, "", step, func() (T, bool) { return value, known })
+}
+
+// MeasureInSteps adds a measurement to the queue of that name. step is called until it is done,
+// and then result, which also reports whether it succeeded.
+func (m *Measurement[T]) MeasureInSteps(s *Scheduler, queue string, step func(context.Context) (done bool), result func() (T, bool)) {
+	began := m.begin()
+	finish := func(busy time.Duration) {
+		value, known := result()
+		m.finish(value, known, s.limits.rest(busy, time.Since(began)))
+	}
+	s.add(queue, &job{step: step, finish: finish})
+}
+
+// begin notes that a measurement is pending, and returns since when.
+func (m *Measurement[T]) begin() time.Time {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.beganAt = time.Now()
+	return m.beganAt
 }
 
-// Finish stores a result. The next measurement is not due before rest has passed.
-func (m *Measurement[T]) Finish(value T, known bool, rest time.Duration) {
+// finish stores a result. The next measurement is not due before rest has passed.
+func (m *Measurement[T]) finish(value T, known bool, rest time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.value, m.known, m.rest, m.finishedAt, m.beganAt = value, known, rest, time.Now(), time.Time{}
+	m.value = value
+	m.known = known
+	m.rest = rest
+	m.finishedAt = time.Now()
+	m.beganAt = time.Time{}
 }

@@ -1,4 +1,4 @@
-package host
+package background
 
 import (
 	"context"
@@ -8,9 +8,9 @@ import (
 )
 
 func TestSlowMeasurementRunsLessOften(t *testing.T) {
-	for takes, wantInAnHour := range map[time.Duration]int{0: 60, 12 * time.Second: 6} {
+	for takes, wantInAnHour := range map[time.Duration]int{0: 60, 6 * time.Second: 12} {
 		synctest.Test(t, func(t *testing.T) {
-			w := NewWorker()
+			w := NewProcScheduler()
 			defer w.Stop()
 			var m Measurement[int]
 			measured := 0
@@ -33,7 +33,7 @@ func TestSlowMeasurementRunsLessOften(t *testing.T) {
 
 func TestStuckMeasurementMakesQueuedValuesExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := NewWorker()
+		w := NewProcScheduler()
 		defer w.Stop()
 		var stuck, other Measurement[int]
 		quick := func(context.Context) (int, bool) { return 1, true }
@@ -54,14 +54,14 @@ func TestStuckMeasurementMakesQueuedValuesExpire(t *testing.T) {
 func TestRareScrapesStillGetAValue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Measurement[int]
-		m.Finish(1, true, 0)
+		m.finish(1, true, 0)
 		for gap, want := range map[time.Duration]bool{5 * time.Minute: true, time.Hour: false} {
 			time.Sleep(gap)
-			m.Begin()
+			m.begin()
 			if _, known := m.Get(time.Now(), MinInterval); known != want || m.BecameOverdue(time.Now(), MinInterval) {
 				t.Errorf("after %v without a scrape, known is %v", gap, known)
 			}
-			m.Finish(1, true, 0)
+			m.finish(1, true, 0)
 		}
 	})
 }
