@@ -13,9 +13,6 @@ import (
 
 func TestNoModeServesASecret(t *testing.T) {
 	registry := relabel.NewRegistry()
-	if err := registry.Register(relabel.ComposeMode()); err != nil {
-		t.Fatal(err)
-	}
 	for _, name := range registry.Names() {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t)

@@ -3,10 +3,12 @@ package relabel
 // Compose is the name of the mode that labels by id, name, image, project and service.
 const Compose = "compose"
 
-// ComposeMode is not in [NewRegistry], so that a program can register its own of that name. The
-// exporter offers this one unless it has.
-func ComposeMode() Mode {
-	return Mode{Name: Compose, AddsAllowed: true, Labels: func(s Subject) []Label {
-		return withoutEmpty([]Label{{"id", s.Cgroup}, {"name", s.Name}, {"image", s.Image}, {"project", s.Project}, {"service", s.Service}})
-	}}
+func composeLabels(s Subject) []Label {
+	return withoutEmpty([]Label{
+		{Name: "id", Value: s.Cgroup},
+		{Name: "name", Value: s.Name},
+		{Name: "image", Value: s.Image},
+		{Name: "project", Value: s.Project},
+		{Name: "service", Value: s.Service},
+	})
 }

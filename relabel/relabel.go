@@ -52,24 +52,38 @@ type Mode struct {
 type Group string
 
 // Registry holds the modes that users can choose from.
-type Registry struct{ modes map[string]Mode }
-
-// NewRegistry returns a registry with the modes [Raw] and [Kubelet].
-func NewRegistry() *Registry {
-	return &Registry{modes: map[string]Mode{
-		Raw:     {Name: Raw, Labels: rawLabels},
-		Kubelet: {Name: Kubelet, Labels: kubeletLabels, Serves: kubeletServes, Groups: map[Group]bool{"percpu": false, "process": true}, AddsAllowed: true},
-	}}
+type Registry struct {
+	modes map[string]Mode
+	// registered has the names that were given to Register.
+	registered map[string]bool
 }
 
-// Register adds a mode, whose name must be new.
+// NewRegistry returns a registry with the built-in modes [Raw], [Kubelet] and [Compose].
+func NewRegistry() *Registry {
+	builtIn := map[string]Mode{
+		Raw: {Name: Raw, Labels: rawLabels},
+		Kubelet: {
+			Name:        Kubelet,
+			Labels:      kubeletLabels,
+			Serves:      kubeletServes,
+			Groups:      map[Group]bool{"percpu": false, "process": true},
+			AddsAllowed: true,
+		},
+		Compose: {Name: Compose, Labels: composeLabels, AddsAllowed: true},
+	}
+	return &Registry{modes: builtIn, registered: map[string]bool{}}
+}
+
+// Register adds a mode. It replaces a built-in mode of the same name, so a new built-in mode breaks
+// no program. It refuses a name that was registered before.
 func (r *Registry) Register(mode Mode) error {
 	if mode.Name == "" || mode.Labels == nil {
 		return errors.New("a label mode needs a name and a label function")
 	}
-	if _, taken := r.modes[mode.Name]; taken {
-		return fmt.Errorf("there already is a label mode %q", mode.Name)
+	if r.registered[mode.Name] {
+		return fmt.Errorf("the label mode %q is registered twice; give each mode a name of its own", mode.Name)
 	}
+	r.registered[mode.Name] = true
 	r.modes[mode.Name] = mode
 	return nil
 }

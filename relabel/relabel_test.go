@@ -1,15 +1,40 @@
 package relabel
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestRegisterRefuses(t *testing.T) {
 	for why, mode := range map[string]Mode{
-		"a taken name": {Name: Raw, Labels: rawLabels},
-		"no name":      {Labels: rawLabels},
-		"no function":  {Name: "new"},
+		"no name":     {Labels: rawLabels},
+		"no function": {Name: "new"},
 	} {
 		if NewRegistry().Register(mode) == nil {
 			t.Errorf("a mode with %s was registered", why)
+		}
+	}
+}
+
+func TestTheBuiltInModes(t *testing.T) {
+	if got, want := NewRegistry().Names(), []string{"compose", "kubelet", "raw"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestOnlyABuiltInModeCanBeReplaced(t *testing.T) {
+	own := []Label{{Name: "mode", Value: "own"}}
+	for _, name := range append(NewRegistry().Names(), "new") {
+		modes := NewRegistry()
+		if err := modes.Register(Mode{Name: name, Labels: func(Subject) []Label { return own }}); err != nil {
+			t.Fatal(err)
+		}
+		if modes.Register(Mode{Name: name, Labels: rawLabels}) == nil {
+			t.Errorf("%s was registered twice", name)
+		}
+		mode, err := modes.Lookup(name)
+		if err != nil || !slices.Equal(mode.Labels(Subject{}), own) || mode.AddsAllowed {
+			t.Errorf("%s is not the first that was registered: %+v, %v", name, mode, err)
 		}
 	}
 }

@@ -28,7 +28,6 @@ type parser struct {
 }
 
 func newParser(modes *relabel.Registry, out io.Writer) *parser {
-	_ = modes.Register(relabel.ComposeMode()) // It fails if the name is taken, and that mode stays.
 	p := &parser{app: kingpin.New(Program, description), out: out, config: Config{Modes: modes}, groups: map[string]*groupChoice{}}
 	p.app.UsageWriter(out).HelpFlag.Short('h').Help("Print help and exit.")
 	p.defineWebFlags()
