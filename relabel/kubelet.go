@@ -13,8 +13,12 @@ const Kubelet = "kubelet"
 
 func kubeletLabels(s Subject) []Label {
 	return []Label{
-		{"id", s.Cgroup}, {"name", s.Name}, {"image", s.Image},
-		{"namespace", s.Namespace}, {"pod", s.Pod}, {"container", s.Container},
+		{Name: "id", Value: s.Cgroup},
+		{Name: "name", Value: s.Name},
+		{Name: "image", Value: s.Image},
+		{Name: "namespace", Value: s.Namespace},
+		{Name: "pod", Value: s.Pod},
+		{Name: "container", Value: s.Container},
 	}
 }
 

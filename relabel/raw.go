@@ -10,7 +10,12 @@ import (
 const Raw = "raw"
 
 func rawLabels(s Subject) []Label {
-	return withoutEmpty(append([]Label{{"id", s.Cgroup}, {"name", s.Name}, {"image", s.Image}}, s.Prefixed()...))
+	labels := []Label{
+		{Name: "id", Value: s.Cgroup},
+		{Name: "name", Value: s.Name},
+		{Name: "image", Value: s.Image},
+	}
+	return withoutEmpty(append(labels, s.Prefixed()...))
 }
 
 // withoutEmpty saves bytes: Prometheus treats an empty label as absent.
@@ -26,7 +31,7 @@ func (s Subject) Prefixed() []Label {
 // appendPrefixed sorts the keys, so that a collision such as "a.b" and "a_b" always has the same winner.
 func appendPrefixed(labels []Label, prefix string, values map[string]string) []Label {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		labels = append(labels, Label{prefix + key, values[key]})
+		labels = append(labels, Label{Name: prefix + key, Value: values[key]})
 	}
 	return labels
 }

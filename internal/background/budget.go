@@ -5,14 +5,14 @@ import "time"
 // limits says how much of the time a scheduler's jobs may take.
 type limits struct {
 	// The jobs take one part in dutyFactor of the time, of which they may save up maxBurst.
-	dutyFactor time.Duration
+	dutyFactor int
 	maxBurst   time.Duration
 	// A very long step has waited and not worked. It counts against all jobs up to
 	// maxSharedCharge, and against those of its own queue up to maxQueueCharge.
 	maxSharedCharge time.Duration
 	maxQueueCharge  time.Duration
 	// restFactor times the cost of a measurement passes before the value is measured again.
-	restFactor time.Duration
+	restFactor int
 }
 
 // diskLimits are tight, since a walk competes with the containers for their disk and caches.
@@ -40,7 +40,7 @@ const maxRestStretch = 10
 // rest returns the least time until the next measurement, after one that ran for busy out of
 // elapsed. A large job takes as long again next time, when it shares the time with the others.
 func (l limits) rest(busy, elapsed time.Duration) time.Duration {
-	least := l.restFactor * busy
+	least := time.Duration(l.restFactor) * busy
 	return min(max(elapsed, least), maxRestStretch*least)
 }
 
@@ -53,8 +53,8 @@ type budget struct {
 // wait brings the budget up to date, and returns how long it takes until there is time to spend.
 func (b *budget) wait(l limits) time.Duration {
 	now := time.Now()
-	earned := now.Sub(b.updatedAt) / l.dutyFactor
+	earned := now.Sub(b.updatedAt) / time.Duration(l.dutyFactor)
 	b.spent = max(b.spent-earned, 0)
 	b.updatedAt = now
-	return (b.spent - l.maxBurst) * l.dutyFactor
+	return (b.spent - l.maxBurst) * time.Duration(l.dutyFactor)
 }

@@ -73,17 +73,21 @@ func (m *Monitor) applyQuota(d *Directory, mount *mountinfo.Info, ours string) e
 		return nil
 	}
 	disk := d.Filesystem
-	sizes, err := withTimeout(disk, func() (sizes [3]uint64, err error) {
+	sizeAt := func(path string) uint64 {
+		info, _ := disk.statPath(path)
+		return info.usage.Size
+	}
+	top := m.topOf(mount)
+	type sizes struct{ own, above, whole uint64 }
+	size, err := withTimeout(disk, func() (sizes, error) {
 		// Runtimes put the quota on the directory, or on its parent.
-		for i, path := range []string{ours, filepath.Dir(filepath.Dir(ours)), m.topOf(mount)} {
-			info, _ := disk.statPath(path)
-			sizes[i] = info.usage.Size
-		}
-		return sizes, nil
+		return sizes{own: sizeAt(ours), above: sizeAt(filepath.Dir(filepath.Dir(ours))), whole: sizeAt(top)}, nil
 	})
-	d.paths = []string{m.topOf(mount), d.paths[0]}
-	if own, above, whole := sizes[0], sizes[1], sizes[2]; err == nil && own != 0 && own < whole {
-		d.Filesystem, d.paths, d.isWhole = m.quota(mount, ours), []string{ours}, own != above
+	d.paths = []string{top, d.paths[0]}
+	if err == nil && size.own != 0 && size.own < size.whole {
+		d.Filesystem = m.quota(mount, ours)
+		d.paths = []string{ours}
+		d.isWhole = size.own != size.above
 	}
 	return err
 }

@@ -35,7 +35,8 @@ type Filesystem struct {
 // Usage returns the result of the last statfs, or nil if that failed.
 func (f *Filesystem) Usage() *Usage { return f.usage.Load() }
 
-// hangTimeout is how long a call may take before the file system counts as hung.
+// hangTimeout is how long a call may take before the file system counts as hung. A healthy
+// server answers statfs in milliseconds.
 const hangTimeout = time.Second
 
 var errHung = errors.New("it does not answer")
@@ -52,7 +53,7 @@ func withTimeout[T any](f *Filesystem, call func() (T, error)) (T, error) {
 		go func() {
 			value, err := call()
 			f.stuck.Store(false)
-			done <- result{value, err}
+			done <- result{value: value, err: err}
 		}()
 		select {
 		case r := <-done:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,7 +74,8 @@ func (w *walk) step(length time.Duration, buffers *walkBuffers) (done bool, err 
 		return true, err
 	}
 	defer file.Close()
-	dir, self := kernelfile.FD(file.Fd()), kernelfile.NameOf(".")
+	dir := kernelfile.FD(file.Fd())
+	self := kernelfile.NameOf(".")
 	top, err := dir.Stat(self)
 	if err == nil && !w.filesystem.hasDevice(top.Device) {
 		err = errWrongFilesystem
@@ -82,7 +84,9 @@ func (w *walk) step(length time.Duration, buffers *walkBuffers) (done bool, err 
 		if !w.started && !w.filesOnly {
 			w.size = top.DiskBytes
 		}
-		w.started, w.deadline, w.buffers = true, time.Now().Add(length), buffers
+		w.started = true
+		w.deadline = time.Now().Add(length)
+		w.buffers = buffers
 		resume := w.resume
 		w.resume = nil
 		err = w.addBelow(dir, self, 0, resume)
@@ -117,8 +121,10 @@ func (w *walk) addBelow(parent kernelfile.FD, name kernelfile.Name, depth int, r
 		} else {
 			failure = w.add(dir, entry.Name, depth)
 		}
-		if resume = nil; errors.Is(failure, errPaused) {
-			w.resume = append([]position{{entry.Offset, kernelfile.Name(strings.Clone(string(entry.Name)))}}, w.resume...)
+		resume = nil
+		if errors.Is(failure, errPaused) {
+			at := position{offset: entry.Offset, name: kernelfile.Name(strings.Clone(string(entry.Name)))}
+			w.resume = slices.Insert(w.resume, 0, at)
 		} else if isReplaced(failure) {
 			failure = nil
 		}
@@ -150,7 +156,8 @@ func (w *walk) add(dir kernelfile.FD, name kernelfile.Name, depth int) error {
 			return err
 		}
 	}
-	if w.size += info.DiskBytes; info.IsDir {
+	w.size += info.DiskBytes
+	if info.IsDir {
 		return w.addBelow(dir, name, depth+1, nil)
 	}
 	return nil

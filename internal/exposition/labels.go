@@ -40,7 +40,8 @@ func NewLabels(labels []Label) *Labels {
 			text = appendLabel(text, l.Name, l.Value)
 		}
 	}
-	if rendered.identity = rendered.text; len(text) < len(rendered.text) {
+	rendered.identity = rendered.text
+	if len(text) < len(rendered.text) {
 		rendered.identity = string(text)
 	}
 	return rendered

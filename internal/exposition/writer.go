@@ -59,7 +59,9 @@ func (w *Writer) Sample(family *Family, labels *Labels, own []string, value floa
 		if w.isLong || len(w.text) >= minChunkSize {
 			_ = w.Flush() // The final Flush returns the error.
 		}
-		w.family, w.isLong, w.text = family, false, appendHeader(w.text, family)
+		w.family = family
+		w.isLong = false
+		w.text = appendHeader(w.text, family)
 	}
 	w.text = append(w.text, family.Name...)
 	text := appendMerged(append(w.text, '{'), labels, family.Labels, own)
@@ -93,7 +95,7 @@ func appendHeader(text []byte, f *Family) []byte {
 
 // appendMerged appends both kinds of label in the order of their names.
 func appendMerged(text []byte, labels *Labels, names, values []string) []byte {
-	next, copied := 0, 0
+	var next, copied int
 	for i, name := range names {
 		end := copied
 		for ; next < len(labels.sorted) && labels.sorted[next].Name < name; next++ {

@@ -46,7 +46,7 @@ func (w *ExitWatcher) WatchProcess(pid int, verify func() bool, exited func()) (
 		_ = file.Close()
 		return nil
 	}
-	return w.add(fd, unix.EPOLLIN, &watch{file, func() bool { return true }, exited})
+	return w.add(fd, unix.EPOLLIN, &watch{file: file, hasExited: func() bool { return true }, exited: exited})
 }
 
 // WatchCgroup calls exited once a cgroup.events file shows no process. It returns nil if it cannot
@@ -67,7 +67,7 @@ func (w *ExitWatcher) WatchCgroup(eventsFile string, exited func()) (stop func()
 		_ = file.Close()
 		return nil
 	}
-	return w.add(fd, unix.EPOLLPRI, &watch{file, isEmpty, exited})
+	return w.add(fd, unix.EPOLLPRI, &watch{file: file, hasExited: isEmpty, exited: exited})
 }
 
 func (w *ExitWatcher) add(fd int, events uint32, added *watch) (stop func()) {
@@ -99,10 +99,12 @@ func (w *ExitWatcher) start() (err error) {
 	if w.watches != nil {
 		return nil
 	}
-	if w.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	w.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return err
 	}
-	if w.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+	w.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
 		return errors.Join(err, unix.Close(w.epoll))
 	}
 	if err := unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, w.wake, &unix.EpollEvent{Events: unix.EPOLLIN}); err != nil {
@@ -123,7 +125,8 @@ func (w *ExitWatcher) wait() {
 		}
 		for _, event := range events[:max(n, 0)] {
 			w.mu.Lock()
-			ready, closed := w.watches[event.Fd], w.closed
+			ready := w.watches[event.Fd]
+			closed := w.closed
 			w.mu.Unlock()
 			if closed {
 				return
@@ -139,7 +142,8 @@ func (w *ExitWatcher) wait() {
 // Close ends all watches.
 func (w *ExitWatcher) Close() {
 	w.mu.Lock()
-	ids, isRunning := slices.Collect(maps.Keys(w.watches)), w.watches != nil && !w.closed
+	ids := slices.Collect(maps.Keys(w.watches))
+	isRunning := w.watches != nil && !w.closed
 	w.closed = true
 	w.mu.Unlock()
 	if !isRunning {
@@ -150,5 +154,6 @@ func (w *ExitWatcher) Close() {
 	for _, id := range ids {
 		w.remove(id)
 	}
-	_, _ = unix.Close(w.wake), unix.Close(w.epoll)
+	_ = unix.Close(w.wake)
+	_ = unix.Close(w.epoll)
 }

@@ -30,7 +30,8 @@ type Machine struct {
 func (p Paths) Machine(previous Machine) (Machine, error) {
 	m := Machine{CPUs: previous.CPUs, Cores: previous.Cores, Sockets: previous.Sockets}
 	cpus := filepath.Join(p.Sysfs, "devices/system/cpu")
-	if m.online = firstLine(filepath.Join(cpus, "online")); m.online != previous.online {
+	m.online = firstLine(filepath.Join(cpus, "online"))
+	if m.online != previous.online {
 		m.countCPUs(cpus)
 	}
 	var cpuErr error
@@ -55,7 +56,9 @@ func (m *Machine) readMemory(dir string) error {
 		return err
 	}
 	info, err := proc.Meminfo()
-	m.Memory, m.Swap, m.SwapFree = info.MemTotalBytes, info.SwapTotalBytes, info.SwapFreeBytes
+	m.Memory = info.MemTotalBytes
+	m.Swap = info.SwapTotalBytes
+	m.SwapFree = info.SwapFreeBytes
 	return err
 }
 
@@ -63,17 +66,18 @@ func (m *Machine) readMemory(dir string) error {
 func (m Machine) HasCPUsOf(other Machine) bool { return m.online == other.online }
 
 func (m *Machine) countCPUs(dir string) {
-	cores, sockets := map[[2]string]bool{}, map[string]bool{}
+	cores := map[place]bool{}
+	sockets := map[string]bool{}
 	m.CPUs = 0
 	for cpu := range cpuList(m.online) {
 		m.CPUs++
-		topology := filepath.Join(dir, "cpu"+strconv.Itoa(cpu), "topology")
-		socket := firstLine(filepath.Join(topology, "physical_package_id"))
-		if core := firstLine(filepath.Join(topology, "core_id")); core != "" {
-			cores[[2]string{socket, core}], sockets[socket] = true, true
+		if at, ok := readPlace(filepath.Join(dir, "cpu"+strconv.Itoa(cpu))); ok {
+			cores[at] = true
+			sockets[at.socket] = true
 		}
 	}
-	m.Cores, m.Sockets = len(cores), len(sockets)
+	m.Cores = len(cores)
+	m.Sockets = len(sockets)
 }
 
 // cpuList goes through a list of CPUs or NUMA nodes, such as "0-3,8".

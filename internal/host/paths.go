@@ -101,7 +101,8 @@ func firstLine(paths ...string) string {
 	for _, path := range paths {
 		content, _ := os.ReadFile(path)
 		line, _, _ := strings.Cut(string(content), "\n")
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			return line
 		}
 	}

@@ -37,12 +37,14 @@ func (r *ProcReader) Interfaces(p *Process, reuse []Interface, isWanted func(nam
 //
 //	eth0: 1136 12 0 0 0 0 0 0 612 8 0 0 0 0 0 0
 func parseNetDev(content []byte, reuse []Interface, isWanted func(string) bool) (interfaces []Interface, wellFormed bool) {
-	interfaces, wellFormed = reuse[:0], true
+	interfaces = reuse[:0]
+	wellFormed = true
 	for len(content) > 0 {
 		var line []byte
 		line, content = kernelfile.Line(content)
 		name, counters, isInterface := bytes.Cut(line, []byte{':'})
-		if name = bytes.TrimLeft(name, " "); !isInterface || string(name) == "lo" || !isWanted(unsafe.String(unsafe.SliceData(name), len(name))) {
+		name = bytes.TrimLeft(name, " ")
+		if !isInterface || string(name) == "lo" || !isWanted(unsafe.String(unsafe.SliceData(name), len(name))) {
 			continue
 		}
 		receive, counters, hasReceive := parseTraffic(counters)
@@ -70,9 +72,10 @@ func parseTraffic(text []byte) (traffic Traffic, rest []byte, ok bool) {
 	for i := range counters {
 		var digits []byte
 		digits, text = kernelfile.Field(text)
-		if counters[i], ok = kernelfile.Uint(digits); !ok {
+		counters[i], ok = kernelfile.Uint(digits)
+		if !ok {
 			return Traffic{}, nil, false
 		}
 	}
-	return Traffic{counters[0], counters[1], counters[2], counters[3]}, text, true
+	return Traffic{Bytes: counters[0], Packets: counters[1], Errors: counters[2], Dropped: counters[3]}, text, true
 }

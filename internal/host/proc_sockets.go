@@ -41,8 +41,10 @@ func (r *ProcReader) TCPSockets(p *Process, version IPVersion) (*TCPSockets, err
 	defer file.Close()
 	var counts TCPSockets
 	lines := bufio.NewScanner(file)
-	for lines.Scan(); lines.Scan(); {
-		field, rest := []byte(nil), lines.Bytes()
+	lines.Scan() // The header.
+	for lines.Scan() {
+		var field []byte
+		rest := lines.Bytes()
 		for range 4 {
 			field, rest = kernelfile.Field(rest)
 		}

@@ -8,6 +8,15 @@ import (
 	"github.com/prometheus/procfs"
 )
 
+const (
+	// A count of the open files is cached only if it is of over manyFiles and took over slowCount,
+	// so that neither a quick count nor a thread that was merely preempted gives an old value.
+	manyFiles = 1000
+	slowCount = time.Millisecond
+	// countLifetime is how long it is cached: as long as the counts of the containers' files.
+	countLifetime = time.Minute
+)
+
 var (
 	cpuDesc      = prometheus.NewDesc("process_cpu_seconds_total", "CPU time that the exporter has used.", nil, nil)
 	residentDesc = prometheus.NewDesc("process_resident_memory_bytes", "Memory of the exporter that is resident.", nil, nil)
@@ -61,7 +70,6 @@ func (c *ProcessCollector) Collect(metrics chan<- prometheus.Metric) {
 
 // openFiles calls count. If there are many files and counting is slow, it caches the result for a minute.
 func (c *ProcessCollector) openFiles(count func() (int, error)) (int, error) {
-	const many, slow = 1000, time.Millisecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	began := time.Now()
@@ -69,8 +77,9 @@ func (c *ProcessCollector) openFiles(count func() (int, error)) (int, error) {
 		return c.files, nil
 	}
 	files, err := count()
-	if c.files = files; files > many && time.Since(began) > slow {
-		c.cachedUntil = began.Add(time.Minute)
+	c.files = files
+	if files > manyFiles && time.Since(began) > slowCount {
+		c.cachedUntil = began.Add(countLifetime)
 	}
 	return files, err
 }

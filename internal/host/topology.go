@@ -30,8 +30,11 @@ type Cache struct {
 func (p Paths) CPUs(m Machine) (cpus []CPU) {
 	for id := range cpuList(m.online) {
 		dir := filepath.Join(p.Sysfs, "devices/system/cpu/cpu"+strconv.Itoa(id))
-		cpu := CPU{ID: strconv.Itoa(id), Core: firstLine(dir + "/topology/core_id"), Socket: firstLine(dir + "/topology/physical_package_id")}
-		cpu.Node = cpu.Socket
+		at, ok := readPlace(dir)
+		if !ok {
+			continue
+		}
+		cpu := CPU{ID: strconv.Itoa(id), Core: at.core, Socket: at.socket, Node: at.socket}
 		for _, node := range numbered(dir, "node") {
 			cpu.Node = node
 		}
@@ -40,11 +43,23 @@ func (p Paths) CPUs(m Machine) (cpus []CPU) {
 				cpu.Caches = append(cpu.Caches, cache)
 			}
 		}
-		if cpu.Core != "" {
-			cpus = append(cpus, cpu)
-		}
+		cpus = append(cpus, cpu)
 	}
 	return cpus
+}
+
+// place is a core. Its number is unique only within its socket.
+type place struct{ socket, core string }
+
+// readPlace takes a logical CPU's directory. procfs's sysfs.CPU.Topology would also read two lists
+// of siblings by their deprecated names, and gives nothing without them. See
+// https://www.kernel.org/doc/Documentation/ABI/stable/sysfs-devices-system-cpu.
+func readPlace(dir string) (place, bool) {
+	at := place{
+		socket: firstLine(dir + "/topology/physical_package_id"),
+		core:   firstLine(dir + "/topology/core_id"),
+	}
+	return at, at.core != ""
 }
 
 func readCache(dir string) (Cache, bool) {

@@ -34,7 +34,7 @@ func (p Paths) LookupUser(uid UID) User {
 	if len(found) == 0 || found[0].Name == "" {
 		return User{UID: uid, Name: uid.String()}
 	}
-	return User{uid, found[0].Name, found[0].Home}
+	return User{UID: uid, Name: found[0].Name, Home: found[0].Home}
 }
 
 func (uid UID) String() string { return strconv.FormatUint(uint64(uid), 10) }
@@ -63,7 +63,8 @@ var ErrNotOwned = errors.New("it is a link, or not that user's")
 // no symbolic link, so that we reach nothing with root's rights that the user only named.
 func (uid UID) OpenPath(root, path string) (*os.File, error) {
 	if uid == 0 {
-		if root = filepath.Join("/", root); root == "/" { // The kernel then resolves links the same way, in one call.
+		root = filepath.Join("/", root)
+		if root == "/" { // The kernel then resolves links the same way, in one call.
 			return os.OpenFile(filepath.Join(root, path), unix.O_PATH, 0)
 		}
 		resolved, err := securejoin.SecureJoin(root, path)
@@ -82,13 +83,15 @@ func (uid UID) OpenPath(root, path string) (*os.File, error) {
 		fd, err = unix.Openat(parent, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		_ = unix.Close(parent)
 		if err == nil {
-			if isInside, err = uid.check(fd, isInside); err != nil {
+			isInside, err = uid.check(fd, isInside)
+			if err != nil {
 				_ = unix.Close(fd)
 			}
 		}
 	}
 	if err == nil && !isInside {
-		_, err = unix.Close(fd), ErrNotOwned
+		_ = unix.Close(fd)
+		err = ErrNotOwned
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}

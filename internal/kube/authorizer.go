@@ -166,13 +166,13 @@ func (a *Authorizer) decide(ctx context.Context, client netip.Addr, token string
 	now := time.Now()
 	switch result {
 	case resultAllowed:
-		a.store(digest, decision{nil, now.Add(allowedFor), expiryOf(token, now.Add(outageGrace))})
+		a.store(digest, decision{recheckAt: now.Add(allowedFor), expiresAt: expiryOf(token, now.Add(outageGrace))})
 	case resultUnauthenticated, resultForbidden:
-		a.store(digest, decision{err, now.Add(refusedFor), now.Add(refusedFor)})
+		a.store(digest, decision{refusal: err, recheckAt: now.Add(refusedFor), expiresAt: now.Add(refusedFor)})
 	case resultError:
 		a.faults.Record(faults.OfRead(err), "Cannot check tokens, so only the clients that were allowed lately are served", err)
 		if wasAllowed && now.Before(last.expiresAt) {
-			a.store(digest, decision{nil, now.Add(allowedFor), last.expiresAt})
+			a.store(digest, decision{recheckAt: now.Add(allowedFor), expiresAt: last.expiresAt})
 			return nil
 		}
 	}

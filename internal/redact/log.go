@@ -6,7 +6,7 @@ import (
 )
 
 // Logger returns a logger that passes each error among a record's attributes through [Message].
-func Logger(logger *slog.Logger) *slog.Logger { return slog.New(handler{logger.Handler()}) }
+func Logger(logger *slog.Logger) *slog.Logger { return slog.New(handler{Handler: logger.Handler()}) }
 
 type handler struct{ slog.Handler }
 
@@ -23,10 +23,12 @@ func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	for i, attr := range attrs {
 		redacted[i] = redactAttr(attr)
 	}
-	return handler{h.Handler.WithAttrs(redacted)}
+	return handler{Handler: h.Handler.WithAttrs(redacted)}
 }
 
-func (h handler) WithGroup(name string) slog.Handler { return handler{h.Handler.WithGroup(name)} }
+func (h handler) WithGroup(name string) slog.Handler {
+	return handler{Handler: h.Handler.WithGroup(name)}
+}
 
 func redactAttr(attr slog.Attr) slog.Attr {
 	if err, ok := attr.Value.Any().(error); ok {

@@ -50,7 +50,10 @@ func indexCommand(text string) int {
 	for _, prefix := range commandPrefixes {
 		first = min(first, index(text, prefix)+len(prefix))
 	}
-	const kataPrefix, kataSuffix = "the file ", " was not found"
+	const (
+		kataPrefix = "the file "
+		kataSuffix = " was not found"
+	)
 	if start := index(text, kataPrefix); strings.Contains(text[start:], kataSuffix) {
 		first = min(first, start+len(kataPrefix))
 	}
@@ -97,7 +100,8 @@ func causeIn(text string) string {
 	}
 	text, _ = cutPodmanSuffix(text)
 	text = strings.ToLower(text) // The C library's errors begin with a capital.
-	last, lastEnd := "", 0
+	var last string
+	var lastEnd int
 	for _, cause := range knownCauses() {
 		start := strings.LastIndex(text, strings.ToLower(cause))
 		end := start + len(cause)

@@ -70,7 +70,10 @@ func withoutRouterName(name string) string {
 	if !strings.HasPrefix(name, "traefik.") {
 		return name
 	}
-	const kind, option = 2, 4
+	const (
+		kind   = 2
+		option = 4
+	)
 	parts := strings.SplitN(name, ".", option+1)
 	if len(parts) > option && (parts[kind] == "routers" || parts[kind] == "services") {
 		return parts[option]

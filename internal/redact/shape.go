@@ -35,7 +35,13 @@ var (
 	ownFlags = []string{"--web.kube-auth", "--web.tls.key-file"}
 	// passwordFlags are those whose names do not tell what they take.
 	passwordFlags = []struct{ program, flag string }{
-		{"mysql", " -p"}, {"mariadb", " -p"}, {"mongo", " -p"}, {"sshpass", " -p"}, {"redis-cli", " -a"}, {"curl", " -u"}, {"curl", " --user "},
+		{program: "mysql", flag: " -p"},
+		{program: "mariadb", flag: " -p"},
+		{program: "mongo", flag: " -p"},
+		{program: "sshpass", flag: " -p"},
+		{program: "redis-cli", flag: " -a"},
+		{program: "curl", flag: " -u"},
+		{program: "curl", flag: " --user "},
 	}
 )
 

@@ -127,7 +127,10 @@ func isPortAndPath(text string) bool {
 // hasRandomPart tells whether a path has a UUID, or a long run of digits and letters of both cases.
 // A commit or a digest has one case.
 func hasRandomPart(path string) bool {
-	const uuidLength, uuidHyphens = 36, 4
+	const (
+		uuidLength  = 36
+		uuidHyphens = 4
+	)
 	for _, run := range runs(path, func(c byte) bool { return isHex(c) || c == '-' }) {
 		if len(run) == uuidLength && strings.Count(run, "-") == uuidHyphens {
 			return true

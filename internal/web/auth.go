@@ -17,7 +17,7 @@ import (
 const (
 	// checkDelay is how long a client must stay connected before its unknown password is hashed.
 	checkDelay = 250 * time.Millisecond
-	// checkTimeout is how long it may then wait in the queue.
+	// checkTimeout is how long it may then wait in the queue. It is Prometheus' default timeout.
 	checkTimeout = 10 * time.Second
 	// maxAccepted limits the passwords that are remembered as right.
 	maxAccepted = 256

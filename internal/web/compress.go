@@ -35,7 +35,7 @@ func gzipWith(newWriter func(out io.Writer, level int) writer.GzipWriter) compre
 // stream sends the output of write to the client.
 func (withGzip compression) stream(w http.ResponseWriter, req *http.Request, write func(body io.Writer) error) (err error) {
 	// gzip writes a few hundred bytes at a time, which would cost a system call every 4 kB.
-	buffered := bufferedResponse{w, bufio.NewWriterSize(w, 64<<10)}
+	buffered := bufferedResponse{ResponseWriter: w, buffer: bufio.NewWriterSize(w, 64<<10)}
 	withGzip(http.HandlerFunc(func(body http.ResponseWriter, req *http.Request) {
 		if req.Method != http.MethodHead {
 			err = write(body)

@@ -43,7 +43,8 @@ func (c *connections) update(connection net.Conn, state http.ConnState) (evicted
 	if state != http.StateNew {
 		return nil
 	}
-	if c.open = append(c.open, connection); len(c.open) > c.limit {
+	c.open = append(c.open, connection)
+	if len(c.open) > c.limit {
 		// There is always a match: the new connection has no scrape yet.
 		evicted = c.open[slices.IndexFunc(c.open, func(other net.Conn) bool { return c.scrapes[other] == 0 })]
 		c.remove(evicted)
@@ -71,7 +72,8 @@ func (c *connections) protect(scrape responder) responder {
 func (c *connections) countScrapes(connection net.Conn, change int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.scrapes[connection] += change; c.scrapes[connection] == 0 {
+	c.scrapes[connection] += change
+	if c.scrapes[connection] == 0 {
 		delete(c.scrapes, connection)
 	}
 	if c.remove(connection) {

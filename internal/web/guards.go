@@ -42,11 +42,13 @@ func certificateGuardsOf(config *toolkit.TLSConfig) []guard {
 	hasSANs := config.ClientAllowedSans != nil // Then a client without a certificate is refused too.
 	switch config.ClientAuth {
 	case "RequireAndVerifyClientCert":
-		requires, verifies = true, true
+		requires = true
+		verifies = true
 	case "RequireAnyClientCert", "RequireClientCert":
 		requires = true
 	case "VerifyClientCertIfGiven":
-		requires, verifies = hasSANs, true
+		requires = hasSANs
+		verifies = true
 	case "RequestClientCert":
 		requires = hasSANs
 	}

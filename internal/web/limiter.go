@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// stuckAfter is how long a write must have blocked before its request may be evicted.
+// stuckAfter is how long a write must have blocked before its request may be evicted. A client
+// that reads at an ordinary pace blocks none for so long.
 const stuckAfter = time.Second
 
 // limiter limits the requests in flight. At the limit, a new request evicts one whose client has
@@ -75,7 +76,8 @@ func (l *limiter) acquire(r *activeRequest) (admitted bool, evicted *activeReque
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.limit > 0 && len(l.inFlight) >= l.limit {
-		if evicted = l.longestStuck(); evicted == nil {
+		evicted = l.longestStuck()
+		if evicted == nil {
 			return false, nil
 		}
 		delete(l.inFlight, evicted)

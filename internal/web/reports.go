@@ -46,7 +46,8 @@ func (r *reports) serve(w http.ResponseWriter, req *http.Request) error {
 	w.Header().Set("Content-Type", "application/json")
 	r.encoding.Lock()
 	defer r.encoding.Unlock()
-	return plainGzip.stream(unlockedWriter{w, &r.encoding}, req, func(body io.Writer) error { return status.WriteJSON(body, node.value) })
+	encode := func(body io.Writer) error { return status.WriteJSON(body, node.value) }
+	return plainGzip.stream(unlockedWriter{ResponseWriter: w, held: &r.encoding}, req, encode)
 }
 
 func (r *reports) acquire(client *activeRequest, wantsLive bool) (*snapshot[status.Node], error) {

@@ -32,8 +32,10 @@ func newRouter(config Config, node Node, own prometheus.Gatherer, connections *c
 	// The links are relative, so that they work behind a proxy that rewrites the path.
 	links := Links{Metrics: "." + config.TelemetryPath, Status: "." + StatusPath}
 	// Scrapes have their own limiter, so that other routes cannot use up their limit.
-	reports, readers := newReports(node), newLimiter(config.MaxRequests, connections.refusals)
-	showPage, status := readers.admit(pageHandler(links)), readers.admit(reports.serve)
+	reports := newReports(node)
+	readers := newLimiter(config.MaxRequests, connections.refusals)
+	showPage := readers.admit(pageHandler(links))
+	status := readers.admit(reports.serve)
 	metrics := newLimiter(config.MaxRequests, connections.refusals).admit(connections.protect(metricsHandler(node, own, logger)))
 
 	showPage = requireToken(config.Authorizer, connections.refusals, showPage)

@@ -71,7 +71,8 @@ func Serve(ctx context.Context, config Config, node Node, registry *prometheus.R
 		}
 		gate = newGate(file, refusals)
 		server.Handler = confirmPassword(server.Handler)
-		server.ErrorLog = slog.NewLogLogger(quietHandshakes{quietProbes{logger.Handler()}, gate}, slog.LevelWarn)
+		quiet := quietHandshakes{Handler: quietProbes{Handler: logger.Handler()}, gate: gate}
+		server.ErrorLog = slog.NewLogLogger(quiet, slog.LevelWarn)
 	}
 
 	// The toolkit binds every address and wraps the handler in its own before it serves any,
@@ -123,7 +124,7 @@ func newServer(config Config, node Node, registry *prometheus.Registry, refusals
 		Handler:        newRouter(config, node, keeping(config.KeepFamily, registry), connections, logger),
 		ConnContext:    withConnection,
 		ConnState:      connections.track,
-		ErrorLog:       slog.NewLogLogger(quietProbes{logger.Handler()}, slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(quietProbes{Handler: logger.Handler()}, slog.LevelWarn),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,

@@ -42,35 +42,35 @@ const useWebConfig = "basic auth in `--web.config.file`, which guards every rout
 func cadvisorFlags() []cadvisorFlag {
 	return slices.Concat(
 		[]cadvisorFlag{
-			{"port", valued, flagHonoured, "`--web.listen-address=:PORT`", listenAddress},
-			{"listen_ip", valued, flagHonoured, "`--web.listen-address=IP:PORT`", listenAddress},
+			honoured("port", valued, "`--web.listen-address=:PORT`", listenAddress),
+			honoured("listen_ip", valued, "`--web.listen-address=IP:PORT`", listenAddress),
 			renamed("prometheus_endpoint", "web.telemetry-path"),
 			renamed("url_base_prefix", "web.route-prefix"),
-			{"docker", valued, flagHonoured, "`--docker.address`; if empty, `--no-docker.enabled`", runtimeAddress("docker")},
-			{"containerd", valued, flagHonoured, "`--containerd.address`; if empty, `--no-containerd.enabled`", runtimeAddress("containerd")},
-			{"podman", valued, flagHonoured, "`--podman.address`; if empty, `--no-podman.enabled`", runtimeAddress("podman")},
+			honoured("docker", valued, "`--docker.address`; if empty, `--no-docker.enabled`", runtimeAddress("docker")),
+			honoured("containerd", valued, "`--containerd.address`; if empty, `--no-containerd.enabled`", runtimeAddress("containerd")),
+			honoured("podman", valued, "`--podman.address`; if empty, `--no-podman.enabled`", runtimeAddress("podman")),
 			renamed("containerd-namespace", "containerd.namespace"),
-			{"docker_only", boolean, flagHonoured, "`--cgroups.containers-only`", whenTrue("--cgroups.containers-only")},
-			{"raw_cgroup_prefix_whitelist", valued, flagHonoured, "`--cgroups.prefix` with `--cgroups.containers-only`: as in cAdvisor, it leaves out all other cgroups even without `-docker_only`", cgroupPrefixes},
-			{"disable_root_cgroup_stats", boolean, flagHonoured, "`--no-cgroups.root`", whenTrue("--no-cgroups.root")},
-			{"store_container_labels", boolean, flagHonoured, "if false, `--labels.allow=` with the keys of `-whitelisted_container_labels`", storedLabels},
-			{"whitelisted_container_labels", valued, flagHonoured, "`--labels.allow`; as in cAdvisor, only with `-store_container_labels=false`. A key that it lists is not [redacted](label-modes.md#secrets), and neither is a variable whose whole name is in one of the next three", whitelistedLabels},
+			honoured("docker_only", boolean, "`--cgroups.containers-only`", whenTrue("--cgroups.containers-only")),
+			honoured("raw_cgroup_prefix_whitelist", valued, "`--cgroups.prefix` with `--cgroups.containers-only`: as in cAdvisor, it leaves out all other cgroups even without `-docker_only`", cgroupPrefixes),
+			honoured("disable_root_cgroup_stats", boolean, "`--no-cgroups.root`", whenTrue("--no-cgroups.root")),
+			honoured("store_container_labels", boolean, "if false, `--labels.allow=` with the keys of `-whitelisted_container_labels`", storedLabels),
+			honoured("whitelisted_container_labels", valued, "`--labels.allow`; as in cAdvisor, only with `-store_container_labels=false`. A key that it lists is not [redacted](label-modes.md#secrets), and neither is a variable whose whole name is in one of the next three", whitelistedLabels),
 			renamed("env_metadata_whitelist", "env.allow"),
 			renamed("docker_env_metadata_whitelist", "docker.env.allow"),
 			renamed("containerd_env_metadata_whitelist", "containerd.env.allow"),
-			{"enable_metrics", valued, flagHonoured, "`--collector.GROUP` for each, and `--no-collector.GROUP` for cAdvisor's other groups; unless empty, it wins over `-disable_metrics`", enabledGroups},
-			{"disable_metrics", valued, flagHonoured, "`--no-collector.GROUP` for each, and `--collector.GROUP` for cAdvisor's other groups, `process` and `tcp` too", disabledGroups},
-			{"enable_load_reader", boolean, flagHonoured, "`--collector.cpuLoad`, unless those two lists turn that off. Without this flag, they do not turn it on", loadReader},
+			honoured("enable_metrics", valued, "`--collector.GROUP` for each, and `--no-collector.GROUP` for cAdvisor's other groups; unless empty, it wins over `-disable_metrics`", enabledGroups),
+			honoured("disable_metrics", valued, "`--no-collector.GROUP` for each, and `--collector.GROUP` for cAdvisor's other groups, `process` and `tcp` too", disabledGroups),
+			honoured("enable_load_reader", boolean, "`--collector.cpuLoad`, unless those two lists turn that off. Without this flag, they do not turn it on", loadReader),
 			renamed("machine_id_file", "path.machine-id"),
 			renamed("boot_id_file", "path.boot-id"),
-			{"v", valued, flagHonoured, "`--log.level=debug` from 4 up", verbosity},
-			{"max_procs", valued, flagHonoured, "`--runtime.gomaxprocs`, if above 0", maxProcs},
-			{"version", boolean, flagHonoured, "`--version`", whenTrue("--version")},
+			honoured("v", valued, "`--log.level=debug` from 4 up", verbosity),
+			honoured("max_procs", valued, "`--runtime.gomaxprocs`, if above 0", maxProcs),
+			honoured("version", boolean, "`--version`", whenTrue("--version")),
 
-			{"storage_driver", valued, flagRefused, "a Prometheus that scrapes the exporter, and its remote write for other stores", nil},
-			{"http_auth_file", valued, flagRefused, useWebConfig, nil},
-			{"http_digest_file", valued, flagRefused, useWebConfig, nil},
-			{"docker-tls", boolean, flagRefused, "Docker's local socket, in `--docker.address`: cgroups can be read only on the daemon's own machine", nil},
+			refused("storage_driver", valued, "a Prometheus that scrapes the exporter, and its remote write for other stores"),
+			refused("http_auth_file", valued, useWebConfig),
+			refused("http_digest_file", valued, useWebConfig),
+			refused("docker-tls", boolean, "Docker's local socket, in `--docker.address`: cgroups can be read only on the daemon's own machine"),
 		},
 		flagsWith(flagUnneeded, valued,
 			"housekeeping_interval", "global_housekeeping_interval", "max_housekeeping_interval",
@@ -115,14 +115,24 @@ func isInertByDefault(group string) bool {
 	return group == "accelerator" || group == "app" || group == "perf_event"
 }
 
+// honoured returns a flag that translate turns into ours, which becomes describes for the manual.
+func honoured(name string, isBoolean bool, becomes string, translate rule) cadvisorFlag {
+	return cadvisorFlag{name: name, boolean: isBoolean, handling: flagHonoured, instead: becomes, translate: translate}
+}
+
+// refused returns a flag that is an error, with what to use instead.
+func refused(name string, isBoolean bool, instead string) cadvisorFlag {
+	return cadvisorFlag{name: name, boolean: isBoolean, handling: flagRefused, instead: instead}
+}
+
 // renamed returns a flag whose value is passed unchanged to one of ours.
 func renamed(theirs, ours string) cadvisorFlag {
-	return cadvisorFlag{theirs, valued, flagHonoured, "`--" + ours + "`", func(t *translator, value string) error {
+	return honoured(theirs, valued, "`--"+ours+"`", func(t *translator, value string) error {
 		if value != "" {
 			t.emit("--" + ours + "=" + value)
 		}
 		return nil
-	}}
+	})
 }
 
 func flagsWith(h handling, isBoolean bool, names ...string) []cadvisorFlag {

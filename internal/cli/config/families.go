@@ -21,7 +21,8 @@ func (p *parser) resolveFamilies() error {
 		return nil
 	}
 	// served has the families of the groups that are on, and groupOf gives the others' groups.
-	served, groupOf := collector.Families(p.config.Collector.Groups), map[string]collector.Group{}
+	served := collector.Families(p.config.Collector.Groups)
+	groupOf := map[string]collector.Group{}
 	for _, group := range collector.Groups() {
 		for _, name := range collector.Families([]collector.Group{group}) {
 			if !slices.Contains(served, name) {
@@ -57,7 +58,8 @@ func (p *parser) resolveFamilies() error {
 		return errors.New("--metrics.deny leaves no family to serve; it wins over --metrics.allow, so deny less")
 	}
 	keep := func(name string) bool { return slices.Contains(kept, name) }
-	p.config.Collector.KeepFamily, p.config.Web.KeepFamily = keep, keep
+	p.config.Collector.KeepFamily = keep
+	p.config.Web.KeepFamily = keep
 
 	ungrouped := collector.Families(nil)
 	for _, group := range p.config.Collector.Groups {

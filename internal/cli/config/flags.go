@@ -52,7 +52,8 @@ func (p *parser) defineProcessFlags() {
 }
 
 func (p *parser) definePathFlags() {
-	paths, collect := &p.config.Paths, &p.config.Collector
+	paths := &p.config.Paths
+	collect := &p.config.Collector
 	p.app.Flag("path.rootfs", "The host's root directory. Found if not given: /rootfs is tried.").
 		PlaceHolder("DIR").StringVar(&paths.Rootfs)
 	p.app.Flag("path.procfs", "The host's /proc. Found if not given.").
@@ -92,7 +93,9 @@ func (p *parser) defineRuntimeFlags() {
 	runtimes := source.Runtimes()
 	p.config.Sources.Runtimes = make([]source.Settings, len(runtimes))
 	for i, runtime := range runtimes {
-		settings, name, title := &p.config.Sources.Runtimes[i], string(runtime.Name), runtime.Title
+		name := string(runtime.Name)
+		title := runtime.Title
+		settings := &p.config.Sources.Runtimes[i]
 		settings.Runtime = runtime
 		p.app.Flag(name+".enabled", "Ask "+title+" who is running.").
 			Default("true").BoolVar(&settings.Enabled)

@@ -49,11 +49,13 @@ func (p *parser) parse(args []string) error {
 	if err != nil {
 		return err
 	}
-	if settings, err = p.translate(grammar, settings); err != nil {
+	settings, err = p.translate(grammar, settings)
+	if err != nil {
 		return err
 	}
 	settings = effective(settings)
-	if p.config.given = names(settings); slices.Contains(p.config.given, "version") {
+	p.config.given = names(settings)
+	if slices.Contains(p.config.given, "version") {
 		_, err := fmt.Fprintln(p.out, version.Print(Program))
 		return err
 	}
@@ -98,7 +100,8 @@ func (p *parser) translate(grammar grammar, settings []setting) ([]setting, erro
 	if err != nil {
 		return nil, err
 	}
-	p.config.unneeded, p.config.ineffective = result.unneeded, result.ineffective
+	p.config.unneeded = result.unneeded
+	p.config.ineffective = result.ineffective
 	translated, _, err := grammar.scan(result.args)
 	return append(translated, ours...), err
 }

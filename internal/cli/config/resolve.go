@@ -16,7 +16,8 @@ import (
 // resolve completes the Config from the flags, and checks those that depend on each other.
 func (p *parser) resolve() error {
 	c := &p.config
-	c.JSON, c.Order = p.output == "json", status.Order(p.order)
+	c.JSON = p.output == "json"
+	c.Order = status.Order(p.order)
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}

@@ -11,10 +11,11 @@ import (
 
 func (p *parser) resolveCollector() error {
 	c := &p.config.Collector
-	var err error
-	if c.Mode, err = p.config.Modes.Lookup(p.labelMode); err != nil {
+	mode, err := p.config.Modes.Lookup(p.labelMode)
+	if err != nil {
 		return fmt.Errorf("--label-mode: %w", err)
 	}
+	c.Mode = mode
 	c.OmitRoot = !p.root
 	if p.config.Gave("labels.allow") {
 		c.KeepLabel = keepLabel(p.labelKeys)
@@ -24,12 +25,14 @@ func (p *parser) resolveCollector() error {
 		return fmt.Errorf("--resource is for a node without Kubernetes, whose scheduler would not know of it; leave it out, and run %s resource set", Program)
 	}
 	for i, prefix := range c.Prefixes {
-		if c.Prefixes[i], err = cgroupPrefix(prefix); err != nil {
+		c.Prefixes[i], err = cgroupPrefix(prefix)
+		if err != nil {
 			return err
 		}
 	}
 	for i, dir := range c.MeasuredBindMounts {
-		if c.MeasuredBindMounts[i], err = directoryPattern(dir); err != nil {
+		c.MeasuredBindMounts[i], err = directoryPattern(dir)
+		if err != nil {
 			return err
 		}
 	}
@@ -90,10 +93,10 @@ type implication struct {
 func (p *parser) implications() []implication {
 	c := &p.config
 	return []implication{
-		{"peaks.interval", collector.Peaks, c.Gave("peaks.interval")},
-		{"peaks.window", collector.Peaks, c.Gave("peaks.window")},
-		{"disk.measure-bind-mounts", collector.Disk, len(c.Collector.MeasuredBindMounts) > 0},
-		{"resource", collector.Resources, len(c.Collector.Resources) > 0},
+		{flag: "peaks.interval", group: collector.Peaks, isGiven: c.Gave("peaks.interval")},
+		{flag: "peaks.window", group: collector.Peaks, isGiven: c.Gave("peaks.window")},
+		{flag: "disk.measure-bind-mounts", group: collector.Disk, isGiven: len(c.Collector.MeasuredBindMounts) > 0},
+		{flag: "resource", group: collector.Resources, isGiven: len(c.Collector.Resources) > 0},
 	}
 }
 

@@ -61,7 +61,8 @@ func (g grammar) scan(args []string) (settings []setting, words []string, err er
 			return settings, append(words, args...), nil
 		case isFlag(arg):
 			var s setting
-			if s, args, err = g.scanFlag(arg, args); err != nil {
+			s, args, err = g.scanFlag(arg, args)
+			if err != nil {
 				return nil, nil, err
 			}
 			settings = append(settings, s)
@@ -72,13 +73,19 @@ func (g grammar) scan(args []string) (settings []setting, words []string, err er
 	return settings, words, nil
 }
 
+// cutValue splits an argument into a flag and its value. A Compose file may have both in one item,
+// separated by a space.
+func cutValue(arg string) (flag, value string, hasValue bool) {
+	i := strings.IndexAny(arg, "= ")
+	if i < 0 {
+		return arg, "", false
+	}
+	return arg[:i], strings.TrimSpace(arg[i+1:]), true
+}
+
 // scanFlag reads one flag, and returns the remaining arguments.
 func (g grammar) scanFlag(arg string, rest []string) (setting, []string, error) {
-	// A Compose file may have a flag and its value in one item, separated by a space.
-	typed, value, hasValue := arg, "", false
-	if i := strings.IndexAny(arg, "= "); i >= 0 {
-		typed, value, hasValue = arg[:i], strings.TrimSpace(arg[i+1:]), true
-	}
+	typed, value, hasValue := cutValue(arg)
 	spec, negated, err := g.lookup(typed)
 	if err != nil {
 		return setting{}, nil, err
@@ -87,21 +94,24 @@ func (g grammar) scanFlag(arg string, rest []string) (setting, []string, error) 
 		return setting{}, nil, fmt.Errorf("%s is followed by another flag within one argument; give each as an argument of its own", typed)
 	}
 	if !hasValue && len(rest) > 0 && spec.takes(rest[0]) {
-		value, hasValue, rest = rest[0], true, rest[1:]
+		value = rest[0]
+		hasValue = true
+		rest = rest[1:]
 	}
 	if !spec.boolean {
 		if !hasValue {
 			return setting{}, nil, fmt.Errorf("%s needs a value: write %[1]s=VALUE", typed)
 		}
-		return setting{spec, value}, rest, nil
+		return setting{flagSpec: spec, value: value}, rest, nil
 	}
 	on := true
 	if hasValue {
-		if on, err = strconv.ParseBool(strings.Trim(value, `"'`)); err != nil {
+		on, err = strconv.ParseBool(strings.Trim(value, `"'`))
+		if err != nil {
 			return setting{}, nil, fmt.Errorf("%s takes true or false, not %q", typed, value)
 		}
 	}
-	return setting{spec, strconv.FormatBool(on != negated)}, rest, nil
+	return setting{flagSpec: spec, value: strconv.FormatBool(on != negated)}, rest, nil
 }
 
 func (g grammar) lookup(typed string) (spec flagSpec, negated bool, err error) {

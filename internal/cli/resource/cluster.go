@@ -45,7 +45,8 @@ func (o Options) target(allByDefault bool) (c cluster, err error) {
 	case c.selector == "" && !allByDefault:
 		return c, errors.New("no node is chosen: give --node-name, or --selector, as in --selector=kubernetes.io/os=linux")
 	default:
-		if _, err = labels.Parse(c.selector); err != nil {
+		_, err = labels.Parse(c.selector)
+		if err != nil {
 			err = fmt.Errorf("--selector %q is no label selector, such as pool=gpu: %w", c.selector, err)
 		}
 	}
@@ -65,7 +66,7 @@ func (c cluster) nodes(ctx context.Context) (nodes []target, err error) {
 	}
 	found, _, err := selection.List(ctx, c.client, api.Latest)
 	for _, n := range found {
-		nodes = append(nodes, target{api.NodeName(n.Metadata.Name), n.Resources(), true})
+		nodes = append(nodes, target{name: api.NodeName(n.Metadata.Name), resources: n.Resources(), isListed: true})
 	}
 	slices.SortFunc(nodes, func(a, b target) int { return cmp.Compare(a.name, b.name) })
 	switch {

@@ -78,7 +78,7 @@ func rowsOf(n target, held map[string]holders, names []string) (rows []row) {
 		for _, h := range held[name] {
 			r.Holders = append(r.Holders, status.Holder{Name: h.Holder, Quantity: h.Quantity})
 		}
-		rows = append(rows, row{n.name, r, max(r.Allocatable-r.Requested, 0), held[name]})
+		rows = append(rows, row{Node: n.name, Resource: r, Free: max(r.Allocatable-r.Requested, 0), holders: held[name]})
 	}
 	return rows
 }

@@ -24,7 +24,8 @@ func fullName(typed string) (string, error) {
 	if isNative(name) {
 		return "", fmt.Errorf("%q is a native resource, which the kubelet reports: choose a name such as example.com/dongle", name)
 	}
-	wellFormed, longest := len(content.IsLabelKey(name)) == 0, maxNameLength
+	wellFormed := len(content.IsLabelKey(name)) == 0
+	longest := maxNameLength
 	if !strings.Contains(name, "/") {
 		longest -= len(path.Base(api.OpaquePrefix))
 		name = api.OpaquePrefix + name

@@ -25,7 +25,7 @@ func (c capacities) names() []string { return slices.Sorted(maps.Keys(c)) }
 func setOperations(wanted capacities) []operation {
 	var operations []operation
 	for _, name := range wanted.names() {
-		operations = append(operations, operation{"add", pointer("capacity", name), strconv.FormatInt(wanted[name], 10)})
+		operations = append(operations, operation{Op: "add", Path: pointer("capacity", name), Value: strconv.FormatInt(wanted[name], 10)})
 	}
 	return operations
 }
@@ -36,7 +36,9 @@ func removeOperations(names []string) []operation {
 	var operations []operation
 	for _, name := range names {
 		for _, list := range []string{"capacity", "allocatable"} {
-			operations = append(operations, operation{"add", pointer(list, name), "0"}, operation{Op: "remove", Path: pointer(list, name)})
+			operations = append(operations,
+				operation{Op: "add", Path: pointer(list, name), Value: "0"},
+				operation{Op: "remove", Path: pointer(list, name)})
 		}
 	}
 	return operations

@@ -75,7 +75,8 @@ func (o Options) apply(ctx context.Context, ch change) error {
 	if o.DryRun {
 		return o.printRequests(nodes, ch)
 	}
-	results, failed := []result{}, 0
+	results := []result{}
+	failed := 0
 	for _, n := range nodes {
 		switch err := c.patch(ctx, n.name, ch.operations); {
 		case err == nil:
@@ -122,7 +123,7 @@ func (ch change) resultsOn(n target) (results []result) {
 				outcome = "was not set"
 			}
 		}
-		results = append(results, result{n.name, name, outcome, ch.capacities[name]})
+		results = append(results, result{Node: n.name, Name: name, Outcome: outcome, Capacity: ch.capacities[name]})
 	}
 	return results
 }
@@ -147,7 +148,7 @@ func (o Options) printRequests(nodes []target, ch change) error {
 	}
 	var requests []request
 	for _, n := range nodes {
-		requests = append(requests, request{n.name.StatusPath(), ch.operations})
+		requests = append(requests, request{Path: n.name.StatusPath(), Patch: ch.operations})
 	}
 	if o.JSON {
 		return status.PrintJSON(o.Stdout, requests)

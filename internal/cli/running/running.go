@@ -56,7 +56,8 @@ func Find(modes *relabel.Registry) (*Exporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	us, none := identify(self), ErrNone
+	us := identify(self)
+	none := ErrNone
 	var sameMounts, otherMounts []*Exporter
 	for _, process := range processes {
 		if process.PID == self.PID {
@@ -105,7 +106,7 @@ func identify(process procfs.Proc) identity {
 	path, _ := process.Executable()
 	_, executable := filepath.Split(strings.TrimSuffix(path, " (deleted)"))
 	name, _ := process.Comm()
-	return identity{executable, name}
+	return identity{executable: executable, name: name}
 }
 
 // matches compares executables if it can. Names can be spoofed: through a link, any user can start
@@ -127,7 +128,7 @@ func examine(process procfs.Proc, us identity, modes *relabel.Registry) (*Export
 	}
 	uid, isUntrusted, err := untrustedOwner(process)
 	if isUntrusted {
-		return nil, &OtherUserError{process.PID, uid}
+		return nil, &OtherUserError{PID: process.PID, UID: uid}
 	}
 	args, _ := process.CmdLine()
 	// Check again, as the PID may have been reused meanwhile.

@@ -12,6 +12,10 @@ import (
 	"github.com/prometheus/procfs"
 )
 
+// acceptPoll is how often to look whether the server has accepted a connection, of which the kernel
+// tells its client nothing. It is too short for a person to notice.
+const acceptPoll = 20 * time.Millisecond
+
 // isTrusted reports whether uid is root or our own user, who gain nothing by deceiving us. UIDs are
 // relative to our user namespace, so a rootless container's root is not 0.
 func isTrusted(uid uint64) bool { return uid == 0 || uid == uint64(os.Geteuid()) }
@@ -53,7 +57,7 @@ func CheckPeer(ctx context.Context, connection net.Conn) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(acceptPoll):
 		}
 	}
 	return ErrUntrustedPeer

@@ -60,7 +60,7 @@ func NewClient(credentials Credentials, logger *slog.Logger) (*Client, error) {
 	}
 	// Do not follow redirects: the transport would send the token to the new address.
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{&http.Client{Transport: transport, CheckRedirect: noRedirect}, server}, nil
+	return &Client{http: &http.Client{Transport: transport, CheckRedirect: noRedirect}, server: server}, nil
 }
 
 // Server returns the API server's address, with any password redacted.

@@ -142,7 +142,8 @@ func (p Pod) StorageLimit() int64 {
 	var peak, lasting int64
 	for _, c := range p.Spec.InitContainers {
 		limit := c.Resources.Limits.Storage.Value()
-		if peak = max(peak, lasting+limit); c.IsSidecar() {
+		peak = max(peak, lasting+limit)
+		if c.IsSidecar() {
 			lasting += limit
 		}
 	}
@@ -158,7 +159,8 @@ func (p Pod) Holdings() []node.Holding {
 	if p.Finished() {
 		return nil
 	}
-	peak, lasting := Counts{}, Counts{}
+	peak := Counts{}
+	lasting := Counts{}
 	for _, c := range p.Spec.InitContainers {
 		if c.IsSidecar() {
 			lasting.add(c.Resources.Requests)

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// headerTimeout bounds the wait for the response headers.
+	// headerTimeout bounds the wait for the response headers, so that a silent server is soon seen as down.
 	headerTimeout = 15 * time.Second
-	// bodyTimeout bounds a whole request that is not a watch.
+	// bodyTimeout bounds a whole request that is not a watch. It is the API server's own default limit.
 	bodyTimeout = time.Minute
 	// maxStatusBytes bounds how much of an error response is read.
 	maxStatusBytes = 64 << 10
@@ -73,7 +73,10 @@ type responseBody struct {
 func (c *Client) send(ctx context.Context, r request) (*responseBody, error) {
 	ctx, expire := context.WithTimeout(ctx, r.timeout)
 	ctx, cancel := context.WithCancelCause(ctx)
-	end := func() { cancel(nil); expire() }
+	end := func() {
+		cancel(nil)
+		expire()
+	}
 	headerTimer := time.AfterFunc(headerTimeout, func() {
 		cancel(fmt.Errorf("no answer in %s: %w", headerTimeout, context.DeadlineExceeded))
 	})
@@ -84,7 +87,11 @@ func (c *Client) send(ctx context.Context, r request) (*responseBody, error) {
 		defer end()
 		return nil, fmt.Errorf("cannot reach the API server at %s: %w", c.Server(), cmp.Or(context.Cause(ctx), err))
 	}
-	body := &responseBody{json.NewDecoder(response.Body), func() { _ = response.Body.Close(); end() }}
+	closeBody := func() {
+		_ = response.Body.Close()
+		end()
+	}
+	body := &responseBody{Decoder: json.NewDecoder(response.Body), close: closeBody}
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
 		defer body.close()
 		status, _ := io.ReadAll(io.LimitReader(response.Body, maxStatusBytes))

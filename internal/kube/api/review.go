@@ -29,7 +29,7 @@ func (c *Client) ReviewToken(ctx context.Context, token string) (*User, error) {
 		Authenticated bool   `json:"authenticated"`
 		User          User   `json:"user"`
 		Error         string `json:"error"`
-	}](ctx, c, "authentication.k8s.io", "tokenreviews", spec{token})
+	}](ctx, c, "authentication.k8s.io", "tokenreviews", spec{Token: token})
 	switch {
 	case err != nil:
 		return nil, err
@@ -56,8 +56,11 @@ func (c *Client) MayGetMetrics(ctx context.Context, user *User, node NodeName) (
 		Denied          bool   `json:"denied"`
 		EvaluationError string `json:"evaluationError"`
 	}](ctx, c, "authorization.k8s.io", "subjectaccessreviews", spec{
-		user.Name, user.UID, user.Groups, user.Extra,
-		map[string]string{"verb": "get", "version": "v1", "resource": "nodes", "subresource": "metrics", "name": string(node)},
+		User:     user.Name,
+		UID:      user.UID,
+		Groups:   user.Groups,
+		Extra:    user.Extra,
+		Resource: map[string]string{"verb": "get", "version": "v1", "resource": "nodes", "subresource": "metrics", "name": string(node)},
 	})
 	if err != nil {
 		return false, err

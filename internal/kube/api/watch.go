@@ -52,7 +52,7 @@ func (s Selection[T]) Watch(ctx context.Context, client *Client, version string)
 	if err != nil {
 		return nil, err
 	}
-	return &Watch[T]{r, body}, nil
+	return &Watch[T]{request: r, body: body}, nil
 }
 
 // Next waits for an event.

@@ -65,7 +65,8 @@ func (c *Cache) NewWriter(out io.Writer) *Writer {
 		w.last = *last
 	}
 	w.next = make(chunks, len(w.last))
-	if w.compressor = c.spare.Swap(nil); w.compressor == nil {
+	w.compressor = c.spare.Swap(nil)
+	if w.compressor == nil {
 		w.compressor = new(compressor)
 		w.compressor.flate, _ = flate.NewWriter(nil, flate.BestSpeed) // It fails only for an unknown level.
 	}
@@ -75,7 +76,7 @@ func (c *Cache) NewWriter(out io.Writer) *Writer {
 
 // Write sends one chunk. Those of under a few kilobytes compress badly.
 func (w *Writer) Write(chunk []byte) (int, error) {
-	id := digest{maphash.Bytes(seed, chunk), len(chunk)}
+	id := digest{hash: maphash.Bytes(seed, chunk), size: len(chunk)}
 	kept, cameBefore := w.last[id]
 	blocks := kept
 	if blocks == nil {
@@ -84,13 +85,16 @@ func (w *Writer) Write(chunk []byte) (int, error) {
 			kept = bytes.Clone(blocks)
 		}
 	}
-	if w.kept += len(kept); w.kept > maxKept {
+	w.kept += len(kept)
+	if w.kept > maxKept {
 		kept = nil
 	}
 	w.next[id] = kept
 
-	w.checksum, w.size = crc32.Update(w.checksum, crc32.IEEETable, chunk), w.size+uint32(len(chunk))
-	if w.send(blocks); w.err != nil {
+	w.checksum = crc32.Update(w.checksum, crc32.IEEETable, chunk)
+	w.size += uint32(len(chunk))
+	w.send(blocks)
+	if w.err != nil {
 		return 0, w.err
 	}
 	return len(chunk), nil
