@@ -55,7 +55,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 	logger.Info("Starting "+config.Program, "version", version.Version, "cgroups", cgroups.Layout(), "path", paths.Cgroupfs)
 	settings.LogIgnored(logger)
 	disableHugePages()
-	limitMemory(ctx, paths.Cgroupfs)
+	limitMemory(ctx, cgroups)
 	if settings.ServesCgroups() {
 		doctor.LogFaults(logger, cgroups, paths)
 	}

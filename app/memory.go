@@ -2,17 +2,15 @@ package app
 
 import (
 	"context"
-	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
+	"path"
 	"runtime/debug"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"container_exporter/cgroupfs"
 )
 
 const (
@@ -30,67 +28,42 @@ const (
 func disableHugePages() { _ = unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0) }
 
 // limitMemory has the garbage collector run sooner, and keeps Go's soft memory limit under that
-// of our cgroup until ctx ends. GOGC and GOMEMLIMIT override it. cgroupfs is the host's tree.
-func limitMemory(ctx context.Context, cgroupfs string) {
+// of our cgroup until ctx ends. GOGC and GOMEMLIMIT override it.
+func limitMemory(ctx context.Context, cgroups *cgroupfs.FS) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	files := limitFiles(cgroupfs, os.Getpid())
-	apply := func() { debug.SetMemoryLimit(goLimit(files)) }
-	apply()
+	own, found := cgroups.MemoryCgroupOf(os.Getpid())
+	if !found {
+		return
+	}
+	debug.SetMemoryLimit(goLimit(cgroups, own))
 	go func() {
-		for ticks := time.Tick(limitInterval); ; apply() {
+		ticks := time.Tick(limitInterval)
+		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
+				debug.SetMemoryLimit(goLimit(cgroups, own))
 			}
 		}
 	}()
 }
 
-func goLimit(files []string) int64 {
+// goLimit returns Go's share of the lowest limit of a cgroup and those above it.
+func goLimit(cgroups *cgroupfs.FS, cgroup string) int64 {
 	least := int64(math.MaxInt64)
-	for _, file := range files {
-		text, _ := os.ReadFile(file)
-		// No limit reads "max" on v2, and a number near the largest on v1.
-		if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && limit < 1<<62 {
+	for {
+		if limit, _ := cgroups.MemoryLimit(cgroup).Get(); limit > 0 {
 			least = min(least, int64(goShare*float64(limit)))
 		}
+		if cgroup == "/" {
+			return least
+		}
+		cgroup = path.Dir(cgroup)
 	}
-	return least
-}
-
-// limitFiles returns the files that limit the memory of a process's cgroup and of its parents.
-// It searches the tree for the process: in a container with a cgroup namespace of its own,
-// /proc/self/cgroup gives no path in the host's tree.
-func limitFiles(root string, pid int) (files []string) {
-	name := "memory.max"
-	if v1 := filepath.Join(root, "memory"); fileExists(filepath.Join(v1, "memory.limit_in_bytes")) {
-		root, name = v1, "memory.limit_in_bytes"
-	}
-	tree := os.DirFS(root)
-	_ = fs.WalkDir(tree, ".", func(dir string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return nil
-		}
-		members, _ := fs.ReadFile(tree, filepath.Join(dir, "cgroup.procs"))
-		if !slices.Contains(strings.Fields(string(members)), strconv.Itoa(pid)) {
-			return nil
-		}
-		for ; dir != "."; dir = filepath.Dir(dir) {
-			files = append(files, filepath.Join(root, dir, name))
-		}
-		files = append(files, filepath.Join(root, name))
-		return fs.SkipAll
-	})
-	return files
-}
-
-func fileExists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

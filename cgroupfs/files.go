@@ -3,6 +3,7 @@ package cgroupfs
 import (
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"container_exporter/internal/host/kernelfile"
@@ -17,6 +18,17 @@ type file struct {
 	format format
 	// when says when to read this file, given the values from the files before it.
 	when func(*Stats) occasion
+}
+
+func fileNamed(table []file, name string) file {
+	return table[slices.IndexFunc(table, func(f file) bool { return f.name == name })]
+}
+
+func filesNamed(table []file, names ...string) (files []file) {
+	for _, name := range names {
+		files = append(files, fileNamed(table, name))
+	}
+	return files
 }
 
 type occasion uint8

@@ -39,7 +39,7 @@ func TestFilesOfTheOptionalGroups(t *testing.T) {
 		cgroups, err := tree.Walk()
 		var got Stats
 		if err == nil {
-			err = tree.NewReader().Read(cgroups[1], HugePageUsage|NUMAUsage|MemoryMigration|DiskIO, &got)
+			err = tree.NewReader().Read(cgroups[1], HugePageTotal|HugePagePeak|HugePageLimitHits|NUMAUsage|MemoryMigration|IOBytes|IORequests|IOCosts, &got)
 		}
 		if err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, %v\nwant %+v", name, got, err, c.want)

@@ -2,12 +2,12 @@
 //
 // [Open] finds the hierarchies below a directory. A [Tree] walks them as one, and
 // remembers enough between walks to make the next one cheap. A [Reader] reads what it found.
+// A [Watcher] reports cgroups as they come and go.
 package cgroupfs
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,23 +107,23 @@ func (fs *FS) Only(parts Parts) *FS {
 	only := &FS{root: fs.root, layout: fs.layout, hierarchyOf: map[Controller]int{}, missing: fs.missing, hugePageSizes: fs.hugePageSizes}
 	for h, hierarchy := range fs.hierarchies {
 		if needed[h] {
-			only.add(hierarchy, slices.DeleteFunc(slices.Collect(maps.Keys(fs.hierarchyOf)), func(c Controller) bool { return fs.hierarchyOf[c] != h }))
+			only.add(hierarchy, fs.controllersOf(h))
 		}
 	}
 	return only
 }
 
-// List returns the path of every cgroup, parents first.
-func (fs *FS) List() ([]string, error) {
-	tree := fs.newTree(0, 0)
-	defer tree.Close()
-	cgroups, err := tree.Walk()
-	paths := make([]string, len(cgroups))
-	for i, c := range cgroups {
-		paths[i] = c.Path()
+func (fs *FS) controllersOf(h int) (found []Controller) {
+	for controller, index := range fs.hierarchyOf {
+		if index == h {
+			found = append(found, controller)
+		}
 	}
-	return paths, err
+	return found
 }
+
+// List returns the path of every cgroup, parents first.
+func (fs *FS) List() ([]string, error) { return fs.treeBelow("/", hasNoLeaves).walkOnce() }
 
 // addLegacy adds the v1 hierarchies, which are named for their controllers ("cpu,cpuacct").
 func (fs *FS) addLegacy(dir string) error {
@@ -197,7 +197,8 @@ func (fs *FS) add(h hierarchy, found []Controller) {
 	used := false
 	for _, controller := range found {
 		if _, taken := fs.hierarchyOf[controller]; !taken && slices.Contains(controllers[:], controller) {
-			fs.hierarchyOf[controller], used = len(fs.hierarchies), true
+			fs.hierarchyOf[controller] = len(fs.hierarchies)
+			used = true
 		}
 	}
 	if used {

@@ -2,11 +2,7 @@ package cgroupfs
 
 import (
 	"cmp"
-	iofs "io/fs"
-	"os"
 	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"container_exporter/internal/host/kernelfile"
@@ -37,10 +33,14 @@ type Usage struct {
 func (fs *FS) Handle(cgroup string) *Handle {
 	h := &Handle{fs: fs, path: cgroup, inodes: map[Controller]uint64{}}
 	for _, controller := range [...]Controller{CPUAcct, Memory} {
-		if i, ok := fs.hierarchyOf[controller]; ok {
-			if info, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(path.Join(fs.hierarchies[i].dir, cgroup))); err == nil {
-				h.inodes[controller], h.created = info.Inode, info.Modified
-			}
+		i, ok := fs.hierarchyOf[controller]
+		if !ok {
+			continue
+		}
+		info, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(path.Join(fs.hierarchies[i].dir, cgroup)))
+		if err == nil {
+			h.inodes[controller] = info.Inode
+			h.created = info.Modified
 		}
 	}
 	if len(h.inodes) == 0 {
@@ -83,103 +83,82 @@ func (h *Handle) EventsFile() string {
 	return ""
 }
 
-// usageFiles lists the files that have a [Usage], for v1 and for v2. That of OOM kills is first.
+// usageFiles lists the files that have a [Usage], for v1 and for v2.
 var usageFiles = map[bool][]file{
 	false: filesNamed(v1Files, v1OOMFile, processesFile, "memory.max_usage_in_bytes", "cpuacct.usage"),
 	true:  filesNamed(v2Files, v2OOMFile, processesFile, "memory.peak", "cpu.stat"),
-}
-
-func filesNamed(table []file, names ...string) (files []file) {
-	for _, name := range names {
-		files = append(files, table[slices.IndexFunc(table, func(f file) bool { return f.name == name })])
-	}
-	return files
 }
 
 // Read returns what can still be read. It is safe for concurrent use.
 func (h *Handle) Read() Usage {
 	var s Stats
 	var buffer kernelfile.Buffer
-	var below map[string]uint64
-	for i, controller := range [...]Controller{Memory, CPUAcct} {
-		index := h.fs.hierarchyOf[controller]
-		if h.inodes[controller] == 0 || i > 0 && h.inodes[Memory] != 0 && index == h.fs.hierarchyOf[Memory] { // It has been read.
-			continue
+	var usage Usage
+	memory := h.fs.hierarchyOf[Memory]
+	hasMemory := h.inodes[Memory] != 0
+	if hasMemory {
+		hasChildren := h.readHierarchy(Memory, &buffer, &s)
+		if mount := h.fs.hierarchies[memory]; hasChildren && !mount.unified {
+			usage.OOMKillsBelow = h.oomKillsBelow(mount.dir)
 		}
-		mount := h.fs.hierarchies[index]
-		dir, err := kernelfile.WorkingDir.OpenPath(kernelfile.NameOf(path.Join(mount.dir, h.path)))
-		if err != nil {
-			continue
-		}
-		if info, err := dir.Stat(kernelfile.NameOf(".")); err == nil && info.Inode == h.inodes[controller] {
-			for _, f := range usageFiles[mount.unified] {
-				if h.fs.hierarchyOf[f.controller] != index && f.name != processesFile { // Every hierarchy has that one.
-					continue
-				}
-				if content, err := buffer.ReadFile(dir, kernelfile.NameOf(f.name), kernelfile.Whole); err == nil {
-					f.format.parserFor("")(content, &s)
-				}
-			}
-			if controller == Memory && !mount.unified && info.Links != 2 { // Each subdirectory adds a link.
-				below = h.oomKillsBelow(mount.dir)
-			}
-		}
-		dir.Close()
 	}
-	return Usage{CPU: s.CPU.Usage, PeakMemory: s.Memory.Peak, OOMKills: s.Memory.OOMKills, OOMKillsBelow: below, HasProcesses: len(s.PIDs) > 0}
+	isCPURead := hasMemory && h.fs.hierarchyOf[CPUAcct] == memory
+	if h.inodes[CPUAcct] != 0 && !isCPURead {
+		h.readHierarchy(CPUAcct, &buffer, &s)
+	}
+	usage.CPU = s.CPU.Usage
+	usage.PeakMemory = s.Memory.Peak
+	usage.OOMKills = s.Memory.OOMKills
+	usage.HasProcesses = len(s.PIDs) > 0
+	return usage
+}
+
+// readHierarchy reads the usage files in a controller's hierarchy, if the cgroup is still there.
+func (h *Handle) readHierarchy(controller Controller, buffer *kernelfile.Buffer, s *Stats) (hasChildren bool) {
+	index := h.fs.hierarchyOf[controller]
+	mount := h.fs.hierarchies[index]
+	dir, err := kernelfile.WorkingDir.OpenPath(kernelfile.NameOf(path.Join(mount.dir, h.path)))
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	info, err := dir.Stat(kernelfile.NameOf("."))
+	if err != nil || info.Inode != h.inodes[controller] {
+		return false
+	}
+	for _, f := range usageFiles[mount.unified] {
+		if h.fs.hierarchyOf[f.controller] != index && f.name != processesFile { // Every hierarchy has that one.
+			continue
+		}
+		if content, err := buffer.ReadFile(dir, kernelfile.NameOf(f.name), kernelfile.Whole); err == nil {
+			f.format.parserFor("")(content, s)
+		}
+	}
+	return info.Links != ownLinks
 }
 
 func (h *Handle) oomKillsBelow(mount string) map[string]uint64 {
 	kills := map[string]uint64{}
-	walk(mount, h.path, func(cgroup string) bool {
+	for _, cgroup := range walk(mount, h.path, hasNoLeaves)[1:] {
 		if n, _ := h.fs.OOMKills(cgroup).Get(); n > 0 {
 			kills[cgroup] = n
 		}
-		return true
-	})
+	}
 	return kills
 }
 
-// Find returns the first cgroup that matches, or nil. It lists a whole hierarchy.
-func (fs *FS) Find(matches func(cgroup string) bool) (found *Handle) {
-	if i, ok := fs.hierarchyOf[CPUAcct]; ok {
-		walk(fs.hierarchies[i].dir, "/", func(cgroup string) bool {
-			if matches(cgroup) {
-				found = fs.Handle(cgroup)
-			}
-			return found == nil
-		})
-	}
-	return found
-}
-
-// walk visits the cgroups below top until visit returns false, within the limits of a [Tree].
-func walk(mount, top string, visit func(cgroup string) bool) {
-	visited := 0
-	_ = iofs.WalkDir(os.DirFS(path.Join(mount, top)), ".", func(name string, entry iofs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || name == "." {
-			return nil
-		}
-		if visited++; visited > MaxCgroups || !visit(path.Join(top, name)) {
-			return iofs.SkipAll
-		}
-		if strings.Count(name, "/") >= MaxDepth {
-			return iofs.SkipDir
-		}
+// Find returns the first cgroup below the root that matches, or nil. It walks a whole hierarchy.
+func (fs *FS) Find(matches func(cgroup string) bool) *Handle {
+	if _, ok := fs.hierarchyOf[CPUAcct]; !ok {
 		return nil
-	})
-}
-
-// OOMKills reads how many processes of a cgroup have been killed for memory. On v2 that
-// includes the cgroups below it.
-func (fs *FS) OOMKills(cgroup string) Value {
-	i, ok := fs.hierarchyOf[Memory]
-	if !ok {
-		return Value{}
 	}
-	f := usageFiles[fs.hierarchies[i].unified][0]
-	content, _ := os.ReadFile(path.Join(fs.hierarchies[i].dir, cgroup, f.name))
-	var s Stats
-	f.format.parserFor("")(content, &s)
-	return s.Memory.OOMKills
+	for _, cgroup := range walk(fs.Dir(), "/", hasNoLeaves)[1:] {
+		if !matches(cgroup) {
+			continue
+		}
+		if handle := fs.Handle(cgroup); handle != nil {
+			return handle
+		}
+	}
+	return nil
 }

@@ -9,14 +9,16 @@ import (
 // Processes lists the processes of a cgroup and of those below it. See [Stats] for when that is right.
 func (fs *FS) Processes(cgroup string) []int {
 	var s Stats
-	add := func(cgroup string) bool {
-		content, _ := os.ReadFile(path.Join(fs.Dir(), cgroup, processesFile))
-		parseProcesses(content, &s)
-		return true
+	for _, member := range walk(fs.Dir(), cgroup, hasNoLeaves) {
+		readProcesses(fs.Dir(), member, &s)
 	}
-	add(cgroup)
-	walk(fs.Dir(), cgroup, add)
 	return s.PIDs
+}
+
+// readProcesses adds a cgroup's own processes to s.
+func readProcesses(mount, cgroup string, s *Stats) {
+	content, _ := os.ReadFile(path.Join(mount, cgroup, processesFile))
+	parseProcesses(content, s)
 }
 
 // Threads reads how many a cgroup and those below it have.

@@ -65,18 +65,6 @@ const (
 	MemoryMigration
 )
 
-// The parts that belong together.
-const (
-	CPULimits      = CPUQuota | CPUPeriod | CPUShares
-	CPUUsage       = CPUTotal | CPUModes
-	MemoryLimits   = MemoryLimit | SwapLimit | MemoryReservation
-	MemoryUsage    = MemoryTotal | MemoryBreakdown | MemoryPeak | KernelMemory | SwapUsage | MemoryLimitHits | MemoryEvents
-	PressureStalls = CPUPressure | MemoryPressure | IOPressure
-	DiskIO         = IOBytes | IORequests | IOCosts
-	Threads        = ThreadCount | ThreadLimit
-	HugePageUsage  = HugePageTotal | HugePagePeak | HugePageLimitHits
-)
-
 // Stats holds one cgroup's values, alike for v1 and v2. Times are in nanoseconds and
 // sizes in bytes. What was not asked for, or could not be read, is unknown.
 type Stats struct {

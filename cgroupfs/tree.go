@@ -18,65 +18,25 @@ import (
 
 // The limits of a walk.
 const (
-	MaxCgroups = 50_000
+	maxCgroups = 50_000
 	MaxDepth   = 64
 )
 
+// ownLinks counts a directory's name and its ".". Each subdirectory adds a "..".
+const ownLinks = 2
+
 // ErrLimit is wrapped by the error for anything that exceeds a limit of this package.
 var ErrLimit = errors.New("past a limit")
-
-// Cgroup is one cgroup, in every hierarchy that has it. A [Tree] returns the same pointer while the
-// cgroup exists, and a new one if it is recreated under the same name.
-type Cgroup struct {
-	// relative is the path from a hierarchy's root. It starts with "./".
-	relative kernelfile.Name
-	parent   *Cgroup
-	children []*Cgroup // sorted
-	dirs     [maxHierarchies]directory
-	created  time.Time
-	// held has a descriptor for each of the tree's files, or is nil.
-	held []kernelfile.FD
-	// constants has an entry for each of the tree's files, or is nil.
-	constants []constant
-}
-
-// directory is a cgroup's directory in one hierarchy. The zero value means that it has none.
-type directory struct {
-	inode uint64
-	// subdirs is -1 on file systems whose link counts do not include subdirectories.
-	subdirs int
-	watch   kernelfile.Watch
-	// unchanged is true if the watch has reported nothing since the directory was last checked.
-	unchanged bool
-}
-
-func (d directory) exists() bool { return d.inode != 0 }
-
-// Path returns the cgroup's path, which is "/" for the root.
-func (c *Cgroup) Path() string { return c.relative.String()[len("."):] }
-
-// Parent returns nil for the root.
-func (c *Cgroup) Parent() *Cgroup { return c.parent }
-
-// Born returns the cgroup's creation time, estimated from the modification times of its files.
-func (c *Cgroup) Born() time.Time { return c.created }
-
-func (c *Cgroup) name() string { return path.Base(c.Path()) }
-
-// each calls visit for c and its descendants.
-func (c *Cgroup) each(visit func(*Cgroup)) {
-	visit(c)
-	for _, child := range c.children {
-		child.each(visit)
-	}
-}
 
 // Tree walks an [FS] repeatedly. It is not safe for concurrent use, but see [Reader].
 type Tree struct {
 	fs    *FS
 	roots [maxHierarchies]kernelfile.FD
-	root  *Cgroup
-	size  int
+	// top is the path of root, and isLeaf tells below which cgroups a walk does not look.
+	top    string
+	isLeaf func(cgroup string) bool
+	root   *Cgroup
+	size   int
 
 	files []boundFile
 	held  heldFiles
@@ -95,13 +55,48 @@ type Tree struct {
 func (fs *FS) NewTree(maxOpenFiles int) *Tree { return fs.newTree(maxOpenFiles, fs.watchLimit()) }
 
 func (fs *FS) newTree(maxOpenFiles, maxWatches int) *Tree {
-	t := &Tree{fs: fs, files: fs.bindFiles(v1Files, v2Files)}
+	t := fs.treeBelow("/", hasNoLeaves)
+	t.files = fs.bindFiles(v1Files, v2Files)
 	t.held.limit.Store(int64(min(maxOpenFiles, descriptors.OfProcess().HeldFiles)))
-	t.watches = fs.newWatches(maxWatches)
+	t.watches = fs.newChangeWatches(maxWatches)
+	return t
+}
+
+// treeBelow returns a tree that reads no files and adds no watches.
+func (fs *FS) treeBelow(top string, isLeaf func(cgroup string) bool) *Tree {
+	t := &Tree{fs: fs, top: path.Join("/", top), isLeaf: isLeaf}
 	for h := range t.roots {
 		t.roots[h] = kernelfile.Closed
 	}
 	return t
+}
+
+func hasNoLeaves(string) bool { return false }
+
+// onlyHierarchy is the index of a bare tree's one hierarchy.
+const onlyHierarchy = 0
+
+// newBareTree returns a tree of the directories of the one hierarchy at mount.
+func newBareTree(mount, top string, isLeaf func(cgroup string) bool) *Tree {
+	fs := &FS{hierarchies: []hierarchy{{dir: mount}}}
+	return fs.treeBelow(top, isLeaf)
+}
+
+// walk returns top and the cgroups that can be found below it in one hierarchy, parents first.
+func walk(mount, top string, isLeaf func(cgroup string) bool) []string {
+	paths, _ := newBareTree(mount, top, isLeaf).walkOnce() // A scrape's walk meets the same errors, and reports them.
+	return paths
+}
+
+// walkOnce returns the paths of a walk, and closes the tree.
+func (t *Tree) walkOnce() ([]string, error) {
+	defer t.Close()
+	cgroups, err := t.Walk()
+	paths := make([]string, len(cgroups))
+	for i, c := range cgroups {
+		paths[i] = c.Path()
+	}
+	return paths, err
 }
 
 // Close closes every file. The tree can be walked again, as if it were new.
@@ -109,7 +104,8 @@ func (t *Tree) Close() {
 	if t.root != nil {
 		t.forget(t.root)
 	}
-	t.root, t.walked = nil, nil
+	t.root = nil
+	t.walked = nil
 	t.watches.inotify.Close()
 	for h := range t.roots {
 		t.roots[h].Close()
@@ -119,12 +115,21 @@ func (t *Tree) Close() {
 // Walk returns the cgroups that exist now, sorted, parents first. The slice is valid until the next
 // walk. On error, it contains the cgroups that could be found.
 func (t *Tree) Walk() ([]*Cgroup, error) {
-	clear(t.walked)
-	t.walked, t.walkErr = t.walked[:0], nil
-	if t.root == nil {
-		t.root, t.size = &Cgroup{relative: kernelfile.NameOf("./")}, 1
-	}
 	t.takeEvents()
+	err := t.refresh()
+	clear(t.walked)
+	t.walked = t.walked[:0]
+	t.root.each(func(c *Cgroup) { t.walked = append(t.walked, c) })
+	return t.walked, err
+}
+
+// refresh checks each directory that no watch vouches for, and returns the first error.
+func (t *Tree) refresh() error {
+	t.walkErr = nil
+	if t.root == nil {
+		t.root = &Cgroup{relative: kernelfile.NameOf("." + t.top)}
+		t.size = 1
+	}
 	for h, hierarchy := range t.fs.hierarchies {
 		var err error
 		if t.roots[h] == kernelfile.Closed {
@@ -136,14 +141,16 @@ func (t *Tree) Walk() ([]*Cgroup, error) {
 		}
 		t.stat(t.root, h)
 	}
-	t.visit(t.root, 0)
-	return t.walked, t.walkErr
+	t.visit(t.root)
+	return t.walkErr
 }
 
-// visit updates the children of c. A directory is listed only if its link count differs from what
+// visit updates the descendants of c. A directory is listed only if its link count differs from what
 // its known children account for.
-func (t *Tree) visit(c *Cgroup, depth int) {
-	t.walked = append(t.walked, c)
+func (t *Tree) visit(c *Cgroup) {
+	if c.isLeaf {
+		return
+	}
 	var known [maxHierarchies]int
 	c.children = slices.DeleteFunc(c.children, func(child *Cgroup) bool {
 		if !t.stillExists(child) {
@@ -161,13 +168,15 @@ func (t *Tree) visit(c *Cgroup, depth int) {
 		if !dir.exists() {
 			continue
 		}
-		if dir.subdirs != known[h] {
-			t.list(c, h, depth)
+		// A child that came between the count and a new watch has no event. A scrape's tree finds it
+		// in its next walk, but a watcher's may have none.
+		isNewWatch := t.watch(c, h)
+		if dir.subdirs != known[h] || isNewWatch && t.watches.isAwaited {
+			t.list(c, h)
 		}
-		t.watch(c, h)
 	}
 	for _, child := range c.children {
-		t.visit(child, depth+1)
+		t.visit(child)
 	}
 }
 
@@ -198,9 +207,9 @@ func (t *Tree) stat(c *Cgroup, h int) {
 		c.dirs[h] = directory{}
 		return
 	}
-	const ownLinks = 2 // Its name and its "."; each subdirectory adds a "..".
-	c.dirs[h].inode, c.dirs[h].subdirs = info.Inode, max(int(info.Links)-ownLinks, -1)
-	if c.created.IsZero() {
+	c.dirs[h].inode = info.Inode
+	c.dirs[h].subdirs = max(int(info.Links)-ownLinks, -1)
+	if c.created.IsZero() && t.files != nil { // Only a tree that is read is asked for it.
 		c.created = t.creationTime(c, h, info.Modified)
 	}
 }
@@ -218,7 +227,7 @@ func (t *Tree) creationTime(c *Cgroup, h int, modified time.Time) time.Time {
 }
 
 // list reads the directory of c in one hierarchy and adds the new children.
-func (t *Tree) list(c *Cgroup, h, depth int) {
+func (t *Tree) list(c *Cgroup, h int) {
 	dir, err := t.roots[h].OpenDir(c.relative)
 	if isOutOfFDs(err) {
 		t.halveHeldLimit()
@@ -234,13 +243,18 @@ func (t *Tree) list(c *Cgroup, h, depth int) {
 		if !entry.MaybeDir {
 			return
 		}
-		i, found := slices.BinarySearchFunc(known, entry.Name.String(), func(child *Cgroup, name string) int {
-			return strings.Compare(child.name(), name)
-		})
-		if !found {
-			t.addChild(c, h, entry.Name.String(), depth+1)
-		} else if !known[i].dirs[h].exists() {
-			t.stat(known[i], h)
+		name := entry.Name.String()
+		if i, found := findByName(known, name); found {
+			if !known[i].dirs[h].exists() {
+				t.stat(known[i], h)
+			}
+			return
+		}
+		if !t.hasRoomFor(c, name) {
+			return
+		}
+		if child := t.newChild(c, h, name); child != nil {
+			c.children = append(c.children, child)
 		}
 	})
 	t.noteWalkError("list", c, h, err)
@@ -257,21 +271,31 @@ func (t *Tree) sortChildren(c *Cgroup) {
 	t.size -= listed - len(c.children)
 }
 
-func (t *Tree) addChild(parent *Cgroup, h int, name string, depth int) {
+// hasRoomFor reports whether a new child is within the limits of a walk, and notes the error if not.
+func (t *Tree) hasRoomFor(parent *Cgroup, name string) bool {
 	switch {
-	case depth > MaxDepth:
+	case parent.depth() >= MaxDepth:
 		t.noteLimit("the cgroups below %q are deeper than %d", parent, MaxDepth)
-	case t.size >= MaxCgroups:
-		t.noteLimit("some cgroups below %q come after the first %d", parent, MaxCgroups)
+	case t.size >= maxCgroups:
+		t.noteLimit("some cgroups below %q come after the first %d", parent, maxCgroups)
 	case len(parent.relative)+len(name) >= unix.PathMax:
 		t.noteLimit("some cgroups below %q have paths of over %d bytes", parent, unix.PathMax-len("./"))
 	default:
-		child := &Cgroup{relative: kernelfile.NameOf("." + path.Join(parent.Path(), name)), parent: parent}
-		if t.stat(child, h); child.dirs[h].exists() {
-			parent.children = append(parent.children, child)
-			t.size++
-		}
+		return true
 	}
+	return false
+}
+
+// newChild counts a cgroup that the caller adds to its parent's children. It returns nil if it is gone.
+func (t *Tree) newChild(parent *Cgroup, h int, name string) *Cgroup {
+	child := &Cgroup{relative: kernelfile.NameOf("." + path.Join(parent.Path(), name)), parent: parent}
+	t.stat(child, h)
+	if !child.dirs[h].exists() {
+		return nil
+	}
+	child.isLeaf = t.isLeaf(child.Path())
+	t.size++
+	return child
 }
 
 // forget ends the files and watches of c and its descendants, and subtracts them from the tree's size.

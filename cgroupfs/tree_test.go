@@ -184,7 +184,7 @@ func TestLimits(t *testing.T) {
 		dir := writeTree(t, t.TempDir(), map[string]string{"cgroup.controllers": "", "known/": ""})
 		tree := openTree(t, dir, 0)
 		readAll(t, tree)
-		tree.size = MaxCgroups - 1
+		tree.size = maxCgroups - 1
 		writeTree(t, dir, map[string]string{"a/": "", "b/": ""})
 		if cgroups, err := tree.Walk(); !errors.Is(err, ErrLimit) || len(cgroups) != 3 || cgroups[2].Path() != "/known" {
 			t.Errorf("got %d cgroups and %v", len(cgroups), err)

@@ -11,7 +11,7 @@ import (
 var v2Files = []file{
 	{CPU, "cpu.max", CPUQuota | CPUPeriod | CPUThrottling, parser(parseCPUMax), setting},
 	{CPU, "cpu.weight", CPUShares, number(func(s *Stats) *Value { return &s.CPU.weight }), setting},
-	{CPUAcct, "cpu.stat", CPUUsage | CPUThrottling, keyed(v2CPUKey), always},
+	{CPUAcct, "cpu.stat", CPUTotal | CPUModes | CPUThrottling, keyed(v2CPUKey), always},
 
 	{Memory, "memory.max", MemoryLimit, limit(func(s *Stats) *Value { return &s.Memory.Limit }), setting},
 	{Memory, "memory.swap.max", SwapLimit, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), setting},
@@ -28,7 +28,7 @@ var v2Files = []file{
 	{Pressure, "memory.pressure", MemoryPressure, stalls(func(s *Stats) *Stalls { return &s.MemoryStalls }), always},
 	{Pressure, "io.pressure", IOPressure, stalls(func(s *Stats) *Stalls { return &s.IOStalls }), always},
 
-	{IO, "io.stat", DiskIO, parser(parseIOStat), always},
+	{IO, "io.stat", IOBytes | IORequests | IOCosts, parser(parseIOStat), always},
 
 	{PIDs, "pids.current", ThreadCount, number(func(s *Stats) *Value { return &s.Threads }), always},
 	{PIDs, "pids.max", ThreadLimit, limit(func(s *Stats) *Value { return &s.ThreadLimit }), setting},

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"container_exporter/cgroupfs"
@@ -20,18 +21,25 @@ type finder struct {
 	inv    *node.Inventory
 	paths  host.Paths
 	logger *slog.Logger
-	// watcher is nil if no runtime needs one.
+	// cgroups is nil if there is no tree to read.
+	cgroups *cgroupfs.FS
+	// watcher is nil until the node has a runtime that needs one.
 	watcher     *follow.Watcher
 	cgroupAdded chan struct{}
+	running     *sync.WaitGroup
 }
 
-func (f *finder) watch(cgroups *cgroupfs.FS) {
-	var err error
-	if f.watcher, err = follow.NewWatcher(cgroups); err != nil {
+// watch starts the watcher, unless it runs.
+func (f *finder) watch(ctx context.Context) {
+	if f.watcher != nil || f.cgroups == nil {
+		return
+	}
+	watcher, err := follow.NewWatcher(f.cgroups)
+	if err != nil {
 		f.logger.Warn("Cannot watch for new cgroups, so Podman's and CRI-O's containers are found only by a scrape",
 			"err", err, "remedy", "raise fs.inotify.max_user_instances")
 	}
-	f.watcher.Subscribe(func(_ follow.Cgroup, exists bool) {
+	watcher.Subscribe(func(_ follow.Cgroup, exists bool) {
 		if exists {
 			select {
 			case f.cgroupAdded <- struct{}{}:
@@ -39,15 +47,18 @@ func (f *finder) watch(cgroups *cgroupfs.FS) {
 			}
 		}
 	})
+	f.watcher = watcher
+	f.running.Go(func() { watcher.Run(ctx) })
 }
 
 func (f *finder) keepFinding(ctx context.Context) {
-	for ticks := time.Tick(searchInterval); ; {
+	ticks := time.Tick(searchInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-			f.search.next(f.connector(ctx))
+			f.findByFiles(ctx)
 		case <-f.cgroupAdded:
 			f.find(ctx)
 		case <-f.inv.Nameless():
@@ -60,18 +71,42 @@ func (f *finder) keepFinding(ctx context.Context) {
 }
 
 func (f *finder) find(ctx context.Context) {
-	f.search.next(f.connector(ctx))
-	if f.watcher != nil {
-		for _, c := range f.watcher.Containers() {
-			f.search.noteCgroup(c, f.connector(ctx))
-		}
+	f.findByFiles(ctx)
+	for _, c := range f.containerCgroups() {
+		f.search.noteCgroup(c, f.connector(ctx))
 	}
+}
+
+// findByFiles looks for sockets, and starts the watcher before the first container of a runtime
+// that needs none.
+func (f *finder) findByFiles(ctx context.Context) {
+	f.search.next(f.connector(ctx))
+	if f.watcher == nil && f.cgroups != nil && f.search.hasSigns() {
+		f.watch(ctx)
+	}
+}
+
+// containerCgroups walks the tree if there is no watcher, since a runtime may have left no sign.
+func (f *finder) containerCgroups() []follow.Cgroup {
+	switch {
+	case f.watcher != nil:
+		return f.watcher.Containers()
+	case f.cgroups != nil && f.search.needsCgroups():
+		return follow.ListContainers(f.cgroups)
+	}
+	return nil
 }
 
 func (f *finder) connector(ctx context.Context) func(instance) {
 	return func(i instance) {
 		settings := f.search.settingsOf(i)
-		settings.Logger, settings.Paths, settings.Watcher, settings.User = f.logger, f.paths, f.watcher, f.paths.LookupUser(i.user)
+		if settings.Eventless {
+			f.watch(ctx)
+		}
+		settings.Logger = f.logger
+		settings.Paths = f.paths
+		settings.Watcher = f.watcher
+		settings.User = f.paths.LookupUser(i.user)
 		f.inv.Follow(ctx, i.Runtime, i.Address, settings.New(i.Socket, settings.Options))
 	}
 }

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 
 	"container_exporter/internal/host"
@@ -30,16 +32,17 @@ type candidate struct {
 func newSearch(runtimes []Settings, rootfs string) (*search, error) {
 	s := search{runtimes: runtimes, rootfs: rootfs}
 	for _, runtime := range runtimes {
-		addresses, given := runtime.Addresses, true
-		if len(addresses) == 0 {
-			addresses, given = runtime.Sockets, false
+		given := len(runtime.Addresses) > 0
+		addresses := runtime.Sockets
+		if given {
+			addresses = runtime.Addresses
 		}
 		for _, address := range addresses {
 			socket := follow.Socket{Runtime: runtime.Name, Address: address, Rootfs: rootfs, AllowsTCP: runtime.AllowsTCP}
 			if err := socket.Check(); err != nil {
 				return nil, err
 			}
-			s.pending = append(s.pending, candidate{socket, given})
+			s.pending = append(s.pending, candidate{Socket: socket, given: given})
 		}
 	}
 	return &s, nil
@@ -68,13 +71,40 @@ func (s *search) next(report func(instance)) {
 			continue
 		}
 		for _, uid := range users {
-			if i := (instance{follow.UserSocket(runtime.Name, uid, runtime.UserSocket, s.rootfs), uid}); !s.has(i) {
-				if _, err := i.Stat(); err == nil {
-					s.add(i, report)
-				}
+			i := instance{Socket: follow.UserSocket(runtime.Name, uid, runtime.UserSocket, s.rootfs), user: uid}
+			if s.has(i) {
+				continue
+			}
+			if _, err := i.Stat(); err == nil {
+				s.add(i, report)
 			}
 		}
 	}
+}
+
+// hasSigns reports whether a runtime that needs no socket is installed, or has been used.
+func (s *search) hasSigns() bool {
+	for _, runtime := range s.runtimes {
+		for _, sign := range runtime.Signs {
+			if _, err := os.Lstat(filepath.Join(s.rootfs, sign)); err == nil {
+				return true
+			}
+		}
+		if runtime.UserSign == "" {
+			continue
+		}
+		for _, uid := range follow.Users(s.rootfs) {
+			if _, err := uid.Stat(s.rootfs, filepath.Join("/run/user", uid.String(), runtime.UserSign)); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// needsCgroups reports whether [search.noteCgroup] can find any runtime.
+func (s *search) needsCgroups() bool {
+	return slices.ContainsFunc(s.runtimes, func(runtime Settings) bool { return runtime.Owns != nil })
 }
 
 // noteCgroup reports the runtime that has made a cgroup, if that needs no socket.
@@ -87,7 +117,7 @@ func (s *search) noteCgroup(c follow.Cgroup, report func(instance)) {
 		if c.Owner != 0 {
 			socket = follow.UserSocket(runtime.Name, c.Owner, runtime.UserSocket, s.rootfs)
 		}
-		s.add(instance{socket, c.Owner}, report)
+		s.add(instance{Socket: socket, user: c.Owner}, report)
 	}
 }
 

@@ -114,6 +114,22 @@ func TestStartSaysThatThereIsNoRuntime(t *testing.T) {
 	}
 }
 
+func TestSignsOfPodman(t *testing.T) {
+	signs := map[string]bool{"/usr/bin/docker": false, "/run/user/4242/other": false, "/usr/bin/podman": true, "/run/libpod": true}
+	for file, want := range signs {
+		rootfs := t.TempDir()
+		if err := os.MkdirAll(rootfs+file, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if got := searchIn(t, only(node.Podman), rootfs).hasSigns(); got != want {
+			t.Errorf("with %s: got %v", file, got)
+		}
+		if searchIn(t, only(node.Docker), rootfs).hasSigns() {
+			t.Errorf("%s counts while Podman is turned off", file)
+		}
+	}
+}
+
 func TestEachUserHasOnePodman(t *testing.T) {
 	search := searchIn(t, only(node.Podman), "", "/run/podman/podman.sock")
 	var got []string

@@ -73,13 +73,18 @@ func Start(ctx context.Context, inv *node.Inventory, config Config, node Node, t
 		cancel()
 		return nil, err
 	}
-	f := &finder{search: search, inv: inv, paths: node.Paths, logger: logger, cgroupAdded: make(chan struct{}, 1)}
 	var running sync.WaitGroup
-	if node.Cgroups != nil && slices.ContainsFunc(config.Enabled(), func(s Settings) bool { return s.Eventless }) {
-		f.watch(node.Cgroups)
-		running.Go(func() { f.watcher.Run(ctx) })
+	f := &finder{
+		search:      search,
+		inv:         inv,
+		paths:       node.Paths,
+		logger:      logger,
+		cgroups:     node.Cgroups,
+		cgroupAdded: make(chan struct{}, 1),
+		running:     &running,
 	}
-	if f.find(ctx); len(search.found) == 0 && len(config.Enabled()) > 0 {
+	f.find(ctx)
+	if len(search.found) == 0 && len(config.Enabled()) > 0 {
 		logger.Warn("No container runtime found: cgroups are served with their id alone until one starts",
 			"remedy", "mount the runtime's socket, or name it with "+FlagNames("--", ".address"))
 	}

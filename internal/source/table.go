@@ -26,6 +26,10 @@ type Runtime struct {
 	Eventless bool
 	// Owns is set if it needs no socket. Each user who has a cgroup that it owns has an instance.
 	Owns func(follow.Cgroup) bool
+	// Signs lists files that show such a runtime to be installed or in use, and UserSign is one below
+	// /run/user/UID. With any of them, the cgroup tree is watched for its first container.
+	Signs    []string
+	UserSign string
 	// Flags lists its further flags.
 	Flags []Flag
 	New   func(follow.Socket, follow.Options) node.Source
@@ -50,8 +54,10 @@ func Runtimes() []Runtime {
 				"/run/docker/containerd/containerd.sock",
 				"/run/snap.docker/containerd/containerd.sock",
 			},
-			Flags: []Flag{{"namespace", "NAMES", "containerd's namespaces to follow; all if not given.",
-				func(o *follow.Options) *[]string { return &o.Namespaces }}},
+			Flags: []Flag{{
+				Name: "namespace", Placeholder: "NAMES", Help: "containerd's namespaces to follow; all if not given.",
+				Value: func(o *follow.Options) *[]string { return &o.Namespaces },
+			}},
 		},
 		{
 			Name: node.CRIO, Title: "CRI-O", New: cri.New, CgroupPrefix: "crio",
@@ -64,6 +70,13 @@ func Runtimes() []Runtime {
 		{
 			Name: node.Podman, Title: "Podman", New: podman.New, CgroupPrefix: "libpod",
 			Sockets: []string{"/run/podman/podman.sock"}, UserSocket: "podman/podman.sock", Eventless: true, Owns: podman.Owns,
+			Signs: []string{
+				"/usr/bin/podman",
+				"/usr/local/bin/podman",
+				"/run/libpod",     // Any command of root's makes it, wherever the program is.
+				"/var/run/libpod", // The same, in a container that has only the host's /var/run.
+			},
+			UserSign: "libpod",
 		},
 	}
 }

@@ -2,26 +2,16 @@ package follow
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
-
-	"github.com/fsnotify/fsnotify"
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 )
-
-// maxCgroupWatches limits our share of root's inotify watches, which systemd needs too. Cgroups
-// past it are found by [Watcher.Rescan].
-const maxCgroupWatches = 1024
 
 // Cgroup is a cgroup that is named like a container's.
 type Cgroup struct {
@@ -33,53 +23,42 @@ type Cgroup struct {
 }
 
 // Watcher gives events to the runtimes that have none: it reports containers' cgroups as they come
-// and go. It watches the cgroups above them with inotify, and is safe for concurrent use.
+// and go. It is safe for concurrent use.
 type Watcher struct {
 	Cgroups *cgroupfs.FS
-	// dir is the hierarchy that it watches.
-	dir string
-	// inotify is nil if root has no instance left.
-	inotify *fsnotify.Watcher
+	tree    *cgroupfs.Watcher
+	files   *fileWatcher
 
-	mu sync.Mutex
-	// parents holds the cgroups that are watched.
-	parents     map[string]bool
+	// mu is not held during I/O.
+	mu          sync.Mutex
 	containers  map[string]Cgroup
 	subscribers map[*func(Cgroup, bool)]bool
-	dirs        map[string]*watchedDir
 }
 
 // NewWatcher scans a hierarchy. [Watcher.Run] keeps the result current. With an error, the
 // watcher still works, but only through [Watcher.Rescan].
 func NewWatcher(cgroups *cgroupfs.FS) (*Watcher, error) {
-	inotify, err := fsnotify.NewWatcher()
 	w := &Watcher{
-		Cgroups: cgroups, dir: path.Clean(cgroups.Dir()), inotify: inotify, parents: map[string]bool{}, containers: map[string]Cgroup{},
-		subscribers: map[*func(Cgroup, bool)]bool{}, dirs: map[string]*watchedDir{},
+		Cgroups:     cgroups,
+		files:       newFileWatcher(),
+		containers:  map[string]Cgroup{},
+		subscribers: map[*func(Cgroup, bool)]bool{},
 	}
-	w.Rescan()
+	var err error
+	w.tree, err = cgroups.NewWatcher(isLeaf, w.cgroupChanged)
 	return w, err
 }
 
-// Run follows events until ctx ends.
+// Run follows events until ctx ends, and then closes the watcher.
 func (w *Watcher) Run(ctx context.Context) {
-	if w.inotify == nil {
-		return
-	}
-	defer w.inotify.Close()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case event := <-w.inotify.Events:
-			w.handle(event)
-		case err := <-w.inotify.Errors:
-			if errors.Is(err, fsnotify.ErrEventOverflow) {
-				w.Rescan()
-			}
-		}
-	}
+	var running sync.WaitGroup
+	running.Go(func() { w.files.run(ctx) })
+	w.tree.Run(ctx)
+	running.Wait()
 }
+
+// Rescan catches up with changes whose events were lost.
+func (w *Watcher) Rescan() { w.tree.Rescan() }
 
 // Subscribe calls changed for each container's cgroup that exists, and then for each that is made
 // or removed. It must not block, or call the watcher.
@@ -104,87 +83,34 @@ func (w *Watcher) Containers() []Cgroup {
 	return slices.Collect(maps.Values(w.containers))
 }
 
-// Rescan catches up with changes whose events were lost.
-func (w *Watcher) Rescan() {
+// ListContainers returns the containers' cgroups without a watcher.
+func ListContainers(cgroups *cgroupfs.FS) (containers []Cgroup) {
+	for _, leaf := range cgroups.Leaves(isLeaf) {
+		if c, ok := describeCgroup(cgroups, leaf); ok {
+			containers = append(containers, c)
+		}
+	}
+	return containers
+}
+
+func (w *Watcher) cgroupChanged(cgroup string, exists bool) {
+	if !exists {
+		w.remove(cgroup)
+	} else if c, ok := describeCgroup(w.Cgroups, cgroup); ok {
+		w.add(c)
+	}
+}
+
+func (w *Watcher) add(c Cgroup) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	seen := map[string]bool{}
-	w.scan("/", 0, seen)
-	for _, cgroup := range slices.Concat(slices.Collect(maps.Keys(w.parents)), slices.Collect(maps.Keys(w.containers))) {
-		if !seen[cgroup] {
-			w.forget(cgroup)
-		}
-	}
+	w.containers[c.Path] = c
+	w.notify(c, true)
 }
 
-func (w *Watcher) handle(event fsnotify.Event) {
+func (w *Watcher) remove(cgroup string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	cgroup, isCgroup := strings.CutPrefix(event.Name, w.dir)
-	switch {
-	case !isCgroup:
-		w.dirs[path.Dir(event.Name)].notify(path.Base(event.Name))
-	case event.Has(fsnotify.Create):
-		w.scan(cgroup, w.ownerAbove(cgroup), map[string]bool{})
-	case event.Has(fsnotify.Remove):
-		w.forget(cgroup)
-	}
-}
-
-// ownerAbove looks at the directories again, since systemd delegates a cgroup after it has made it.
-func (w *Watcher) ownerAbove(cgroup string) (owner host.UID) {
-	for dir := path.Dir(cgroup); dir != "/" && dir != "."; dir = path.Dir(dir) {
-		if info, err := os.Lstat(w.dir + dir); err == nil && host.OwnerOf(info) != 0 {
-			owner = host.OwnerOf(info)
-		}
-	}
-	return owner
-}
-
-// scan adds a cgroup and those below it. It does not look inside a container, which may run its own.
-func (w *Watcher) scan(cgroup string, owner host.UID, seen map[string]bool) {
-	if prefix, id, ok := node.ParseCgroup(cgroup); ok {
-		seen[cgroup] = true
-		if _, known := w.containers[cgroup]; !known {
-			w.containers[cgroup] = Cgroup{cgroup, prefix, id, owner}
-			w.notify(w.containers[cgroup], true)
-		}
-		return
-	}
-	if ext := path.Ext(cgroup); ext == ".mount" || ext == ".socket" || strings.Count(cgroup, "/") > cgroupfs.MaxDepth || len(seen) > cgroupfs.MaxCgroups {
-		return
-	}
-	dir := path.Join(w.dir, cgroup)
-	// The watch comes before the listing, so that no child is missed.
-	if !w.parents[cgroup] && len(w.parents) < maxCgroupWatches && w.inotify != nil && w.inotify.Add(dir) == nil {
-		w.parents[cgroup] = true
-	}
-	info, err := os.Lstat(dir)
-	if seen[cgroup] = err == nil; err != nil || hasNoSubdirs(info) {
-		return
-	}
-	if owner == 0 && cgroup != "/" {
-		owner = host.OwnerOf(info)
-	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			w.scan(path.Join(cgroup, entry.Name()), owner, seen)
-		}
-	}
-}
-
-// hasNoSubdirs goes by the link count, to which each subdirectory adds one.
-func hasNoSubdirs(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && stat.Nlink == 2
-}
-
-func (w *Watcher) forget(cgroup string) {
-	if w.parents[cgroup] {
-		delete(w.parents, cgroup)
-		_ = w.inotify.Remove(path.Join(w.dir, cgroup)) // The kernel may have removed the watch.
-	}
 	if c, ok := w.containers[cgroup]; ok {
 		delete(w.containers, cgroup)
 		w.notify(c, false)
@@ -195,4 +121,33 @@ func (w *Watcher) notify(c Cgroup, exists bool) {
 	for changed := range w.subscribers {
 		(*changed)(c, exists)
 	}
+}
+
+// isLeaf is true of a container's cgroup, below which it may run containers of its own, and of the
+// kinds of systemd's units that are many and have none.
+func isLeaf(cgroup string) bool {
+	_, _, isContainer := node.ParseCgroup(cgroup)
+	kind := path.Ext(cgroup)
+	return isContainer || kind == ".mount" || kind == ".socket"
+}
+
+// describeCgroup returns false for a cgroup that is no container's.
+func describeCgroup(cgroups *cgroupfs.FS, cgroup string) (Cgroup, bool) {
+	prefix, id, ok := node.ParseCgroup(cgroup)
+	if !ok {
+		return Cgroup{}, false
+	}
+	return Cgroup{Path: cgroup, Prefix: prefix, ID: id, Owner: ownerAbove(cgroups, cgroup)}, true
+}
+
+// ownerAbove returns the owner of the highest cgroup above that is not root's. It looks each
+// time, since systemd delegates a cgroup after it has made it.
+func ownerAbove(cgroups *cgroupfs.FS, cgroup string) (owner host.UID) {
+	for above := path.Dir(cgroup); above != "/"; above = path.Dir(above) {
+		info, err := os.Lstat(path.Join(cgroups.Dir(), above))
+		if err == nil && host.OwnerOf(info) != 0 {
+			owner = host.OwnerOf(info)
+		}
+	}
+	return owner
 }

@@ -59,26 +59,30 @@ func TestWatcherReportsCgroupsThatComeAndGo(t *testing.T) {
 	}
 }
 
-func TestWatcherReportsOnlyTheFileThatIsAskedFor(t *testing.T) {
+func TestWatcherReportsOnlyTheFilesThatAreAskedFor(t *testing.T) {
 	w, _ := watchTree(t, true)
 	dir := t.TempDir()
-	watch := func(name string) *atomic.Bool {
+	watch := func(name string) (changed *atomic.Bool, stop func()) {
 		file, err := os.Open(dir)
 		check(t, err)
-		var changed atomic.Bool
-		t.Cleanup(w.WatchFile(file, name, func() { changed.Store(true) }))
-		return &changed
+		changed = new(atomic.Bool)
+		return changed, w.WatchFile(file, name, func() { changed.Store(true) })
 	}
-	web, db := watch("web"), watch("db")
-	check(t, os.WriteFile(dir+"/web", nil, 0o644))
+	web, _ := watch("web")
+	db, _ := watch("db")
+	old, stopOld := watch("old")
+	stopOld()
+	// Events come in order, so that of web is the last.
+	for _, name := range []string{"old", "other", "web"} {
+		check(t, os.WriteFile(dir+"/"+name, nil, 0o644))
+	}
 	sourcetest.Eventually(t, func() error {
 		if !web.Load() {
 			return fmt.Errorf("no change in %s was reported", dir)
 		}
 		return nil
 	})
-	w.Rescan() // It waits for the event that is being handled.
-	if db.Load() {
-		t.Error("another file was reported too")
+	if db.Load() || old.Load() {
+		t.Errorf("reported a file that did not change: %v; one that is no longer watched: %v", db.Load(), old.Load())
 	}
 }
