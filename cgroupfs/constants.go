@@ -26,7 +26,7 @@ func (r *Reader) constant(c *Cgroup, i int) ([]byte, error) {
 		if err != nil && !isAbsent(err) {
 			return nil, err
 		}
-		c.constants[i] = unique.Make(outcome{string(content), err})
+		c.constants[i] = unique.Make(outcome{content: string(content), absence: err})
 	}
 	known := c.constants[i].Value()
 	r.text = append(r.text[:0], known.content...)

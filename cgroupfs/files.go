@@ -78,13 +78,14 @@ func (fs *FS) bindFiles(v1, v2 []file) []boundFile {
 			if index, ok := fs.hierarchyOf[f.controller]; !ok || index != h {
 				continue
 			}
-			name, sizes := hierarchy.nameFor(f.name), []string{""}
+			name := hierarchy.nameFor(f.name)
+			sizes := []string{""}
 			if strings.Contains(name, "*") {
 				sizes = fs.hugePageSizes
 			}
 			for _, size := range sizes {
 				f.name = strings.Replace(name, "*", size, 1)
-				bound = append(bound, boundFile{f, h, kernelfile.NameOf(f.name), f.format.parserFor(size)})
+				bound = append(bound, boundFile{file: f, hierarchy: h, path: kernelfile.NameOf(f.name), parse: f.format.parserFor(size)})
 			}
 		}
 	}

@@ -17,7 +17,8 @@ func (f hugePages) parserFor(size string) parser {
 	return f(func(s *Stats) *HugePages {
 		i := slices.IndexFunc(s.HugePages, func(h HugePages) bool { return h.Size == size })
 		if i < 0 {
-			i, s.HugePages = len(s.HugePages), append(s.HugePages, HugePages{Size: size})
+			i = len(s.HugePages)
+			s.HugePages = append(s.HugePages, HugePages{Size: size})
 		}
 		return &s.HugePages[i]
 	})

@@ -59,7 +59,7 @@ func parseNUMA(content []byte, s *Stats, perPage uint64, allHierarchical bool) b
 			if !hasNode || !hasCount {
 				return false
 			}
-			s.NUMA = append(s.NUMA, NodePages{node, pageKinds[kind], hierarchical || allHierarchical, count / perPage})
+			s.NUMA = append(s.NUMA, NodePages{Node: node, Kind: pageKinds[kind], Hierarchical: hierarchical || allHierarchical, Pages: count / perPage})
 		}
 	}
 	return true

@@ -27,7 +27,8 @@ func limit(field func(*Stats) *Value) parser {
 		word := bytes.TrimSpace(content)
 		n, ok := kernelfile.Uint(word)
 		if string(word) == "max" || n > huge {
-			n, ok = 0, true
+			*field(s) = Known(0)
+			return true
 		}
 		if ok {
 			*field(s) = Known(n)
@@ -96,7 +97,7 @@ func parseDevice(word []byte) (Device, bool) {
 	before, after, _ := bytes.Cut(word, []byte{':'})
 	major, hasMajor := kernelfile.Uint(before)
 	minor, hasMinor := kernelfile.Uint(after)
-	return Device{uint32(major), uint32(minor)}, hasMajor && hasMinor && max(major, minor) <= math.MaxUint32
+	return Device{Major: uint32(major), Minor: uint32(minor)}, hasMajor && hasMinor && max(major, minor) <= math.MaxUint32
 }
 
 // ioOn returns the device's entry, adding one if there is none.

@@ -59,7 +59,8 @@ func (r *Reader) read(c *Cgroup, parts Parts, s *Stats) error {
 			continue
 		}
 		read := r.content
-		switch when := f.when(s); {
+		when := f.when(s)
+		switch {
 		case when == never:
 			continue
 		case when == afterWrite && c.dirs[f.hierarchy].watch != 0:
@@ -148,7 +149,8 @@ func (r *Reader) open(c *Cgroup, f *boundFile) (kernelfile.FD, error) {
 		if err != nil {
 			return dir, err
 		}
-		r.dir, r.hierarchy = dir, f.hierarchy
+		r.dir = dir
+		r.hierarchy = f.hierarchy
 	}
 	return r.dir.Open(f.path)
 }

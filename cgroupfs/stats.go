@@ -6,7 +6,7 @@ import "math"
 type Value struct{ plusOne uint64 }
 
 // Known returns the value n.
-func Known(n uint64) Value { return Value{min(n, math.MaxUint64-1) + 1} }
+func Known(n uint64) Value { return Value{plusOne: min(n, math.MaxUint64-1) + 1} }
 
 // Get returns the value, and whether it is known.
 func (v Value) Get() (uint64, bool) {
@@ -181,8 +181,8 @@ func (c *CPUStats) Shares(asked uint64) Value {
 	if weight < minWeight { // An idle cgroup.
 		return Known(0)
 	}
-	if within := min(max(asked, minShares), maxShares); asked != 0 &&
-		(linearWeight(within) == weight || quadraticWeight(within) == weight) {
+	within := min(max(asked, minShares), maxShares)
+	if asked != 0 && (linearWeight(within) == weight || quadraticWeight(within) == weight) {
 		return Known(asked)
 	}
 	return Known(minShares + (weight-minWeight)*(maxShares-minShares)/(maxWeight-minWeight))

@@ -10,43 +10,43 @@ import (
 // v1Files lists the files of cgroup v1, in the order of reading.
 // See https://docs.kernel.org/admin-guide/cgroup-v1/.
 var v1Files = []file{
-	{CPU, "cpu.cfs_quota_us", CPUQuota | CPUThrottling, parser(parseV1Quota), setting},
-	{CPU, "cpu.cfs_period_us", CPUPeriod, number(func(s *Stats) *Value { return &s.CPU.Period }), setting},
-	{CPU, "cpu.shares", CPUShares, number(func(s *Stats) *Value { return &s.CPU.shares }), setting},
-	{CPU, "cpu.stat", CPUThrottling, keyed(v1CPUKey), hasQuota},
+	{controller: CPU, name: "cpu.cfs_quota_us", parts: CPUQuota | CPUThrottling, format: parser(parseV1Quota), when: setting},
+	{controller: CPU, name: "cpu.cfs_period_us", parts: CPUPeriod, format: number(func(s *Stats) *Value { return &s.CPU.Period }), when: setting},
+	{controller: CPU, name: "cpu.shares", parts: CPUShares, format: number(func(s *Stats) *Value { return &s.CPU.shares }), when: setting},
+	{controller: CPU, name: "cpu.stat", parts: CPUThrottling, format: keyed(v1CPUKey), when: hasQuota},
 
-	{CPUAcct, "cpuacct.usage_percpu", PerCPUUsage, parser(parsePerCPU), always},
-	{CPUAcct, "cpuacct.usage", CPUTotal, number(func(s *Stats) *Value { return &s.CPU.Usage }), lacksUsage},
-	{CPUAcct, "cpuacct.stat", CPUModes, keyed(v1CPUAcctKey), always},
+	{controller: CPUAcct, name: "cpuacct.usage_percpu", parts: PerCPUUsage, format: parser(parsePerCPU), when: always},
+	{controller: CPUAcct, name: "cpuacct.usage", parts: CPUTotal, format: number(func(s *Stats) *Value { return &s.CPU.Usage }), when: lacksUsage},
+	{controller: CPUAcct, name: "cpuacct.stat", parts: CPUModes, format: keyed(v1CPUAcctKey), when: always},
 
-	{Memory, "memory.limit_in_bytes", MemoryLimit, limit(func(s *Stats) *Value { return &s.Memory.Limit }), setting},
-	{Memory, "memory.memsw.limit_in_bytes", SwapLimit | MemoryLimitHits, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), setting},
-	{Memory, "memory.soft_limit_in_bytes", MemoryReservation, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), setting},
-	{Memory, "memory.usage_in_bytes", MemoryTotal, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
-	{Memory, "memory.stat", MemoryBreakdown | SwapUsage, keyed(v1MemoryKey), always},
-	{Memory, "memory.max_usage_in_bytes", MemoryPeak, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
-	{Memory, "memory.kmem.usage_in_bytes", KernelMemory, number(func(s *Stats) *Value { return &s.Memory.Kernel }), always},
-	{Memory, "memory.failcnt", MemoryLimitHits, number(func(s *Stats) *Value { return &s.Memory.LimitHits }), always},
-	{Memory, "memory.memsw.failcnt", MemoryLimitHits, parser(addSwapLimitHits), mayHaveSwapLimit},
-	{Memory, v1OOMFile, OOMKills, keyed(oomKey), always},
+	{controller: Memory, name: "memory.limit_in_bytes", parts: MemoryLimit, format: limit(func(s *Stats) *Value { return &s.Memory.Limit }), when: setting},
+	{controller: Memory, name: "memory.memsw.limit_in_bytes", parts: SwapLimit | MemoryLimitHits, format: limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), when: setting},
+	{controller: Memory, name: "memory.soft_limit_in_bytes", parts: MemoryReservation, format: limit(func(s *Stats) *Value { return &s.Memory.Reservation }), when: setting},
+	{controller: Memory, name: "memory.usage_in_bytes", parts: MemoryTotal, format: number(func(s *Stats) *Value { return &s.Memory.Usage }), when: always},
+	{controller: Memory, name: "memory.stat", parts: MemoryBreakdown | SwapUsage, format: keyed(v1MemoryKey), when: always},
+	{controller: Memory, name: "memory.max_usage_in_bytes", parts: MemoryPeak, format: number(func(s *Stats) *Value { return &s.Memory.Peak }), when: always},
+	{controller: Memory, name: "memory.kmem.usage_in_bytes", parts: KernelMemory, format: number(func(s *Stats) *Value { return &s.Memory.Kernel }), when: always},
+	{controller: Memory, name: "memory.failcnt", parts: MemoryLimitHits, format: number(func(s *Stats) *Value { return &s.Memory.LimitHits }), when: always},
+	{controller: Memory, name: "memory.memsw.failcnt", parts: MemoryLimitHits, format: parser(addSwapLimitHits), when: mayHaveSwapLimit},
+	{controller: Memory, name: v1OOMFile, parts: OOMKills, format: keyed(oomKey), when: always},
 
-	{IO, "blkio.throttle.io_service_bytes_recursive", IOBytes | IORequests, blkio(func(d *DeviceIO) []Value { return d.Bytes[:] }), always},
-	{IO, "blkio.throttle.io_serviced_recursive", IORequests, blkio(func(d *DeviceIO) []Value { return d.Requests[:] }), hasDevices},
+	{controller: IO, name: "blkio.throttle.io_service_bytes_recursive", parts: IOBytes | IORequests, format: blkio(func(d *DeviceIO) []Value { return d.Bytes[:] }), when: always},
+	{controller: IO, name: "blkio.throttle.io_serviced_recursive", parts: IORequests, format: blkio(func(d *DeviceIO) []Value { return d.Requests[:] }), when: hasDevices},
 
-	{PIDs, "pids.current", ThreadCount, number(func(s *Stats) *Value { return &s.Threads }), always},
-	{PIDs, "pids.max", ThreadLimit, limit(func(s *Stats) *Value { return &s.ThreadLimit }), setting},
+	{controller: PIDs, name: "pids.current", parts: ThreadCount, format: number(func(s *Stats) *Value { return &s.Threads }), when: always},
+	{controller: PIDs, name: "pids.max", parts: ThreadLimit, format: limit(func(s *Stats) *Value { return &s.ThreadLimit }), when: setting},
 
-	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
+	{controller: CPUAcct, name: processesFile, parts: Processes, format: parser(parseProcesses), when: always},
 
 	// Those with reservations, from Linux 5.7, come last and so win.
-	{HugeTLB, "hugetlb.*.usage_in_bytes", HugePageTotal, hugeUsage, always},
-	{HugeTLB, "hugetlb.*.max_usage_in_bytes", HugePagePeak, hugePeak, always},
-	{HugeTLB, "hugetlb.*.failcnt", HugePageLimitHits, hugeLimitHits, always},
-	{HugeTLB, "hugetlb.*.rsvd.usage_in_bytes", HugePageTotal, hugeUsage, always},
-	{HugeTLB, "hugetlb.*.rsvd.max_usage_in_bytes", HugePagePeak, hugePeak, always},
-	{HugeTLB, "hugetlb.*.rsvd.failcnt", HugePageLimitHits, hugeLimitHits, always},
-	{Memory, numaFile, NUMAUsage, parser(parseV1NUMA), always},
-	{CPUSet, "cpuset.memory_migrate", MemoryMigration, number(func(s *Stats) *Value { return &s.MigratesMemory }), setting},
+	{controller: HugeTLB, name: "hugetlb.*.usage_in_bytes", parts: HugePageTotal, format: hugeUsage, when: always},
+	{controller: HugeTLB, name: "hugetlb.*.max_usage_in_bytes", parts: HugePagePeak, format: hugePeak, when: always},
+	{controller: HugeTLB, name: "hugetlb.*.failcnt", parts: HugePageLimitHits, format: hugeLimitHits, when: always},
+	{controller: HugeTLB, name: "hugetlb.*.rsvd.usage_in_bytes", parts: HugePageTotal, format: hugeUsage, when: always},
+	{controller: HugeTLB, name: "hugetlb.*.rsvd.max_usage_in_bytes", parts: HugePagePeak, format: hugePeak, when: always},
+	{controller: HugeTLB, name: "hugetlb.*.rsvd.failcnt", parts: HugePageLimitHits, format: hugeLimitHits, when: always},
+	{controller: Memory, name: numaFile, parts: NUMAUsage, format: parser(parseV1NUMA), when: always},
+	{controller: CPUSet, name: "cpuset.memory_migrate", parts: MemoryMigration, format: number(func(s *Stats) *Value { return &s.MigratesMemory }), when: setting},
 }
 
 const v1OOMFile = "memory.oom_control"

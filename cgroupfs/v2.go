@@ -9,36 +9,36 @@ import (
 // v2Files lists the files of cgroup v2, in the order of reading.
 // See https://docs.kernel.org/admin-guide/cgroup-v2.html.
 var v2Files = []file{
-	{CPU, "cpu.max", CPUQuota | CPUPeriod | CPUThrottling, parser(parseCPUMax), setting},
-	{CPU, "cpu.weight", CPUShares, number(func(s *Stats) *Value { return &s.CPU.weight }), setting},
-	{CPUAcct, "cpu.stat", CPUTotal | CPUModes | CPUThrottling, keyed(v2CPUKey), always},
+	{controller: CPU, name: "cpu.max", parts: CPUQuota | CPUPeriod | CPUThrottling, format: parser(parseCPUMax), when: setting},
+	{controller: CPU, name: "cpu.weight", parts: CPUShares, format: number(func(s *Stats) *Value { return &s.CPU.weight }), when: setting},
+	{controller: CPUAcct, name: "cpu.stat", parts: CPUTotal | CPUModes | CPUThrottling, format: keyed(v2CPUKey), when: always},
 
-	{Memory, "memory.max", MemoryLimit, limit(func(s *Stats) *Value { return &s.Memory.Limit }), setting},
-	{Memory, "memory.swap.max", SwapLimit, limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), setting},
+	{controller: Memory, name: "memory.max", parts: MemoryLimit, format: limit(func(s *Stats) *Value { return &s.Memory.Limit }), when: setting},
+	{controller: Memory, name: "memory.swap.max", parts: SwapLimit, format: limit(func(s *Stats) *Value { return &s.Memory.SwapLimit }), when: setting},
 	// Runtimes put a reservation in memory.low; the kubelet's memory QoS uses memory.min.
-	{Memory, "memory.low", MemoryReservation, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), setting},
-	{Memory, "memory.min", MemoryReservation, limit(func(s *Stats) *Value { return &s.Memory.Reservation }), reservesNothing},
-	{Memory, "memory.current", MemoryTotal, number(func(s *Stats) *Value { return &s.Memory.Usage }), always},
-	{Memory, "memory.stat", MemoryBreakdown | KernelMemory, parser(parseV2MemoryStat), always},
-	{Memory, "memory.peak", MemoryPeak, number(func(s *Stats) *Value { return &s.Memory.Peak }), always},
-	{Memory, "memory.swap.current", SwapUsage, number(func(s *Stats) *Value { return &s.Memory.Swap }), always},
-	{Memory, v2OOMFile, MemoryLimitHits | MemoryEvents | OOMKills, parser(parseMemoryEvents), always},
+	{controller: Memory, name: "memory.low", parts: MemoryReservation, format: limit(func(s *Stats) *Value { return &s.Memory.Reservation }), when: setting},
+	{controller: Memory, name: "memory.min", parts: MemoryReservation, format: limit(func(s *Stats) *Value { return &s.Memory.Reservation }), when: reservesNothing},
+	{controller: Memory, name: "memory.current", parts: MemoryTotal, format: number(func(s *Stats) *Value { return &s.Memory.Usage }), when: always},
+	{controller: Memory, name: "memory.stat", parts: MemoryBreakdown | KernelMemory, format: parser(parseV2MemoryStat), when: always},
+	{controller: Memory, name: "memory.peak", parts: MemoryPeak, format: number(func(s *Stats) *Value { return &s.Memory.Peak }), when: always},
+	{controller: Memory, name: "memory.swap.current", parts: SwapUsage, format: number(func(s *Stats) *Value { return &s.Memory.Swap }), when: always},
+	{controller: Memory, name: v2OOMFile, parts: MemoryLimitHits | MemoryEvents | OOMKills, format: parser(parseMemoryEvents), when: always},
 
-	{Pressure, "cpu.pressure", CPUPressure, stalls(func(s *Stats) *Stalls { return &s.CPUStalls }), always},
-	{Pressure, "memory.pressure", MemoryPressure, stalls(func(s *Stats) *Stalls { return &s.MemoryStalls }), always},
-	{Pressure, "io.pressure", IOPressure, stalls(func(s *Stats) *Stalls { return &s.IOStalls }), always},
+	{controller: Pressure, name: "cpu.pressure", parts: CPUPressure, format: stalls(func(s *Stats) *Stalls { return &s.CPUStalls }), when: always},
+	{controller: Pressure, name: "memory.pressure", parts: MemoryPressure, format: stalls(func(s *Stats) *Stalls { return &s.MemoryStalls }), when: always},
+	{controller: Pressure, name: "io.pressure", parts: IOPressure, format: stalls(func(s *Stats) *Stalls { return &s.IOStalls }), when: always},
 
-	{IO, "io.stat", IOBytes | IORequests | IOCosts, parser(parseIOStat), always},
+	{controller: IO, name: "io.stat", parts: IOBytes | IORequests | IOCosts, format: parser(parseIOStat), when: always},
 
-	{PIDs, "pids.current", ThreadCount, number(func(s *Stats) *Value { return &s.Threads }), always},
-	{PIDs, "pids.max", ThreadLimit, limit(func(s *Stats) *Value { return &s.ThreadLimit }), setting},
+	{controller: PIDs, name: "pids.current", parts: ThreadCount, format: number(func(s *Stats) *Value { return &s.Threads }), when: always},
+	{controller: PIDs, name: "pids.max", parts: ThreadLimit, format: limit(func(s *Stats) *Value { return &s.ThreadLimit }), when: setting},
 
-	{CPUAcct, processesFile, Processes, parser(parseProcesses), always},
+	{controller: CPUAcct, name: processesFile, parts: Processes, format: parser(parseProcesses), when: always},
 
-	{HugeTLB, "hugetlb.*.current", HugePageTotal, hugeUsage, always},
-	{HugeTLB, "hugetlb.*.rsvd.current", HugePageTotal, hugeUsage, always}, // From Linux 5.7. It comes later, and so wins.
-	{HugeTLB, "hugetlb.*.events", HugePageLimitHits, hugeEvents, always},
-	{Memory, numaFile, NUMAUsage, parser(parseV2NUMA), always},
+	{controller: HugeTLB, name: "hugetlb.*.current", parts: HugePageTotal, format: hugeUsage, when: always},
+	{controller: HugeTLB, name: "hugetlb.*.rsvd.current", parts: HugePageTotal, format: hugeUsage, when: always}, // From Linux 5.7. It comes later, and so wins.
+	{controller: HugeTLB, name: "hugetlb.*.events", parts: HugePageLimitHits, format: hugeEvents, when: always},
+	{controller: Memory, name: numaFile, parts: NUMAUsage, format: parser(parseV2NUMA), when: always},
 }
 
 const (
@@ -87,7 +87,9 @@ var (
 
 func parseV2MemoryStat(content []byte, s *Stats) bool {
 	wellFormed := v2MemoryKeys(content, s)
-	s.Memory.OwnFaults, s.Memory.OwnMajorFaults = s.Memory.Faults, s.Memory.MajorFaults // v2 has only the sums.
+	// v2 has only the sums.
+	s.Memory.OwnFaults = s.Memory.Faults
+	s.Memory.OwnMajorFaults = s.Memory.MajorFaults
 	return wellFormed
 }
 
@@ -156,7 +158,8 @@ func stalls(field func(*Stats) *Stalls) parser {
 			var line []byte
 			line, content = kernelfile.Line(content)
 			var place *Value
-			switch kind, _ := kernelfile.Field(line); string(kind) {
+			kind, _ := kernelfile.Field(line)
+			switch string(kind) {
 			case "some":
 				place = &field(s).Some
 			case "full":
@@ -179,7 +182,8 @@ func stalls(field func(*Stats) *Stalls) parser {
 //	8:16 254:0 rbytes=98304 wbytes=57344 rios=2 wios=14 dbytes=0 dios=0
 func parseIOStat(content []byte, s *Stats) bool {
 	var device Device
-	wellFormed, hasDevice := true, false
+	hasDevice := false
+	wellFormed := true
 	for word, rest := kernelfile.Field(content); len(word) > 0; word, rest = kernelfile.Field(rest) {
 		key, digits, isCounter := bytes.Cut(word, []byte{'='})
 		if !isCounter {

@@ -96,7 +96,9 @@ func (b *Buffer) ListFrom(dir FD, offset int64, visit func(Entry) bool) error {
 			record := records[:binary.NativeEndian.Uint16(records[lengthAt:])]
 			records = records[len(record):]
 			name := Name(unsafe.String(&record[nameAt], bytes.IndexByte(record[nameAt:], 0)+1))
-			if name != ".\x00" && name != "..\x00" && !visit(Entry{name, record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN, offset}) {
+			entry := Entry{Name: name, MaybeDir: record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN, Offset: offset}
+			isDot := name == ".\x00" || name == "..\x00"
+			if !isDot && !visit(entry) {
 				return nil
 			}
 			offset = int64(binary.NativeEndian.Uint64(record[nextAt:]))

@@ -110,7 +110,8 @@ func (w *fileWatcher) run(ctx context.Context) {
 	case <-w.opened:
 		var events kernelfile.Buffer
 		w.inotify.Wait(ctx, func() {
-			if complete := w.inotify.Drain(&events, w.notify); !complete {
+			complete := w.inotify.Drain(&events, w.notify)
+			if !complete {
 				w.notifyAll()
 			}
 		})
