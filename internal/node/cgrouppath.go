@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// CgroupPaths turns the cgroupsPath of an OCI spec into a [Container]'s Cgroups.
+// CgroupPaths turns the cgroupsPath of an OCI spec into a [Record]'s Cgroups.
 //
 // The cgroupfs driver takes a path. The systemd driver takes "slice:prefix:name",
 // which becomes a scope in that slice, under the system's manager or a user's. A
@@ -25,7 +25,9 @@ func CgroupPaths(ociPath string) []string {
 		}
 		return []string{cleaned}
 	}
-	slice, prefix, name := parts[0], parts[1], parts[2]
+	slice := parts[0]
+	prefix := parts[1]
+	name := parts[2]
 	unit := prefix + "-" + name + ".scope"
 	if strings.HasSuffix(name, ".slice") {
 		unit = name
@@ -53,7 +55,7 @@ func expandSlice(slice string) string {
 }
 
 // HasCgroup tells whether a path can be that of the container's own cgroup.
-func (c *Container) HasCgroup(cgroup string) bool {
+func (c *Record) HasCgroup(cgroup string) bool {
 	if c.CgroupRoot != "" && !strings.HasPrefix(cgroup, c.CgroupRoot+"/") {
 		return false
 	}
@@ -97,8 +99,8 @@ func ParseCgroup(cgroup string) (prefix, id string, ok bool) {
 	return match[1], match[2], true
 }
 
-// IsContainerOrPod tells whether a path looks like that of a container's or a pod's cgroup.
-func IsContainerOrPod(cgroup string) bool {
+// isContainerOrPod tells whether a path looks like that of a container's or a pod's cgroup.
+func isContainerOrPod(cgroup string) bool {
 	_, isPod := podUID(cgroup)
 	_, _, isContainer := ParseCgroup(cgroup)
 	return isPod || isContainer

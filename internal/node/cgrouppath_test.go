@@ -34,7 +34,7 @@ func TestCgroupPaths(t *testing.T) {
 		{"system.slice:docker:ID", "/system.slice/docker-ID.scope/system.slice/docker-ID.scope", false},
 	} {
 		inv := newTestInventory()
-		inv.addFeed(Endpoint{Runtime: Containerd}, listings{}).Replace([]*Container{{Runtime: Containerd, ID: "ID", Cgroups: CgroupPaths(test.ociPath)}})
+		inv.addFeed(Endpoint{Runtime: Containerd}, listings{}).Replace([]*Record{{Runtime: Containerd, ID: "ID", Cgroups: CgroupPaths(test.ociPath)}})
 		if got := inv.View().ByCgroup(test.cgroup) != nil; got != test.want {
 			t.Errorf("%q matches %q: %v", test.ociPath, test.cgroup, got)
 		}

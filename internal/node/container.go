@@ -1,171 +1,160 @@
-// Package node knows who is running. Sources follow their runtimes in the
-// background and feed an [Inventory], which hands out immutable views of the
-// node's containers, indexed by cgroup path.
 package node
 
-import "time"
-
-// Runtime names a kind of [Source]. It is the value of the label "runtime".
-type Runtime string
-
-// The runtimes that the exporter has a source for.
-const (
-	Containerd Runtime = "containerd"
-	CRIO       Runtime = "crio"
-	Docker     Runtime = "docker"
-	Podman     Runtime = "podman"
-	// Kubernetes is the API server. Its records run nothing: each adds a
-	// [PodStatus] to a runtime's container, or represents one not yet created.
-	Kubernetes Runtime = "kubernetes"
+import (
+	"regexp"
+	"time"
 )
 
-// State is where a container is in its life.
-type State string
-
-// The states of a container. A paused one is Running.
-const (
-	Unknown    State = ""           // a record with no task and no exit that was seen
-	Created    State = "created"    // it should run, and never has
-	Running    State = "running"    // its main process lives
-	Restarting State = "restarting" // it ended, and its runtime will start it again
-	Exited     State = "exited"     // it ended
-)
-
-// Health is the verdict of a container's own health check.
-type Health string
-
-// The verdicts of a health check.
-const (
-	NoCheck   Health = ""
-	Starting  Health = "starting"
-	Healthy   Health = "healthy"
-	Unhealthy Health = "unhealthy"
-)
-
-// Container is what a runtime says of one container. Once given to a [Sink] it is
-// shared, and neither it nor its maps and slices may change: send a changed copy.
+// Container is one record of one runtime, and its runs. Under [Kubernetes] it is one that a pod's
+// spec asks for, and that no runtime has created.
 type Container struct {
-	Runtime Runtime
-	// Namespace is where ID is unique: containerd's namespace, or the uid of a rootless
-	// container's user. Other containers have none.
-	Namespace string
-	// User and UID are set for a rootless container. That user controls the rest of the record.
-	User   string
-	UID    uint32
-	ID     string
-	Name   string
-	Image  string
-	Labels map[string]string
-	// Env holds only the variables that the user allowed.
-	Env map[string]string
-
-	// Cgroups lists where its cgroup may be, the likeliest first: an absolute path,
-	// or the last elements of one. See [CgroupPaths].
-	Cgroups []string
-	// CgroupRoot, if set, is a cgroup that its own must be below.
-	CgroupRoot string
-	// Unit is the systemd unit that creates a new container for each run, as a Quadlet does.
-	Unit string
-	// Handler names its OCI runtime, such as runc or runsc, where that is known.
-	Handler string
-	// PID is its main process in the host's PID namespace, from its creation until its exit.
-	PID int
-	// CPUShares is what its spec asks for, or 0.
-	CPUShares uint64
-	// OOMGroup is true if its spec has an OOM kill end all its processes (memory.oom.group).
-	OOMGroup bool
-	Volumes  []Volume
-	// Layer is the host's directory that its writes go to, where the runtime names one.
-	Layer string
-	Logs  Logs
-
-	State     State
-	Paused    bool
-	CreatedAt time.Time
-	// StartedAt is zero where the runtime does not record it.
-	StartedAt time.Time
-	// Exit is the last exit, and stays when the container runs again.
-	Exit *Exit
-	// Restarts is the runtime's count; under Kubernetes, the number of this attempt.
-	Restarts int
-	// RestartsUnknown is true if the runtime has yet to give that count.
-	RestartsUnknown bool
-	// OOMAt is when the runtime last told that a process in it ran out of memory.
-	OOMAt  time.Time
-	Health Health
-	// FailedChecks is the streak of failures while it is Unhealthy, and CheckExitCode is of the
-	// last, or [NoExitCode].
-	FailedChecks, CheckExitCode int
-	// ImageChanged is true if Image now names another image than the one that runs.
-	ImageChanged bool
-
-	// RemovedAt is set by the inventory, on a container that its runtime has forgotten.
+	// Record is the runtime's, except that it says [Exited] once the kernel has shown that.
+	*Record
+	// Runs has those that are remembered, the earliest first.
+	Runs []*Run
+	// RemovedAt is set once its runtime has forgotten it.
 	RemovedAt time.Time
-	// Pod is set on the records of [Kubernetes] alone.
-	Pod *PodStatus
+
+	// Service is nil for a pod's sandbox, and Pod outside Kubernetes.
+	Service *Service
+	Pod     *Pod
+	// Status is nil without the API server, and for an earlier attempt.
+	Status *ContainerStatus
+	// LastExit is the latest run that has an exit, and EarlierExit the one before. Where each attempt is a
+	// new container, they may be an earlier one's.
+	LastExit, EarlierExit *Run
+	// replaced counts the containers that its service had before it, where each is a restart.
+	replaced int
+
+	createdAt time.Time
+	state     *container
 }
 
-// SetHealth takes a health check's verdict. It ignores any but the three that Docker defines.
-func (c *Container) SetHealth(verdict Health, failedChecks, exitCode int) {
-	c.Health, c.FailedChecks, c.CheckExitCode = NoCheck, 0, 0
-	switch verdict {
-	case Unhealthy:
-		c.Health, c.FailedChecks, c.CheckExitCode = verdict, failedChecks, exitCode
-	case Starting, Healthy:
-		c.Health = verdict
-	case NoCheck:
+// LastRun returns nil if it never ran.
+func (c *Container) LastRun() *Run {
+	if len(c.Runs) == 0 {
+		return nil
+	}
+	return c.Runs[len(c.Runs)-1]
+}
+
+// PID returns its main process in the host's PID namespace, from its creation until its exit, or 0.
+func (c *Container) PID() int {
+	if r := c.LastRun(); r != nil && r.EndedAt.IsZero() {
+		return r.PID
+	}
+	return 0
+}
+
+// Cgroup returns the path of its latest cgroup, or "" if it never had one.
+func (c *Container) Cgroup() string {
+	for i := len(c.Runs) - 1; i >= 0; i-- {
+		if c.Runs[i].Cgroup != "" {
+			return c.Runs[i].Cgroup
+		}
+	}
+	return ""
+}
+
+// IsRemoved tells whether its runtime has forgotten it.
+func (c *Container) IsRemoved() bool { return !c.RemovedAt.IsZero() }
+
+// RestartCount is its runtime's count, and one for each earlier task of a Swarm slot or container of a unit.
+func (c *Container) RestartCount() int { return c.Restarts + c.replaced }
+
+// IsPodEnding tells whether its pod was deleted: the API server says so, or the kubelet has removed
+// the last attempt, which it keeps for as long as the pod exists.
+func (c *Container) IsPodEnding() bool {
+	return c.Pod != nil && (c.Pod.Deleted || !c.Pod.Runs && c.IsRemoved())
+}
+
+// debugName is what kubectl debug names a container.
+var debugName = regexp.MustCompile(`^debugger-[a-z0-9]{5}$`)
+
+// IsDebug tells whether it was added to debug its pod. Only the API server knows for certain.
+func (c *Container) IsDebug() bool {
+	if c.Status != nil {
+		return c.Status.Ephemeral
+	}
+	return c.Pod != nil && debugName.MatchString(c.Labels[LabelContainerName])
+}
+
+// noteExit takes the runs of a container and of its earlier attempts, the latest first.
+func (c *Container) noteExit(r *Run) {
+	switch {
+	case r.Exit == nil:
+	case c.LastExit == nil:
+		c.LastExit = r
+	case c.EarlierExit == nil:
+		c.EarlierExit = r
 	}
 }
 
-// Volume is a volume, bind mount or tmpfs that a container may write to.
-type Volume struct {
-	// Source is the path on the host. A tmpfs has none.
-	Source string
-	// Destination is the path inside the container.
-	Destination string
-	// Name is set if the runtime or the kubelet manages it, and not for a bind mount.
-	Name string
+// container is the changing state behind a [Container]. The node's lock guards it.
+type container struct {
+	feed   *Feed
+	record *Record
+	// runs is sorted by number.
+	runs                 []*run
+	createdAt, removedAt time.Time
+
+	// exited is a copy of exitedOf that says [Exited]. Labels are cached by record, so it is made once.
+	exited, exitedOf *Record
+	// beforeChange is what snapshots show while a batch of events waits for the kernel. For a new
+	// container it has no record.
+	beforeChange *Container
 }
 
-// Logs is the files of a container's output, rotated ones too: those in the host's Dir whose
-// names begin with Prefix. Dir is empty if there are none.
-type Logs struct{ Dir, Prefix string }
-
-// Exit is how a container's main process ended.
-type Exit struct {
-	// Code is [NoExitCode] if the runtime lost it.
-	Code int
-	// At tells one exit from the next, so it is the same in every record of one exit.
-	At time.Time
-	// StartedAt is when the run began, or zero if that is not known.
-	StartedAt time.Time
-	// Requested is true if the runtime recorded a request for the stop.
-	Requested bool
-	// RestartCancelled is true if a stop came only afterwards, while it waited to be restarted.
-	RestartCancelled bool
-	// Watched is true if such a request could not have been missed: the runtime records them,
-	// and its events were followed at the time.
-	Watched bool
-	// NotStarted is true if the process never ran. At may then be only when that was noticed.
-	NotStarted bool
-	// OOMKilled is the runtime's own verdict. Runtimes miss some kills, and also
-	// give this verdict when only a child was killed, at any earlier time.
-	OOMKilled bool
-	// Message is the runtime's error, if the container could not be started.
-	Message string
+func (c *container) lastRun() *run {
+	if len(c.runs) == 0 {
+		return nil
+	}
+	return c.runs[len(c.runs)-1]
 }
 
-// NoExitCode is the code of an [Exit] whose real one is not known.
-const NoExitCode = -1
-
-// Killed tells whether the code is that of SIGKILL, which the OOM killer sends.
-func (e *Exit) Killed() bool { return e.Code == 128+9 }
-
-// Key identifies a container on a node.
-type Key struct {
-	Runtime       Runtime
-	Namespace, ID string
+// alignRuns makes the runs agree with the record, once a batch has given both.
+func (c *container) alignRuns() {
+	last := c.lastRun()
+	for _, r := range c.runs {
+		switch {
+		case r == last && r.awaitsExit() && c.record.State == Running:
+			r.record = c.record
+		case r.exit != nil && r.record == nil:
+			r.record = c.record
+		}
+		// A record can describe a run as stopped before it has begun, but not after.
+		hasStopped := r.record != nil && c.record.State != Running && c.record.State != Created
+		if r != last || hasStopped || !c.removedAt.IsZero() {
+			r.abandon()
+		}
+	}
 }
 
-// Key returns the container's identity.
-func (c *Container) Key() Key { return Key{c.Runtime, c.Namespace, c.ID} }
+func (c *container) freeze() *Container {
+	frozen := &Container{Record: c.shownRecord(), RemovedAt: c.removedAt, createdAt: c.createdAt, state: c}
+	frozen.Runs = make([]*Run, len(c.runs))
+	for i, r := range c.runs {
+		frozen.Runs[i] = r.freeze()
+	}
+	for i := len(c.runs) - 1; i >= 0; i-- {
+		frozen.noteExit(frozen.Runs[i])
+	}
+	return frozen
+}
+
+// shownRecord says [Exited] of a container that cannot run, whatever its runtime last said.
+func (c *container) shownRecord() *Record {
+	last := c.lastRun()
+	hasEnded := !c.removedAt.IsZero() || c.record.State == Running && last != nil && last.exit != nil
+	if !hasEnded || c.record.State == Exited {
+		return c.record
+	}
+	if c.exitedOf != c.record {
+		exited := *c.record
+		exited.State = Exited
+		exited.Paused = false
+		c.exited = &exited
+		c.exitedOf = c.record
+	}
+	return c.exited
+}

@@ -3,11 +3,13 @@ package node
 import (
 	"slices"
 	"strings"
+
+	"container_exporter/internal/redact"
 )
 
 // EnvPrefixes lists the prefixes of the environment variables that may be exported.
 // "*" allows all, and a star after a prefix changes nothing. A secret is allowed only by
-// its whole name; otherwise its value is as [Redact] gives it.
+// its whole name; otherwise its value is as [redact.Value] gives it.
 type EnvPrefixes []string
 
 // Select returns the allowed ones of "NAME=value" entries. Sources call it on receipt,
@@ -23,7 +25,7 @@ func (p EnvPrefixes) Select(entries []string) map[string]string {
 			allowed = map[string]string{}
 		}
 		if !slices.Contains(p, name) {
-			value = Redact(name, value)
+			value = redact.Value(name, value)
 		}
 		allowed[name] = value
 	}

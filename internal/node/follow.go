@@ -1,141 +1,209 @@
 package node
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"sync"
+	"cmp"
+	"slices"
 	"time"
 )
 
 const (
-	firstRetry   = 100 * time.Millisecond
-	longestRetry = 2 * time.Second
-	// longestUserRetry is for a user's runtime, which is down whenever the user is logged out.
-	longestUserRetry = 30 * time.Second
-	pingInterval     = 10 * time.Second
-	pingTimeout      = 10 * time.Second
+	// rereadDelay is when a cgroup is read again after an OOM event, which v1 sends before it kills.
+	rereadDelay = 250 * time.Millisecond
+	// silenceTimeout is how long after an exit a runtime that has not told of it is asked. Most tell in milliseconds.
+	silenceTimeout = time.Second
+	// reportTimeout is when it is asked once more, and the run is shown as ended without its word. Until then
+	// the exit code and reason are worth waiting for.
+	reportTimeout = 5 * time.Second
 )
 
-// Follow keeps the source connected, in the background, until ctx ends. While its
-// runtime is down, the containers that it last told of keep their names.
-func (inv *Inventory) Follow(ctx context.Context, runtime Runtime, address string, source Source) {
-	endpoint, state, longest := Endpoint{Runtime: runtime, Address: address}, listings{}, longestRetry
-	_, state.reconciles = source.(Reconciler)
-	if rootless, ok := source.(Rootless); ok {
-		endpoint.User, state.cgroupRoot = rootless.User()
+// followRuns does for a container's runs what needs the kernel: it finds the latest one's cgroup, watches
+// for its exit, and takes the readings that are due. It is called without the lock.
+func (n *Node) followRuns(c *container) {
+	n.mu.Lock()
+	runs := slices.Clone(c.runs)
+	n.mu.Unlock()
+	if len(runs) == 0 {
+		return
 	}
-	if endpoint.User != "" {
-		longest = longestUserRetry
+	last := runs[len(runs)-1]
+	n.findCgroup(last) // Any cgroup that is there now is no earlier run's.
+	for _, r := range runs {
+		n.readIfDue(r)
+		n.endWatchIfOver(r)
 	}
-	f := inv.addFeed(endpoint, state)
-	inv.following.Go(func() {
-		defer f.settle()
-		for delay := firstRetry; ; delay = min(2*delay, longest) {
-			began := time.Now()
-			err := f.connect(ctx, source)
-			if ctx.Err() != nil {
-				return
-			}
-			if errors.Is(err, ErrOtherRuntime) {
-				f.remove(err)
-				return
-			}
-			f.fail(err)
-			if time.Since(began) > longestRetry {
-				delay = firstRetry
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(delay):
-			case <-f.wake:
-			}
+	n.watch(last)
+}
+
+func (n *Node) findCgroup(r *run) {
+	n.mu.Lock()
+	record := r.container.record
+	pid := r.pid
+	// If its start was missed, its cgroup may still be there at its exit.
+	mayHaveOne := r.awaitsExit() || r.needsReading && r.exit != nil && !r.failedToStart()
+	isWanted := r.evidence.cgroup == nil && mayHaveOne
+	n.mu.Unlock()
+	if !isWanted || n.config.Kernel == nil {
+		return
+	}
+	if found := n.config.Kernel.Find(record, pid); found != nil {
+		n.update(func() { n.assign(r, found) })
+	}
+}
+
+// assign gives a run the cgroup that was found for it, unless that is another run's.
+func (n *Node) assign(r *run, found CgroupHandle) {
+	own := r.evidence
+	createdAt := n.clock.Past(found.Created())
+	if own.cgroup != nil || own.isEndKnown && createdAt.After(own.endedAt) {
+		return
+	}
+	r.needsReading = true
+	for _, other := range slices.Concat(r.container.runs, n.counterpartsOf(r)) {
+		if other.evidence.isOf(found) {
+			n.join(r, other.evidence)
+			return
 		}
+	}
+	own.cgroup = found
+	own.createdAt = createdAt
+}
+
+// join gives a run the evidence that was gathered for another. Two runs of one container never
+// share any, or its kills would count twice.
+func (n *Node) join(r *run, e *evidence) {
+	i := slices.IndexFunc(e.runs, func(other *run) bool { return other.container == r.container })
+	if i >= 0 {
+		if !e.endedAt.IsZero() { // The cgroup has outlived its run.
+			return
+		}
+		e.runs[i].use(&evidence{}) // That one's start was told late, and its exit never.
+	}
+	own := r.evidence
+	r.use(e)
+	e.twinOOMEventAt = cmp.Or(e.twinOOMEventAt, own.twinOOMEventAt)
+	if own.isEndKnown {
+		n.noteEnd(e, own.endedAt)
+	}
+}
+
+func (n *Node) watch(r *run) {
+	n.mu.Lock()
+	e := r.evidence
+	cgroup := e.cgroup
+	pid := r.pid
+	isWanted := cgroup != nil && e.stopWatch == nil && e.isLive()
+	n.mu.Unlock()
+	if !isWanted || !n.config.ReadsRuns {
+		return
+	}
+	stop := n.config.Kernel.Watch(cgroup, pid, func() { n.processExited(e) })
+	if stop == nil {
+		return
+	}
+	n.mu.Lock()
+	isWanted = e.stopWatch == nil && e.isLive()
+	if isWanted {
+		e.stopWatch = stop
+	}
+	n.mu.Unlock()
+	if !isWanted {
+		stop()
+	}
+}
+
+func (n *Node) endWatchIfOver(r *run) {
+	n.mu.Lock()
+	e := r.evidence
+	stop := e.stopWatch
+	isOver := stop != nil && !e.isLive()
+	if isOver {
+		e.stopWatch = nil
+	}
+	n.mu.Unlock()
+	if isOver {
+		stop()
+	}
+}
+
+// processExited takes the final reading on the thread that the kernel woke, before the runtime or
+// systemd removes the cgroup. It reads first: the lock may be busy with a snapshot.
+func (n *Node) processExited(e *evidence) {
+	now := time.Now()
+	usage := e.cgroup.Read() // A watched cgroup never changes.
+	n.update(func() {
+		e.stopWatch = nil // The watch has ended itself.
+		n.noteEnd(e, now)
+		e.noteReading(usage, true, now)
 	})
 }
 
-// Settle returns when every source has listed or failed once, or when ctx ends.
-func (inv *Inventory) Settle(ctx context.Context) {
-	inv.mu.Lock()
-	feeds := inv.feeds
-	inv.mu.Unlock()
-	for _, f := range feeds {
-		select {
-		case <-f.settled:
-		case <-ctx.Done():
+func (n *Node) readIfDue(r *run) {
+	n.mu.Lock()
+	isDue := r.needsReading
+	r.needsReading = false
+	n.mu.Unlock()
+	if isDue {
+		n.read(r)
+	}
+}
+
+func (n *Node) readSoon(r *run) { time.AfterFunc(rereadDelay, func() { n.read(r) }) }
+
+func (n *Node) read(r *run) {
+	n.mu.Lock()
+	e := r.evidence
+	cgroup := e.cgroup
+	isFinal := !e.endedAt.IsZero()
+	isComplete := e.Final.isComplete()
+	n.mu.Unlock()
+	if cgroup == nil || isComplete || !n.config.ReadsRuns {
+		return
+	}
+	now := time.Now()
+	usage := cgroup.Read()
+	n.update(func() { e.noteReading(usage, isFinal, now) })
+}
+
+// noteEnd takes the time of a run's end, from the kernel or a runtime. The earliest word is the nearest.
+func (n *Node) noteEnd(e *evidence, at time.Time) {
+	n.noteOver(e)
+	if !e.isEndKnown || at.Before(e.endedAt) {
+		e.endedAt = at
+	}
+	e.isEndKnown = true
+}
+
+// noteOver takes the first sign that a run is over, and has its runtime asked if that stays silent.
+func (n *Node) noteOver(e *evidence) {
+	if !e.endedAt.IsZero() {
+		return
+	}
+	e.endedAt = time.Now()
+	if !slices.ContainsFunc(e.runs, (*run).awaitsExit) {
+		return
+	}
+	ask := func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for _, r := range e.runs {
+			if r.awaitsExit() {
+				r.container.doubt()
+			}
 		}
 	}
+	time.AfterFunc(silenceTimeout, ask)
+	time.AfterFunc(reportTimeout, ask)
 }
 
-// Wait returns when the contexts given to Follow have ended and the sources have stopped.
-func (inv *Inventory) Wait() { inv.following.Wait() }
-
-// connect runs one connection and returns why it ended.
-func (f *feed) connect(ctx context.Context, source Source) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	f.inv.mu.Lock()
-	f.connectedAt = time.Now()
-	f.inv.mu.Unlock()
-	var checking sync.WaitGroup
-	if pinger, ok := source.(Pinger); ok {
-		checking.Go(func() { cancel(f.keepPinging(ctx, pinger)) })
+// presumeExit believes the kernel over a runtime that is down, or has been silent for too long.
+func (c *container) presumeExit(v *validity) {
+	r := c.lastRun()
+	if r == nil || r.exit != nil || !r.awaitsExit() || r.evidence.endedAt.IsZero() || c.record.State != Running {
+		return
 	}
-	if reconciler, ok := source.(Reconciler); ok {
-		checking.Go(func() { cancel(f.keepReconciling(ctx, reconciler)) })
-	}
-	err := source.Follow(ctx, f)
-	if err == nil {
-		err = errors.New("the connection was closed")
-	}
-	cancel(err) // A failed ping or listing came first, and stays the cause.
-	checking.Wait()
-	return context.Cause(ctx)
-}
-
-func (f *feed) keepPinging(ctx context.Context, pinger Pinger) error {
-	ticker := time.NewTicker(pingInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-		if !f.isUp() {
-			continue
-		}
-		if err := ping(ctx, pinger); err != nil {
-			return err
-		}
-	}
-}
-
-func ping(ctx context.Context, pinger Pinger) error {
-	deadline := time.Now().Add(pingTimeout)
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	err := pinger.Ping(ctx)
-	if err != nil && !time.Now().Before(deadline) {
-		return fmt.Errorf("no answer in %s: %w", pingTimeout, context.DeadlineExceeded)
-	}
-	return err
-}
-
-func (f *feed) isUp() bool {
-	f.inv.mu.Lock()
-	defer f.inv.mu.Unlock()
-	return f.endpoint.Up
-}
-
-func causeOf(err error) Cause {
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return Permission
-	case errors.Is(err, context.DeadlineExceeded):
-		return Timeout
-	default:
-		return Unavailable
+	endedAt := r.evidence.endedAt
+	if !c.feed.endpoint.Up || v.hasPassed(endedAt.Add(reportTimeout)) {
+		r.presumedExit = &Exit{Code: NoExitCode, At: endedAt.Round(0), StartedAt: r.startedAt}
+		r.exit = r.presumedExit
 	}
 }

@@ -1,135 +1,127 @@
 package node
 
 import (
-	"strings"
+	"maps"
+	"path"
 	"time"
 )
 
-// The labels by which the kubelet ties a container to its pod.
-const (
-	LabelPodName       = "io.kubernetes.pod.name"
-	LabelPodNamespace  = "io.kubernetes.pod.namespace"
-	LabelPodUID        = "io.kubernetes.pod.uid"
-	LabelContainerName = "io.kubernetes.container.name"
-)
-
-// LabelRestartCount is the label that holds a container's restarts outside containerd, once it has any.
-const LabelRestartCount = "restartcount"
-
-// IsRunLabel tells whether a runtime gives a label another value for each run of a container.
-func IsRunLabel(key string) bool {
-	switch key {
-	case LabelRestartCount, LabelSwarmTaskID, LabelSwarmTaskName, "nerdctl/error":
-		return true
-	}
-	state, ok := strings.CutPrefix(key, "containerd.io/restart.")
-	return ok && (state == "count" || state == "status" || state == "explicitly-stopped")
-}
-
-// LabelPodmanPod is the label that the exporter gives the members of a Podman pod.
-const LabelPodmanPod = "io.podman.pod.name"
-
-// Pod identifies a Kubernetes pod. UID is the one that the node knows it by, which
-// for a static pod is not its mirror's.
+// Pod is a Kubernetes pod, as its sandbox and the API server show it.
 type Pod struct {
-	Namespace, Name, UID string
+	PodName
+	// Sandbox has the pod's own labels. It is nil until a runtime has described one, and then stays
+	// for as long as any of the pod's containers does.
+	Sandbox *Record
+	// Runs is true while a sandbox of it runs.
+	Runs bool
+	// Status is nil without the API server.
+	Status *PodStatus
+	// Deleted is true if the API server has said that it is being deleted, or is gone.
+	Deleted bool
 }
 
-// PodStatus is what the API server knows of a container, and no runtime does.
-type PodStatus struct {
-	// Unschedulable is set on the one record of a pod that no node has room for.
-	Unschedulable *Reason
-	// Waiting is why the kubelet does not run the container.
-	Waiting *Reason
-	// NotReady is true if the container runs and is held not ready.
-	NotReady bool
-	// Deleting is true if the pod's removal was asked for.
-	Deleting bool
-	// GraceEndsAt is then when the pod should be gone.
-	GraceEndsAt time.Time
-	// Gated is set if the container is ready, and its pod's readiness gates are not.
-	Gated *Reason
-	// Failure is set if the kubelet has evicted, timed out or refused the pod.
-	Failure *PodFailure
-	// Ephemeral is true of a container that was added to debug the pod.
-	Ephemeral bool
-	// WantedImage is the image in the pod's spec, if that is not the one that runs.
-	WantedImage string
-	// Requests holds the counted resources that the container asks for, by full name.
-	Requests map[string]int64
-	// Volumes has the container's emptyDirs and claims, by their paths inside it.
-	Volumes map[string]PodVolume
-	// StorageLimit is its limit of ephemeral storage in bytes, and PodStorageLimit its pod's. 0 is none.
-	StorageLimit, PodStorageLimit int64
-}
-
-// PodFailure is why and when a whole pod failed.
-type PodFailure struct {
-	Reason
-	At time.Time
-}
-
-// PodVolume is an emptyDir or a claim, as its pod's spec has it.
-type PodVolume struct {
-	Name string
-	// IsEphemeral is true of an emptyDir on the node's disk, and SizeLimit is then its own or 0.
-	IsEphemeral bool
-	SizeLimit   int64
-}
-
-// Reason is a cause as Kubernetes gives it: one word, and free text.
-type Reason struct {
-	Word, Message string
-}
-
-// Resource is a counted resource of the node, such as example.com/dongle.
-type Resource struct {
-	Name                  string
-	Capacity, Allocatable int64
-}
-
-// Holding is how much of a counted resource one pod or container holds.
-type Holding struct {
-	Resource, Holder string
-	Quantity         int64
-}
-
-// KubernetesPod returns the pod that the container's labels name, if they do. A rootless
-// container is in none: its user could name anybody's pod.
-func (c *Container) KubernetesPod() (Pod, bool) {
-	if c.User != "" {
-		return Pod{}, false
-	}
-	pod := Pod{c.Labels[LabelPodNamespace], c.Labels[LabelPodName], c.Labels[LabelPodUID]}
-	return pod, pod.Name != ""
-}
-
-// IsSandbox tells whether the container only holds a pod's namespaces.
-func (c *Container) IsSandbox() bool {
-	if _, ok := c.KubernetesPod(); !ok || c.Pod != nil {
+// IsJobs tells whether the pod is a Job's. The second pair of labels is the only sign before Kubernetes 1.27.
+func (p *Pod) IsJobs() bool {
+	if p.Sandbox == nil {
 		return false
 	}
-	name := c.Labels[LabelContainerName]
-	return name == "" || name == "POD" // The latter under Docker and CRI-O.
+	labels := p.Sandbox.Labels
+	return labels["batch.kubernetes.io/job-name"] != "" || labels["job-name"] != "" && labels["controller-uid"] != ""
 }
 
-// LastingName is the name that outlives a restart: "namespace/pod/container" under
-// Kubernetes and "service.slot" under Swarm, where each attempt is a new container, and Name elsewhere.
-// A rootless container's is "name@user", because two users can choose the same name.
-func (c *Container) LastingName() string {
-	if c.User != "" {
-		return c.Name + "@" + c.User
+// describedPod is a pod's status, and the containers that its spec asks for.
+type describedPod struct {
+	status *PodStatus
+	wanted []wantedContainer
+}
+
+// wantedContainer has a record that names a container until a runtime has created it.
+type wantedContainer struct {
+	record *Record
+	status *ContainerStatus
+}
+
+// deletedPod is a pod that the API server no longer has.
+type deletedPod struct {
+	at time.Time
+	// failed is set for a while if it had failed. A controller deletes some such pods at once.
+	failed *describedPod
+}
+
+func describePod(status *PodStatus) *describedPod {
+	containers := status.Containers
+	if status.Unschedulable != nil { // One container without a name stands for the whole pod.
+		containers = []ContainerStatus{{}}
 	}
-	if slot, ok := c.SwarmSlot(); ok {
-		return slot
+	pod := &describedPod{status: status}
+	for i := range containers {
+		c := &containers[i]
+		pod.wanted = append(pod.wanted, wantedContainer{record: wantedRecord(status, c), status: c})
 	}
-	pod, ok := c.KubernetesPod()
-	if !ok {
-		return c.Name
+	return pod
+}
+
+// wantedRecord labels a container as the kubelet would.
+func wantedRecord(pod *PodStatus, c *ContainerStatus) *Record {
+	labels := map[string]string{}
+	maps.Copy(labels, pod.Labels)
+	labels[LabelPodNamespace] = pod.Namespace
+	labels[LabelPodName] = pod.Name
+	labels[LabelPodUID] = pod.UID
+	labels[LabelContainerName] = c.Name
+	if c.Name == "" {
+		delete(labels, LabelContainerName)
 	}
-	name := pod.Namespace + "/" + pod.Name
-	if container := c.Labels[LabelContainerName]; container != "" {
-		name += "/" + container
+	return &Record{
+		Runtime:         Kubernetes,
+		ID:              path.Join(pod.ID, c.Name),
+		Name:            path.Join(pod.Namespace, pod.Name, c.Name),
+		Image:           c.Image,
+		Labels:          labels,
+		RestartsUnknown: true, // The runtime counts them.
 	}
-	return name
+}
+
+func (n *Node) noteSandbox(record *Record) {
+	if !record.IsSandbox() {
+		return
+	}
+	uid := record.Labels[LabelPodUID]
+	if n.sandboxes[uid] == nil || record.State == Running {
+		n.sandboxes[uid] = record
+	}
+}
+
+// describedPods returns those that the API server has, and those whose failure outlasts their deletion.
+func (n *Node) describedPods() []*describedPod {
+	var all []*describedPod
+	for _, f := range n.feeds {
+		if !f.endpoint.Up {
+			continue
+		}
+		for _, pod := range f.pods {
+			all = append(all, pod)
+		}
+	}
+	for _, deleted := range n.deletedPods {
+		if deleted.failed != nil {
+			all = append(all, deleted.failed)
+		}
+	}
+	return all
+}
+
+// podIn returns a snapshot's pod, which it adds if need be.
+func (n *Node) podIn(s *Snapshot, name PodName) *Pod {
+	pod := s.pods[name.UID]
+	if pod != nil && pod.PodName == name {
+		return pod
+	}
+	// Labels that a person has set can give several pods one UID, or none.
+	pod = &Pod{PodName: name, Deleted: n.deletedPods[name.UID] != nil}
+	if sandbox := n.sandboxes[name.UID]; sandbox != nil && sandbox.Labels[LabelPodName] == name.Name {
+		pod.Sandbox = sandbox
+	}
+	s.pods[name.UID] = pod
+	return pod
 }

@@ -8,11 +8,13 @@ import (
 // Project returns the Compose project or Swarm stack that a container is in, and its service there.
 // A Quadlet's service is its unit, and its project its pod. Either can be empty. A rootless
 // container's project is "project@user", because a user can choose anybody's.
-func (c *Container) Project() (project, service string) {
+func (c *Record) Project() (project, service string) {
 	label := c.Labels
-	switch unit := cmp.Or(c.Unit, label["PODMAN_SYSTEMD_UNIT"]); {
+	unit := cmp.Or(c.Unit, label["PODMAN_SYSTEMD_UNIT"])
+	switch {
 	case label["com.docker.swarm.service.name"] != "":
-		project, service = label["com.docker.stack.namespace"], label["com.docker.swarm.service.name"]
+		project = label["com.docker.stack.namespace"]
+		service = label["com.docker.swarm.service.name"]
 		if project != "" {
 			service = strings.TrimPrefix(service, project+"_")
 		}
@@ -20,7 +22,8 @@ func (c *Container) Project() (project, service string) {
 		project = cmp.Or(label["com.docker.compose.project"], label["io.podman.compose.project"])
 		service = cmp.Or(label["com.docker.compose.service"], label["io.podman.compose.service"])
 	case unit != "":
-		project, service = label[LabelPodmanPod], strings.TrimSuffix(unit, ".service")
+		project = label[LabelPodmanPod]
+		service = strings.TrimSuffix(unit, ".service")
 	}
 	if project != "" && c.User != "" {
 		project += "@" + c.User

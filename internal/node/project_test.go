@@ -4,7 +4,7 @@ import "testing"
 
 func TestProject(t *testing.T) {
 	type labels = map[string]string
-	for want, c := range map[string]Container{
+	for want, c := range map[string]Record{
 		"/":             {Labels: labels{LabelPodmanPod: "pair"}},
 		"shop/web":      {Labels: labels{"com.docker.compose.project": "shop", "com.docker.compose.service": "web"}},
 		"shop/db":       {Labels: labels{"com.docker.stack.namespace": "shop", "com.docker.swarm.service.name": "shop_db"}},

@@ -1,8 +1,8 @@
-// Package follow holds the loop that every runtime's source runs: connect, subscribe to
-// events, list, and then keep the listing current. The inventory retries it when it fails.
+// Package follow holds what all sources share, so that a runtime's own package only translates: the
+// loop that connects, subscribes to events and lists, the table of entries, and the queue of reads.
 //
 // An event is applied at once, from memory. It also marks what it made stale, which is read
-// again in the background, so the records come right whatever the order of the events. A later
+// again in the background, so the entries come right whatever the order of the events. A later
 // listing marks what differs from it, so they also come right if events are lost.
 package follow
 
@@ -15,25 +15,26 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 )
 
-// How long a source waits for its runtime.
 const (
-	// CallTimeout is for one call, and ListTimeout for the list of all containers.
+	// CallTimeout is for one call. A busy runtime takes seconds, and one that takes longer is as good as down.
 	CallTimeout = 10 * time.Second
+	// ListTimeout is for the list of all containers, which can be tens of thousands.
 	ListTimeout = 30 * time.Second
-	// LateEvents is how long the last events of a removed container are waited for.
-	LateEvents = time.Second
-	// LateOOM is how long after an exit the event of the OOM kill that caused it may come.
-	LateOOM = 5 * time.Second
-	// detailsTimeout is how long a listing is held back while no container's details arrive.
+	// subscribeTimeout is for opening the stream of events, which may take two calls.
+	subscribeTimeout = 2 * CallTimeout
+	// lateEvents is how long the last events of a removed container are waited for. They were sent before
+	// the answer that it is gone, on another connection.
+	lateEvents = time.Second
+	// detailsTimeout is how long a listing is held back while no container's details arrive, so that one
+	// that hangs delays the others' names by no more.
 	detailsTimeout = time.Second
-	// stallTimeout is how long it then counts as incomplete.
+	// stallTimeout is how long it then counts as incomplete: until a call has timed out.
 	stallTimeout = CallTimeout + time.Second
 )
 
@@ -58,15 +59,13 @@ type Image struct{ Namespace, Name string }
 type Connection interface {
 	// Subscribe opens the stream of events. receive applies them until it fails.
 	Subscribe(ctx context.Context) (receive func() error, err error)
-	// List gets the containers, through a [Selection]. apply publishes them, and is called with the session's lock.
+	// List gets the containers, through a [Selection]. apply makes the entries agree with them, those
+	// of an earlier connection too, and is called with the session's lock.
 	List(ctx context.Context) (apply func(), err error)
-	// Changed makes a cheap listing, and returns the containers whose records differ from it.
+	// Changed makes a cheap listing, and returns the containers whose entries differ from it.
 	Changed(ctx context.Context) ([]node.Key, error)
 	// MarkStale has all of a container read again. It is called with the session's lock.
 	MarkStale(key node.Key)
-	// Forget drops a stopped container, until an event or a listing brings it back. It is called
-	// with the session's lock.
-	Forget(key node.Key)
 	// ReadContainer and ReadImage read what was marked as stale. False has them called again.
 	ReadContainer(ctx context.Context, key node.Key) (done bool)
 	ReadImage(ctx context.Context, image Image) (done bool)
@@ -74,123 +73,96 @@ type Connection interface {
 	Close()
 }
 
-// Connector connects to a runtime.
-type Connector func(ctx context.Context, session *Session) (Connection, error)
-
-// New returns a source that is also an [node.Pinger] and an [node.Reconciler]. It does
-// not connect yet.
-func New(user host.User, connect Connector) node.Source {
-	return &source{user: user, connect: connect}
+// Link is a connection that has subscribed to events. Its calls end with the connection.
+type Link struct {
+	// Ping tells whether the runtime still answers, since a frozen one leaves its stream of events open.
+	Ping func(ctx context.Context) error
+	// Relist catches up with changes whose events were lost. It compares the entries with a cheap
+	// listing, reads again those that differ and the doubted ones, and sends [node.Listed].
+	Relist func(ctx context.Context, doubted []node.Key) error
 }
 
-type source struct {
-	user    host.User
-	connect Connector
-	current atomic.Pointer[connected]
-}
+// Source makes one connection to a runtime. It lists, and then sends each change until ctx ends or the
+// connection fails. Beside that it calls attend, whose error ends the connection too. It returns why
+// it stopped, in words that name the remedy where there is one, and can then be called again.
+type Source func(ctx context.Context, send node.Sink, attend func(context.Context, Link) error) error
 
-type connected struct {
-	Connection
-	session *Session
-	// ended ends with the connection, which is closed once it gets the lock of reconciling.
-	ended       context.Context //nolint:containedctx // It ends calls that another goroutine makes.
-	reconciling sync.Mutex
-	// subscribed is true once Subscribe has set up what the other methods use.
-	subscribed atomic.Bool
-}
+// ErrOtherRuntime is wrapped by the error of a source that finds another runtime at its address.
+var ErrOtherRuntime = errors.New("another runtime answers there")
 
-var errNotConnected = errors.New("not connected yet")
-
-func (s *source) User() (name, cgroupRoot string) { return s.user.Name, s.user.UID.Slice() }
-
-func (s *source) Follow(ctx context.Context, sink node.Sink) error {
-	session := newSession(sink, s.user)
-	defer session.close()
-	connection, err := s.connect(ctx, session)
-	if err != nil {
-		if last := s.current.Load(); last != nil && s.user.UID != 0 && errors.Is(err, fs.ErrNotExist) {
-			last.session.withdrawAll() // A user's containers end with their runtime.
+// New returns a source whose entries are Es. It does not connect yet.
+func New[E AnyEntry](user host.User, newEntry func() E, connect func(context.Context, *Session[E]) (Connection, error)) Source {
+	session := newSession(user, newEntry)
+	return func(ctx context.Context, send node.Sink, attend func(context.Context, Link) error) error {
+		session.beginListing(send)
+		defer session.outbox.flush()
+		connection, err := connect(ctx, session)
+		if err != nil {
+			if user.UID != 0 && errors.Is(err, fs.ErrNotExist) {
+				session.dropAll() // A user's containers end with their runtime.
+			}
+			return err
 		}
-		return err
+		defer connection.Close()
+		return session.follow(ctx, connection, attend)
 	}
-	defer connection.Close()
-	if last := s.current.Load(); last != nil {
-		last.session.Lock()
-		session.earlierStops = last.session.stopTimes()
-		last.session.Unlock()
-	}
+}
+
+func (s *Session[E]) follow(ctx context.Context, connection Connection, attend func(context.Context, Link) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	session.Containers, session.Images = NewQueue(ctx, connection.ReadContainer), NewQueue(ctx, connection.ReadImage)
-	defer session.Images.Close()
-	defer session.Containers.Close()
-	current := &connected{Connection: connection, session: session, ended: ctx}
-	s.current.Store(current)
-	defer func() {
-		stop(nil)
-		current.reconciling.Lock()
-		defer current.reconciling.Unlock()
-	}()
+	s.Lock()
+	s.Containers = NewQueue(ctx, connection.ReadContainer)
+	s.Images = NewQueue(ctx, connection.ReadImage)
+	s.Unlock()
+	defer s.Images.Close()
+	defer s.Containers.Close()
 
-	// The stream can have no deadline, but its opening must. That may take two calls.
-	opening := time.AfterFunc(2*CallTimeout, func() { stop(context.DeadlineExceeded) })
+	// The stream can have no deadline, but its opening must.
+	opening := time.AfterFunc(subscribeTimeout, func() { stop(context.DeadlineExceeded) })
 	receive, err := connection.Subscribe(ctx)
-	if opening.Stop(); err != nil {
+	opening.Stop()
+	if err != nil {
 		return fmt.Errorf("subscribing to events: %w", cmp.Or(context.Cause(ctx), err))
 	}
-	current.subscribed.Store(true)
+	link := Link{
+		Ping:   connection.Ping,
+		Relist: func(ctx context.Context, doubted []node.Key) error { return s.relist(ctx, connection, doubted) },
+	}
 	var running sync.WaitGroup
 	running.Go(func() { stop(fmt.Errorf("the stream of events ended: %w", receive())) })
-	running.Go(func() { session.keepTrimming(ctx, connection.Forget) })
+	running.Go(func() { s.keepTrimming(ctx) })
+	running.Go(func() { stop(attend(ctx, link)) })
 	if apply, err := connection.List(ctx); err != nil {
 		stop(err)
 	} else {
-		session.finishListing(ctx, apply)
+		s.finishListing(ctx, apply)
 	}
 	running.Wait()
 	return context.Cause(ctx)
 }
 
-func (s *source) Reconcile(ctx context.Context, doubted []node.Key) error {
-	c := s.current.Load()
-	if c == nil || !c.subscribed.Load() {
-		return errNotConnected
-	}
-	c.reconciling.Lock()
-	defer c.reconciling.Unlock()
-	if c.ended.Err() != nil {
-		return context.Cause(c.ended)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(c.ended, cancel)()
-	changed, err := c.Changed(ctx)
+func (s *Session[E]) relist(ctx context.Context, connection Connection, doubted []node.Key) error {
+	changed, err := connection.Changed(ctx)
 	if err != nil {
-		return cmp.Or(context.Cause(c.ended), err)
+		return err
 	}
-	c.session.Lock()
+	s.Lock()
 	for _, key := range doubted {
 		if s.user.UID != 0 {
-			key.Namespace = ""
+			key.Namespace = "" // The node has it under its user.
 		}
-		c.MarkStale(key)
+		connection.MarkStale(key)
 	}
-	for _, key := range slices.Concat(changed, c.session.nextSample()) {
-		c.MarkStale(key)
+	for _, key := range slices.Concat(changed, s.nextSample()) {
+		connection.MarkStale(key)
 	}
-	c.session.Unlock()
-	c.session.Containers.Settle(stallTimeout)
-	c.session.flush()
-	return nil
-}
-
-func (s *source) Ping(ctx context.Context) error {
-	connection := s.current.Load()
-	if connection == nil {
-		return errNotConnected
+	s.Unlock()
+	s.Containers.Settle(stallTimeout)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	if err := connection.Ping(ctx); err != nil {
-		return fmt.Errorf("pinging: %w", err)
-	}
+	s.outbox.send(node.Listed{})
+	s.outbox.flush()
 	return nil
 }

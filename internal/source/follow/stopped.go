@@ -3,10 +3,10 @@ package follow
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
+	"container_exporter/internal/monotonic"
 	"container_exporter/internal/node"
 )
 
@@ -29,38 +29,39 @@ func latestFirst(a, b stop) int {
 }
 
 // isActive is true of a container that runs, is paused, or is about to run.
-func isActive(c *node.Container) bool {
-	return c.State == node.Running || c.State == node.Restarting || c.PID != 0
+func (e *Entry) isActive() bool {
+	live := e.LiveRun()
+	hasProcess := live != nil && live.PID != 0 && e.State == node.Created
+	return e.State == node.Running || e.State == node.Restarting || hasProcess || e.IsStarting
 }
 
-// earliestEnd is when a container stopped, or now if it is active.
-func earliestEnd(c *node.Container, now time.Time) time.Time {
-	switch {
-	case isActive(c):
-		return now
-	case c.Exit == nil:
-		return c.CreatedAt
-	default:
-		return Later(c.CreatedAt, c.Exit.At)
+// noteStop dates an entry's last exit, or else its creation, when that is first published.
+func (s *Session[E]) noteStop(e *Entry) {
+	stamp := e.CreatedAt
+	if r := e.LastEnded(); r != nil {
+		stamp = r.Exit.At
 	}
-}
-
-// Later returns the later of two times.
-func Later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+	if !stamp.Equal(e.stopStamp) {
+		e.stopStamp = stamp
+		e.stoppedAt = s.clock.Past(stamp)
 	}
-	return a
+	if !e.isActive() && len(s.entries) > s.maxStopped {
+		signal(s.mayTrim)
+	}
 }
 
 // Selection takes a listing one container at a time, and holds only those that are to be followed.
 // T is what the listing says of one. Its methods are called without the session's lock.
 type Selection[T any] struct {
-	session *Session
+	limit int
+	// known has the earliest that each published container can have ended. A listing may not tell.
 	known   map[node.Key]time.Time
+	offset  monotonic.Offset
+	began   time.Time
 	active  []T
 	stopped []candidate[T]
 	leftOut int
+	report  func(leftOut int)
 }
 
 type candidate[T any] struct {
@@ -69,10 +70,20 @@ type candidate[T any] struct {
 }
 
 // NewSelection returns an empty selection.
-func NewSelection[T any](session *Session) *Selection[T] {
+func NewSelection[T any, E AnyEntry](session *Session[E]) *Selection[T] {
 	session.Lock()
 	defer session.Unlock()
-	return &Selection[T]{session: session, known: session.stopTimes()}
+	return &Selection[T]{
+		limit:  session.maxStopped,
+		known:  session.stopTimes(),
+		offset: session.clock.Offset(),
+		began:  time.Now(),
+		report: func(leftOut int) {
+			session.Lock()
+			defer session.Unlock()
+			session.setLeftOut(leftOut)
+		},
+	}
 }
 
 // AddActive takes a container that runs, is paused, or is about to run.
@@ -81,15 +92,19 @@ func (s *Selection[T]) AddActive(item T) { s.active = append(s.active, item) }
 // AddStopped takes any other. earliest must not be after its real end, or each listing would have
 // it read only to be forgotten. Its time of creation will do.
 func (s *Selection[T]) AddStopped(key node.Key, earliest time.Time, item T) {
-	s.stopped = append(s.stopped, candidate[T]{stop{key, Later(earliest, s.known[key])}, item})
-	if len(s.stopped) >= 2*s.session.maxStopped {
+	at := s.offset.Convert(earliest)
+	if known, ok := s.known[key]; ok && (at.Before(known) || at.After(s.began)) { // The latter is from before the clock was set back.
+		at = known
+	}
+	s.stopped = append(s.stopped, candidate[T]{stop: stop{key: key, at: at}, item: item})
+	if len(s.stopped) >= 2*s.limit {
 		s.keepLatest()
 	}
 }
 
 func (s *Selection[T]) keepLatest() {
 	slices.SortFunc(s.stopped, func(a, b candidate[T]) int { return latestFirst(a.stop, b.stop) })
-	kept := min(len(s.stopped), s.session.maxStopped)
+	kept := min(len(s.stopped), s.limit)
 	s.leftOut += len(s.stopped) - kept
 	s.stopped = s.stopped[:kept]
 }
@@ -97,9 +112,7 @@ func (s *Selection[T]) keepLatest() {
 // Finish ends a complete listing. It returns the active containers, and then the latest to end.
 func (s *Selection[T]) Finish() []T {
 	s.keepLatest()
-	s.session.Lock()
-	s.session.setLeftOut(s.leftOut)
-	s.session.Unlock()
+	s.report(s.leftOut)
 	all := s.active
 	for _, c := range s.stopped {
 		all = append(all, c.item)
@@ -108,54 +121,44 @@ func (s *Selection[T]) Finish() []T {
 }
 
 // LeftOut returns about how many stopped containers the runtime has that are not followed.
-func (s *Session) LeftOut() int { return s.leftOut }
+func (s *Session[E]) LeftOut() int { return s.leftOut }
 
-func (s *Session) setLeftOut(count int) {
+func (s *Session[E]) setLeftOut(count int) {
 	s.leftOut = count
-	if count > 0 && s.reporter != nil {
-		s.send(func() { s.reporter.ReportLeftOut(count, s.maxStopped) })
+	if count > 0 {
+		s.outbox.send(node.LeftOut{Count: count, Limit: s.maxStopped})
 	}
 }
 
-// stops returns the stopped containers. A pod's sandbox lasts as long as the pod's containers, whose
-// conditions depend on its labels.
-func (s *Session) stops() []stop {
+// stopTimes returns when each published container stopped, or the present for one that is active. A
+// pod's sandbox lasts as long as the pod's containers, whose conditions depend on its labels.
+func (s *Session[E]) stopTimes() map[node.Key]time.Time {
 	now := time.Now()
+	times := make(map[node.Key]time.Time, len(s.entries))
 	podStoppedAt := map[string]time.Time{}
-	for _, c := range s.records {
-		if uid := c.Labels[node.LabelPodUID]; uid != "" {
-			podStoppedAt[uid] = Later(podStoppedAt[uid], earliestEnd(c, now))
+	for key, own := range s.entries {
+		e := own.entry()
+		if e.published == nil {
+			continue
+		}
+		times[key] = e.stoppedAt
+		if e.isActive() {
+			times[key] = now
+		}
+		if uid := e.Labels[node.LabelPodUID]; uid != "" {
+			podStoppedAt[uid] = monotonic.Later(podStoppedAt[uid], times[key])
 		}
 	}
-	stops := make([]stop, 0, len(s.records))
-	for key, c := range s.records {
-		at := earliestEnd(c, now)
-		if c.IsSandbox() {
-			at = Later(at, podStoppedAt[c.Labels[node.LabelPodUID]])
+	for key := range times {
+		if e := s.entries[key].entry(); e.IsSandbox() {
+			times[key] = monotonic.Later(times[key], podStoppedAt[e.Labels[node.LabelPodUID]])
 		}
-		if !isActive(c) {
-			stops = append(stops, stop{key, at})
-		}
-	}
-	return stops
-}
-
-// stopTimes returns the earliest that each known container can have ended. A listing may not tell.
-func (s *Session) stopTimes() map[node.Key]time.Time {
-	times := make(map[node.Key]time.Time, len(s.records))
-	maps.Copy(times, s.earlierStops)
-	now := time.Now()
-	for key := range s.records {
-		times[key] = now
-	}
-	for _, stopped := range s.stops() {
-		times[stopped.key] = stopped.at
 	}
 	return times
 }
 
 // keepTrimming trims whenever there may be too many stopped containers, until ctx ends.
-func (s *Session) keepTrimming(ctx context.Context, forget func(node.Key)) {
+func (s *Session[E]) keepTrimming(ctx context.Context) {
 	var retry <-chan time.Time
 	for {
 		select {
@@ -165,7 +168,7 @@ func (s *Session) keepTrimming(ctx context.Context, forget func(node.Key)) {
 		case <-retry:
 		}
 		s.Lock()
-		done := s.trim(forget)
+		done := s.trim()
 		s.Unlock()
 		retry = nil
 		if !done {
@@ -174,23 +177,28 @@ func (s *Session) keepTrimming(ctx context.Context, forget func(node.Key)) {
 	}
 }
 
-// trim forgets the stopped containers past the limit. It returns false if one had to stay because it
+// trim drops the stopped containers past the limit. It returns false if one had to stay because it
 // is being read: it may have run again.
-func (s *Session) trim(forget func(node.Key)) (done bool) {
-	stops := s.stops()
+func (s *Session[E]) trim() (done bool) {
+	var stops []stop
+	for key, at := range s.stopTimes() {
+		if !s.entries[key].entry().isActive() {
+			stops = append(stops, stop{key: key, at: at})
+		}
+	}
 	if len(stops) <= s.maxStopped {
 		return true
 	}
 	slices.SortFunc(stops, latestFirst)
 	done = true
-	before := len(s.records)
+	before := len(s.entries)
 	for _, old := range stops[s.maxStopped:] {
 		if s.Containers.IsReading(old.key) {
 			done = false
 		} else {
-			forget(old.key)
+			s.Drop(old.key)
 		}
 	}
-	s.setLeftOut(s.leftOut + before - len(s.records))
+	s.setLeftOut(s.leftOut + before - len(s.entries))
 	return done
 }

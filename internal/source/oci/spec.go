@@ -57,8 +57,12 @@ func (s *Spec) Settings(env node.EnvPrefixes) Settings {
 }
 
 // Apply copies the settings into a container's record.
-func (s *Settings) Apply(c *node.Container) {
-	c.Env, c.Cgroups, c.CPUShares, c.OOMGroup, c.Volumes = s.Env, s.Cgroups, s.CPUShares, s.OOMGroup, s.Volumes
+func (s *Settings) Apply(c *node.Record) {
+	c.Env = s.Env
+	c.Cgroups = s.Cgroups
+	c.CPUShares = s.CPUShares
+	c.OOMGroup = s.OOMGroup
+	c.Volumes = s.Volumes
 }
 
 // volumes returns the bind mounts and tmpfs that a container was given to write to.

@@ -8,8 +8,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
-
-	"container_exporter/internal/node"
 )
 
 // Loss is how a source may lose events in a property test. It decides what may mend the result.
@@ -61,13 +59,13 @@ func (s *Events[E]) Faults(loss Loss) Actions {
 
 // AwaitSameAs waits until r holds what a fresh run does, with no more help than the loss allows. present
 // clears in a container what only one who watched can know, or returns false to leave it out.
-func (r *Run) AwaitSameAs(t T, fresh *Run, loss Loss, present func(*node.Container) bool) {
+func (r *Run) AwaitSameAs(t T, fresh *Run, loss Loss, present func(*Container) bool) {
 	t.Helper()
 	if loss == SilentLoss {
 		r.ListAgain(t)
 	}
-	presentOf := func(run *Run) map[string]node.Container {
-		all := map[string]node.Container{}
+	presentOf := func(run *Run) map[string]Container {
+		all := map[string]Container{}
 		for name, c := range run.Containers() {
 			if present(&c) {
 				all[name] = c
@@ -77,7 +75,7 @@ func (r *Run) AwaitSameAs(t T, fresh *Run, loss Loss, present func(*node.Contain
 	}
 	Eventually(t, func() error {
 		if diff := cmp.Diff(presentOf(fresh), presentOf(r)); diff != "" {
-			return fmt.Errorf("the inventory differs from a fresh listing (-fresh +followed):\n%s", diff)
+			return fmt.Errorf("the node differs from a fresh listing (-fresh +followed):\n%s", diff)
 		}
 		return nil
 	})

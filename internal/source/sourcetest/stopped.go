@@ -19,12 +19,12 @@ func Latest(count int, name func(int) string) []string {
 	return names
 }
 
-// AwaitExactly waits until the inventory holds these containers and no others. It does not list again.
+// AwaitExactly waits until the node holds these containers and no others. It does not list again.
 func (r *Run) AwaitExactly(t T, names ...string) {
 	t.Helper()
 	Eventually(t, func() error {
-		if held := len(r.inventory.View().Containers()); held != len(names) {
-			return fmt.Errorf("the inventory holds %d containers, want %d", held, len(names))
+		if held := len(r.node.Snapshot().Containers()); held != len(names) {
+			return fmt.Errorf("the node holds %d containers, want %d", held, len(names))
 		}
 		all := r.Containers()
 		if i := slices.IndexFunc(names, func(name string) bool { return all[name].ID == "" }); i >= 0 {

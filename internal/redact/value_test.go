@@ -1,4 +1,4 @@
-package node
+package redact
 
 import (
 	"strings"
@@ -32,7 +32,7 @@ func TestPublishedSecretKeysAreRedacted(t *testing.T) {
 		"runtimes": `nerdctl/healthcheck annotation.io.kubernetes.container.preStopHandler`,
 	} {
 		for key := range strings.FieldsSeq(keys) {
-			if got := Redact(key, "sesame"); got != Redacted {
+			if got := Value(key, "sesame"); got != Placeholder {
 				t.Errorf("%s: %s is served as %q", project, key, got)
 			}
 		}
@@ -119,7 +119,7 @@ func TestPublishedHarmlessKeysStay(t *testing.T) {
 		"PUID":                       "1000",
 		"TZ":                         "Europe/Paris",
 	} {
-		if got := Redact(key, value); got != value {
+		if got := Value(key, value); got != value {
 			t.Errorf("%s=%s is served as %s", key, value, got)
 		}
 	}
@@ -128,16 +128,16 @@ func TestPublishedHarmlessKeysStay(t *testing.T) {
 func TestRedactFindsWordsInAnySpelling(t *testing.T) {
 	for key := range strings.FieldsSeq(`key api.version.key sshKey SSHKey SSHKEY keys auth authn OAuth2 DBPASS dbPass DBPassword pAsSwOrD
 		password2 ssh-passphrase example.com/token aws_credentials_json tokenizer.token traefik.http.routers.a.password`) {
-		if got := Redact(key, "sesame"); got != Redacted {
+		if got := Value(key, "sesame"); got != Placeholder {
 			t.Errorf("%s is served as %q", key, got)
 		}
 	}
 	for key := range strings.FieldsSeq("tokenizer secretary PASSWORDLESS private author VALKEY_HOST CACHE_BYPASS PATH mapping") {
-		if got := Redact(key, "shown"); got != "shown" {
+		if got := Value(key, "shown"); got != "shown" {
 			t.Errorf("%s is served as %q", key, got)
 		}
 	}
-	if got := Redact("password", ""); got != "" {
+	if got := Value("password", ""); got != "" {
 		t.Errorf("an empty value, which is no label, became %q", got)
 	}
 }
@@ -159,7 +159,7 @@ func TestRedactHidesAValueByItsShape(t *testing.T) {
 		`[{"name":"DB_PASS","value":"sesame"}]`, `["/app","--token","sesame"]`, `{"exec":{"command":["/login","sesame"]}}`,
 		"user: app\npassword: sesame", "X-Api-Key: sesame", "Host(`example.test`) && Header(`X-Api-Key`, `sesame`)",
 	} {
-		if got := Redact("note", value); got != Redacted {
+		if got := Value("note", value); got != Placeholder {
 			t.Errorf("%s is served as %s", value, got)
 		}
 	}
@@ -187,9 +187,9 @@ func TestRedactReadsOtherProgramsSettings(t *testing.T) {
 	} {
 		want := c.value
 		if c.isSecret {
-			want = Redacted
+			want = Placeholder
 		}
-		if got := Redact(c.key, c.value); got != want {
+		if got := Value(c.key, c.value); got != want {
 			t.Errorf("%s=%q is served as %q, want %q", c.key, c.value, got, want)
 		}
 	}
@@ -223,14 +223,14 @@ func TestRedactKeepsTheRestOfAURL(t *testing.T) {
 		"ssh://git@example.test:22/repo": "ssh://git@example.test:22/repo",
 		"mailto:ops@example.test":        "mailto:ops@example.test",
 	} {
-		if got := Redact("url", value); got != want {
+		if got := Value("url", value); got != want {
 			t.Errorf("%s is served as %s, want %s", value, got, want)
 		}
 	}
 }
 
 func TestRedactTakesNerdctlsErrorAsAMessage(t *testing.T) {
-	got := Redact("nerdctl/error", `runc create failed: exec: "app sesame": executable file not found in $PATH: unknown`)
+	got := Value("nerdctl/error", `runc create failed: exec: "app sesame": executable file not found in $PATH: unknown`)
 	if want := "runc create failed: exec: REDACTED: executable file not found in $PATH"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

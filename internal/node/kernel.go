@@ -1,4 +1,4 @@
-package lifecycle
+package node
 
 import (
 	"os"
@@ -6,11 +6,29 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/host"
-	"container_exporter/internal/node"
 )
+
+// Kernel is what a [Node] needs of the machine. Its tests play one, to force each order of a race.
+type Kernel interface {
+	// Find returns the cgroup that a container has now, or nil. pid is its main process, or 0.
+	Find(record *Record, pid int) CgroupHandle
+	// Watch calls exited once the main process has exited. It returns nil if it cannot.
+	Watch(cgroup CgroupHandle, pid int, exited func()) (stop func())
+}
+
+// CgroupHandle is a [cgroupfs.Handle].
+type CgroupHandle interface {
+	Path() string
+	ID() uint64
+	Created() time.Time
+	EventsFile() string
+	Exists() bool
+	Read() cgroupfs.Usage
+}
 
 // Machine is the [Kernel] of this machine.
 type Machine struct {
@@ -32,7 +50,7 @@ func NewMachine(cgroups *cgroupfs.FS, paths host.Paths) *Machine {
 func (m *Machine) Close() { m.exits.Close() }
 
 // Find implements [Kernel].
-func (m *Machine) Find(c *node.Container) Cgroup {
+func (m *Machine) Find(c *Record, pid int) CgroupHandle {
 	for _, candidate := range c.Cgroups {
 		if parent := m.parent.Load(); parent != nil && !path.IsAbs(candidate) {
 			candidate = path.Join(*parent, path.Base(candidate))
@@ -43,7 +61,7 @@ func (m *Machine) Find(c *node.Container) Cgroup {
 			}
 		}
 	}
-	if !slices.ContainsFunc(c.Cgroups, func(p string) bool { return !path.IsAbs(p) }) || !m.isAlive(c.PID) {
+	if !slices.ContainsFunc(c.Cgroups, func(p string) bool { return !path.IsAbs(p) }) || !m.isAlive(pid) {
 		return nil
 	}
 	handle := m.cgroups.Find(c.HasCgroup)
@@ -61,13 +79,13 @@ func (m *Machine) isAlive(pid int) bool {
 }
 
 // Watch implements [Kernel]. It prefers a pidfd, which wakes us before the runtime or systemd.
-func (m *Machine) Watch(cgroup Cgroup, pid int, exited func()) (stop func()) {
+func (m *Machine) Watch(cgroup CgroupHandle, pid int, exited func()) (stop func()) {
 	if m.hasPIDs {
 		if pid == 0 { // The runtime is about to give it.
 			return nil
 		}
 		isMember := func() bool { return host.NewProcReader(m.paths.Procfs).Member(pid, cgroup.Path()) != nil }
-		if stop = m.exits.WatchProcess(pid, isMember, exited); stop != nil {
+		if stop := m.exits.WatchProcess(pid, isMember, exited); stop != nil {
 			return stop
 		}
 	}

@@ -1,0 +1,140 @@
+package node
+
+import (
+	"slices"
+	"time"
+)
+
+// Event is one thing that a source has learnt. This file has those about containers.
+type Event interface {
+	// apply is called with the node's lock.
+	apply(b *batch)
+}
+
+// RunNumber names a run among those of its container. Its source gives a later run a higher one.
+type RunNumber uint64
+
+// Described adds a container, or replaces its record. It comes before any other event of the container.
+// A record says [Running] only if the latest run has no exit.
+type Described struct {
+	Record *Record
+}
+
+// RunStarted says that a run has a process, which may be yet to execute. It is sent again when more is known.
+type RunStarted struct {
+	Key Key
+	Run RunNumber
+	// PID is the main process in the host's PID namespace, or 0 if that is not known.
+	PID int
+	// At is zero where the runtime does not record it.
+	At time.Time
+}
+
+// OOMKilled says that a process in a run ran out of memory. It may come after the run's exit.
+type OOMKilled struct {
+	Key Key
+	Run RunNumber
+	At  time.Time
+}
+
+// RunExited says how a run ended, however soon the container is restarted or removed. It needs no
+// [RunStarted] before it, and is sent again when more is known. A start that failed is a run too.
+type RunExited struct {
+	Key  Key
+	Run  RunNumber
+	Exit *Exit
+}
+
+// Removed says that the runtime has forgotten a container, or that it is no longer followed.
+type Removed struct {
+	Key Key
+}
+
+func (e Described) apply(b *batch) {
+	n := b.node
+	c := b.change(e.Record.Key())
+	if c == nil {
+		c = b.add(e.Record)
+	}
+	if !e.Record.CreatedAt.Equal(c.record.CreatedAt) && !e.Record.CreatedAt.IsZero() {
+		c.createdAt = n.clock.Past(e.Record.CreatedAt)
+	}
+	c.record = e.Record
+	n.noteSandbox(e.Record)
+}
+
+// add returns a new container, which snapshots leave out until the batch is complete.
+func (b *batch) add(record *Record) *container {
+	n := b.node
+	// A stopped container that was left out comes back with its last exit.
+	n.removed = slices.DeleteFunc(n.removed, func(old *container) bool {
+		return old.record.Key() == record.Key() && old.record.CreatedAt.Equal(record.CreatedAt) && record.State != Running
+	})
+	c := &container{feed: b.Feed, record: record, createdAt: time.Now(), beforeChange: &Container{}}
+	if !record.CreatedAt.IsZero() {
+		c.createdAt = n.clock.Past(record.CreatedAt)
+	}
+	b.containers[record.Key()] = c
+	b.changed = append(b.changed, c)
+	return c
+}
+
+// run returns the run that an event names, which it adds if need be. It returns nil for an unknown container.
+func (b *batch) run(key Key, number RunNumber) *run {
+	c := b.change(key)
+	if c == nil {
+		return nil
+	}
+	return b.node.runOf(c, number)
+}
+
+func (e RunStarted) apply(b *batch) {
+	r := b.run(e.Key, e.Run)
+	if r == nil {
+		return
+	}
+	r.pid = e.PID
+	r.startedAt = e.At
+}
+
+func (e OOMKilled) apply(b *batch) {
+	r := b.run(e.Key, e.Run)
+	if r == nil {
+		return
+	}
+	r.oomEventAt = b.node.clock.Past(e.At)
+	if r.isTwin {
+		r.evidence.twinOOMEventAt = r.oomEventAt
+	}
+	r.needsReading = true
+	b.after = append(b.after, func() { b.node.readSoon(r) })
+}
+
+func (e RunExited) apply(b *batch) {
+	r := b.run(e.Key, e.Run)
+	if r == nil {
+		return
+	}
+	isAmendment := r.exit != nil && r.exit != r.presumedExit
+	r.exit = e.Exit
+	if !isAmendment {
+		b.node.endWithExit(r)
+	}
+}
+
+func (e Removed) apply(b *batch) {
+	c := b.change(e.Key)
+	if c == nil {
+		return
+	}
+	n := b.node
+	isTwin := n.isTwin(c.record)
+	delete(b.containers, e.Key)
+	c.removedAt = time.Now()
+	if e.Key.Runtime == Docker {
+		delete(n.twinRuns, e.Key.ID)
+	}
+	if !isTwin {
+		n.removed = append(n.removed, c)
+	}
+}

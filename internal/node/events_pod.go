@@ -1,0 +1,85 @@
+package node
+
+import (
+	"maps"
+	"time"
+)
+
+// PodDescribed adds a pod's status, or replaces it.
+type PodDescribed struct {
+	Status *PodStatus
+}
+
+// PodRemoved says that the API server no longer has a pod.
+type PodRemoved struct {
+	// ID is the [PodStatus.ID].
+	ID string
+}
+
+// PodsReplaced gives all of the source's pods. Any other has been removed.
+type PodsReplaced struct {
+	All []*PodStatus
+}
+
+// ResourcesChanged replaces the counted resources that the node has.
+type ResourcesChanged struct {
+	All []Resource
+	// Unknown is true if the API server has no such node.
+	Unknown bool
+}
+
+// HoldingsChanged replaces what the node's pods hold of the counted resources.
+type HoldingsChanged struct {
+	All []Holding
+}
+
+// Resource is a counted resource of the node, such as example.com/dongle.
+type Resource struct {
+	Name                  string
+	Capacity, Allocatable int64
+}
+
+// Holding is how much of a counted resource one pod or container holds.
+type Holding struct {
+	Resource, Holder string
+	Quantity         int64
+}
+
+func (e PodDescribed) apply(b *batch) {
+	b.pods[e.Status.ID] = describePod(e.Status)
+}
+
+func (e PodRemoved) apply(b *batch) {
+	pod := b.pods[e.ID]
+	if pod == nil {
+		return
+	}
+	delete(b.pods, e.ID)
+	if pod.status.Failure != nil {
+		b.node.deletedPods[pod.status.UID] = &deletedPod{at: time.Now(), failed: describePod(pod.status.afterDeletion())}
+	} else if pod.status.Deleting {
+		b.node.deletedPods[pod.status.UID] = &deletedPod{at: time.Now()}
+	}
+}
+
+func (e PodsReplaced) apply(b *batch) {
+	gone := maps.Clone(b.pods)
+	for _, status := range e.All {
+		delete(gone, status.ID)
+		PodDescribed{Status: status}.apply(b)
+	}
+	for id := range gone {
+		PodRemoved{ID: id}.apply(b)
+	}
+}
+
+func (e ResourcesChanged) apply(b *batch) {
+	b.resources = nil
+	if !e.Unknown {
+		b.resources = append([]Resource{}, e.All...)
+	}
+}
+
+func (e HoldingsChanged) apply(b *batch) {
+	b.holdings = append([]Holding{}, e.All...)
+}

@@ -1,0 +1,83 @@
+package node
+
+import "time"
+
+// PodName identifies a Kubernetes pod. UID is the one that the node knows it by, which
+// for a static pod is not its mirror's.
+type PodName struct {
+	Namespace, Name, UID string
+}
+
+// PodStatus is what the API server knows of a pod, and no runtime does. Once sent it must not change.
+type PodStatus struct {
+	PodName
+	// ID is the UID that the API server knows it by.
+	ID     string
+	Labels map[string]string
+	// Unschedulable is set if no node has room for it. It then has no Containers.
+	Unschedulable *Reason
+	// Deleting is true if its removal was asked for, and GraceEndsAt is then when it should be gone.
+	Deleting    bool
+	GraceEndsAt time.Time
+	// Failure is set if the kubelet has evicted, timed out or refused it.
+	Failure *PodFailure
+	// StorageLimit is its limit of ephemeral storage in bytes, or 0.
+	StorageLimit int64
+	Containers   []ContainerStatus
+}
+
+// ContainerStatus is what the API server knows of one of a pod's containers.
+type ContainerStatus struct {
+	Name, Image string
+	// Ephemeral is true of a container that was added to debug the pod.
+	Ephemeral bool
+	// Done is true of one that runs only once, and has completed.
+	Done bool
+	// Waiting is why the kubelet does not run it.
+	Waiting *Reason
+	// NotReady is true if it runs and is held not ready.
+	NotReady bool
+	// Gated is set if it is ready, and its pod's readiness gates are not.
+	Gated *Reason
+	// WantedImage is the image in the pod's spec, if that is not the one that runs.
+	WantedImage string
+	// Requests holds the counted resources that it asks for, by full name.
+	Requests map[string]int64
+	// Volumes has its emptyDirs and claims, by their paths inside it.
+	Volumes map[string]PodVolume
+	// StorageLimit is its limit of ephemeral storage in bytes, or 0.
+	StorageLimit int64
+}
+
+// SharesPodsFate tells whether the pod's failure, or its late removal, is this container's too.
+func (s *ContainerStatus) SharesPodsFate() bool { return !s.Done && !s.Ephemeral }
+
+// PodFailure is why and when a whole pod failed. The time is by the API server's clock.
+type PodFailure struct {
+	Reason
+	At time.Time
+}
+
+// PodVolume is an emptyDir or a claim, as its pod's spec has it.
+type PodVolume struct {
+	Name string
+	// IsEphemeral is true of an emptyDir on the node's disk, and SizeLimit is then its own or 0.
+	IsEphemeral bool
+	SizeLimit   int64
+}
+
+// Reason is a cause as Kubernetes gives it: one word, and free text.
+type Reason struct {
+	Word, Message string
+}
+
+// afterDeletion returns what stays true of a failed pod once it is gone.
+func (s *PodStatus) afterDeletion() *PodStatus {
+	left := &PodStatus{PodName: s.PodName, ID: s.ID, Labels: s.Labels, Deleting: true, Failure: s.Failure}
+	for _, c := range s.Containers {
+		if c.SharesPodsFate() {
+			left.Containers = append(left.Containers, ContainerStatus{Name: c.Name, Image: c.Image})
+		}
+	}
+	return left
+}

@@ -1,0 +1,192 @@
+package node
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"time"
+
+	"container_exporter/internal/monotonic"
+)
+
+// RunID identifies a run on one [Node].
+type RunID uint64
+
+// Run is one start of a container and, later, one exit. A start that failed is one too.
+type Run struct {
+	ID RunID
+	// Record is its container's last while it ran, so that its series keep their labels afterwards.
+	Record *Record
+	// PID is its main process in the host's PID namespace, or 0.
+	PID int
+	// Cgroup is where its cgroup was found, or else where it should be.
+	Cgroup string
+	// StartedAt is the runtime's timestamp, or zero.
+	StartedAt time.Time
+
+	// Since is when its cgroup was created, or else when it was first known.
+	Since time.Time
+	// BeganAt is the time of [Exit.StartedAt], or zero.
+	BeganAt time.Time
+	// EndedAt is zero while it runs. If its end was missed, it is when that was noticed.
+	EndedAt time.Time
+	// LastSeenAt is set with EndedAt. It is the last time at which the run was known to be there.
+	LastSeenAt time.Time
+	// Exit is nil until its runtime gives it, and stays so if a later run or a removal came first.
+	// It has [NoExitCode] if only the kernel has told of the end.
+	Exit *Exit
+	Evidence
+
+	state *run
+}
+
+// Duration returns how long it ran, if its start and its exit are known.
+func (r *Run) Duration() (time.Duration, bool) {
+	if r.BeganAt.IsZero() {
+		return 0, false
+	}
+	// A runtime may record the start only after an instant container has ended.
+	return max(r.EndedAt.Sub(r.BeganAt), 0), true
+}
+
+// Exit is a runtime's record of how a container's main process ended. Once sent it must not change.
+type Exit struct {
+	// Code is [NoExitCode] if the runtime lost it.
+	Code int
+	// At and StartedAt are the runtime's timestamps. The latter is zero if it is not known.
+	At, StartedAt time.Time
+	// Requested is true if the runtime recorded a request for the stop.
+	Requested bool
+	// RestartCancelled is true if a stop came only afterwards, while it waited to be restarted.
+	RestartCancelled bool
+	// Watched is true if such a request could not have been missed: the runtime records them,
+	// and its events were followed at the time.
+	Watched bool
+	// NotStarted is true if the process never ran. At may then be only when that was noticed.
+	NotStarted bool
+	// OOMKilled is the runtime's own verdict. Runtimes miss some kills, and also
+	// give this verdict when only a child was killed, at any earlier time.
+	OOMKilled bool
+	// Message is the runtime's error, if the container could not be started.
+	Message string
+}
+
+// NoExitCode is the code of an [Exit] whose real one is not known.
+const NoExitCode = -1
+
+// Killed tells whether the code is that of SIGKILL, which the OOM killer sends.
+func (e *Exit) Killed() bool { return e.Code == 128+9 }
+
+// run is the changing state behind a [Run]. The node's lock guards it.
+type run struct {
+	id        RunID
+	number    RunNumber
+	container *container
+	// isTwin is true of containerd's run of a Docker container.
+	isTwin bool
+	// record is nil until its runtime has said that it ran.
+	record    *Record
+	pid       int
+	startedAt time.Time
+
+	// offset is the clock's when the run was first known. The wall clock may be set while it runs.
+	offset monotonic.Offset
+	since  time.Time
+	// observedAt is when a scrape last saw its cgroup.
+	observedAt time.Time
+	oomEventAt time.Time
+
+	// exit is presumedExit while only the kernel has told of it.
+	exit, presumedExit *Exit
+	// abandonedAt is when it was found to be over with no word of its exit.
+	abandonedAt time.Time
+
+	// evidence is never nil. A Docker container's run shares it with its twin's.
+	evidence *evidence
+	// needsReading is true if an event has made a reading of its cgroup due.
+	needsReading bool
+}
+
+// runOf returns one of a container's runs, which it adds if need be.
+func (n *Node) runOf(c *container, number RunNumber) *run {
+	i, found := slices.BinarySearchFunc(c.runs, number, func(r *run, number RunNumber) int { return cmp.Compare(r.number, number) })
+	if found {
+		return c.runs[i]
+	}
+	n.lastRunID++
+	r := &run{id: n.lastRunID, number: number, container: c, offset: n.clock.Offset(), since: time.Now()}
+	r.use(&evidence{})
+	c.runs = slices.Insert(c.runs, i, r)
+	n.noteTwinRun(r)
+	return r
+}
+
+// awaitsExit is true until its runtime has told of its end, or has gone on without.
+func (r *run) awaitsExit() bool {
+	return (r.exit == nil || r.exit == r.presumedExit) && r.abandonedAt.IsZero()
+}
+
+func (r *run) abandon() {
+	if r.awaitsExit() {
+		r.abandonedAt = time.Now()
+	}
+}
+
+// endedAt is zero while it runs.
+func (r *run) endedAt() time.Time { return cmp.Or(r.evidence.endedAt, r.abandonedAt) }
+
+func (r *run) failedToStart() bool { return r.exit != nil && r.exit.NotStarted }
+
+// endWithExit takes the first word of a run's exit.
+func (n *Node) endWithExit(r *run) {
+	at := n.clock.Past(r.exit.At)
+	// Its start was told so late that the next run's cgroup was found.
+	if e := r.evidence; e.cgroup != nil && (e.createdAt.After(at) || r.failedToStart()) {
+		r.use(&evidence{})
+	}
+	n.takeTwinEvidence(r, at)
+	n.noteEnd(r.evidence, at)
+	r.needsReading = true
+}
+
+func (r *run) freeze() *Run {
+	e := r.evidence
+	frozen := &Run{
+		ID:        r.id,
+		Record:    cmp.Or(r.record, r.container.record),
+		PID:       r.pid,
+		Cgroup:    r.cgroupPath(),
+		StartedAt: r.startedAt,
+		Since:     cmp.Or(e.createdAt, r.since),
+		EndedAt:   r.endedAt(),
+		Exit:      r.exit,
+		Evidence:  e.Evidence,
+		state:     r,
+	}
+	// Docker stamps its copy of containerd's event when it gets to it.
+	frozen.OOMEventAt = cmp.Or(e.twinOOMEventAt, r.oomEventAt)
+	if r.exit != nil {
+		frozen.BeganAt = r.offset.Convert(r.exit.StartedAt)
+	}
+	switch {
+	case e.isEndKnown:
+		frozen.LastSeenAt = monotonic.Later(r.observedAt, e.endedAt)
+	case !frozen.EndedAt.IsZero():
+		frozen.LastSeenAt = cmp.Or(r.observedAt, frozen.Since)
+	}
+	return frozen
+}
+
+func (r *run) cgroupPath() string {
+	if r.evidence.cgroup != nil {
+		return r.evidence.cgroup.Path()
+	}
+	if r.record == nil || r.failedToStart() {
+		return ""
+	}
+	i := slices.IndexFunc(r.record.Cgroups, path.IsAbs)
+	if i < 0 || !r.record.HasCgroup(r.record.Cgroups[i]) {
+		return ""
+	}
+	return r.record.Cgroups[i]
+}

@@ -1,0 +1,184 @@
+package node
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// ServiceKind says what makes a service's containers the same one.
+type ServiceKind string
+
+// The kinds, in the order in which they are tried.
+const (
+	PodContainer   ServiceKind = "pod's container"
+	SwarmSlot      ServiceKind = "Swarm slot"
+	SystemdUnit    ServiceKind = "systemd unit"
+	ComposeReplica ServiceKind = "Compose replica"
+	ContainerName  ServiceKind = "container's name"
+)
+
+// hasAttempts tells whether each restart is a new container.
+func (k ServiceKind) hasAttempts() bool {
+	return k == PodContainer || k == SwarmSlot || k == SystemdUnit
+}
+
+// ServiceID identifies a service on a node.
+type ServiceID struct {
+	Kind ServiceKind
+	// Runtime and Namespace are where Name is unique. A pod's container needs neither.
+	Runtime   Runtime
+	Namespace string
+	Name      string
+}
+
+// Service is what stays the same when a container is replaced.
+type Service struct {
+	ID ServiceID
+	// Containers has those that are remembered, the latest first.
+	Containers []*Container
+	// Current has those that stand for it. That is one, unless an earlier one runs beside it or
+	// an earlier pod of its name has failed. It is none if the last was removed with no exit.
+	Current []*Container
+}
+
+func serviceOf(record *Record) ServiceID {
+	if _, ok := record.KubernetesPod(); ok {
+		return ServiceID{Kind: PodContainer, Name: record.LastingName()}
+	}
+	id := ServiceID{Kind: ContainerName, Runtime: record.Runtime, Namespace: record.Namespace, Name: record.Name}
+	if slot, ok := record.swarmSlot(); ok {
+		id.Kind = SwarmSlot
+		id.Name = slot
+	} else if record.Unit != "" {
+		id.Kind = SystemdUnit
+		id.Name = record.Unit + "/" + record.Name // A unit may run several.
+	} else if replica, ok := record.composeReplica(); ok {
+		id.Kind = ComposeReplica
+		id.Name = replica
+	}
+	return id
+}
+
+// pickCurrent finds the containers that stand for the service, and gives the latest attempt the exits of the others.
+func (s *Service) pickCurrent() {
+	if s.ID.Kind == PodContainer {
+		s.sortAttempts()
+	}
+	for _, c := range s.Containers {
+		switch {
+		case c.IsRemoved() && !c.hasOwnExit():
+		case len(s.Current) == 0:
+			s.Current = append(s.Current, c)
+		case s.ID.Kind.hasAttempts():
+			s.addEarlierAttempt(c)
+		case !c.IsRemoved():
+			s.addEarlierContainer(c)
+		}
+	}
+}
+
+func (c *Container) hasOwnExit() bool { return c.LastRun() != nil && c.LastRun().Exit != nil }
+
+// sortAttempts orders the latest pod's by the kubelet's count, which no clock affects.
+func (s *Service) sortAttempts() {
+	if len(s.Containers) == 0 {
+		return
+	}
+	latestPod := s.Containers[0].Pod
+	attempt := func(c *Container) int {
+		if c.Pod != latestPod {
+			return -1
+		}
+		return c.Restarts
+	}
+	slices.SortStableFunc(s.Containers, func(a, b *Container) int { return cmp.Compare(attempt(b), attempt(a)) })
+}
+
+func (s *Service) addEarlierAttempt(c *Container) {
+	latest := s.Current[0]
+	switch {
+	case c.State == Running:
+		s.Current = append(s.Current, c)
+	case c.Pod == latest.Pod && c.LastExit != nil:
+		latest.noteExit(c.LastExit)
+	}
+}
+
+// addEarlierContainer takes one that its runtime still has. A name is unique there, so of two with
+// one name, the record of one is out of date, and that is not the one that runs.
+func (s *Service) addEarlierContainer(c *Container) {
+	s.Current = slices.DeleteFunc(s.Current, (*Container).IsRemoved)
+	i := slices.IndexFunc(s.Current, func(later *Container) bool { return later.Name == c.Name })
+	switch {
+	case i < 0, c.State == Running && s.Current[i].State == Running:
+		s.Current = append(s.Current, c)
+	case c.State == Running:
+		s.Current[i] = c
+	}
+}
+
+// addWanted joins what the API server says of a container with the runtime's, or adds it if no runtime has one.
+func (s *Service) addWanted(wanted *Container) {
+	for _, c := range s.Current {
+		if c.Pod == wanted.Pod {
+			c.Status = wanted.Status
+			return
+		}
+	}
+	if wanted.Pod.Status.Failure == nil { // It is the successor of a pod with its name.
+		s.Current = slices.DeleteFunc(s.Current, func(c *Container) bool { return c.State != Running && c.Status == nil })
+	}
+	s.Current = append(s.Current, wanted)
+}
+
+// replacedKey identifies a service whose earlier containers count as restarts. The kubelet has its own count.
+type replacedKey struct {
+	service ServiceID
+	// swarmService differs when a Swarm service is removed and made again.
+	swarmService string
+}
+
+// replacedCount counts a service's containers that are no longer remembered.
+type replacedCount struct {
+	user   string
+	count  int
+	usedAt time.Time
+}
+
+func replacedKeyOf(record *Record) (replacedKey, bool) {
+	if record.Unit == "" && record.Labels[LabelSwarmTaskID] == "" {
+		return replacedKey{}, false
+	}
+	id := serviceOf(record)
+	key := replacedKey{service: id, swarmService: record.Labels["com.docker.swarm.service.id"]}
+	return key, id.Kind == SwarmSlot || id.Kind == SystemdUnit
+}
+
+func (n *Node) countReplaced(record *Record, now time.Time) {
+	key, ok := replacedKeyOf(record)
+	if !ok {
+		return
+	}
+	if n.replaced[key] == nil {
+		n.replaced[key] = &replacedCount{user: record.User}
+	}
+	n.replaced[key].count++
+	n.replaced[key].usedAt = now
+}
+
+// countRestarts gives each of a service's containers the number of those before it.
+func (n *Node) countRestarts(s *Service) {
+	if s.ID.Kind != SwarmSlot && s.ID.Kind != SystemdUnit {
+		return
+	}
+	earlier := map[replacedKey]int{}
+	for _, c := range slices.Backward(s.Containers) {
+		key, _ := replacedKeyOf(c.Record)
+		c.replaced = earlier[key]
+		earlier[key]++
+		if forgotten := n.replaced[key]; forgotten != nil {
+			c.replaced += forgotten.count
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package node
+
+import (
+	"cmp"
+	"path"
+	"slices"
+)
+
+func (n *Node) buildSnapshot(v *validity) *Snapshot {
+	s := &Snapshot{validity: v, pods: map[string]*Pod{}, byLeaf: map[string][]*Container{}, namespaces: map[string]bool{}}
+	n.addSources(s)
+	all := n.freezeContainers(v)
+	for _, c := range all {
+		n.addContainer(s, c)
+	}
+	n.addServices(s, all)
+	s.ended = recentlyEnded(all, v)
+	return s
+}
+
+func (n *Node) addSources(s *Snapshot) {
+	hasResources := false
+	for _, f := range n.feeds {
+		s.endpoints = append(s.endpoints, f.endpoint)
+		if !f.endpoint.Up { // A container's name stays true while its source is down. These do not.
+			continue
+		}
+		s.resources = append(s.resources, f.resources...)
+		hasResources = hasResources || f.resources != nil
+		if f.holdings != nil {
+			s.holdings = f.holdings
+		}
+	}
+	// What pods hold and the node no longer has is shown with no capacity.
+	for _, h := range s.holdings {
+		if hasResources && !slices.ContainsFunc(s.resources, func(r Resource) bool { return r.Name == h.Resource }) {
+			s.resources = append(s.resources, Resource{Name: h.Resource})
+		}
+	}
+}
+
+// freezeContainers returns all but the twins, the latest first.
+func (n *Node) freezeContainers(v *validity) []*Container {
+	removedFromDocker := map[string]bool{}
+	for _, c := range n.removed {
+		if c.feed.isRootsDocker() {
+			removedFromDocker[c.record.ID] = true
+		}
+	}
+	var all []*Container
+	listed := map[Key]bool{} // Two sockets can lead to one runtime.
+	for _, c := range n.allContainers() {
+		key := c.record.Key()
+		if c.removedAt.IsZero() {
+			if listed[key] || n.isTwin(c.record) || key.Runtime == Containerd && removedFromDocker[key.ID] {
+				continue
+			}
+			listed[key] = true
+		}
+		switch {
+		case c.beforeChange == nil:
+			c.presumeExit(v)
+			all = append(all, c.freeze())
+		case c.beforeChange.Record != nil:
+			all = append(all, new(*c.beforeChange))
+		}
+	}
+	slices.SortFunc(all, latestFirst)
+	return all
+}
+
+// latestFirst is a total order, so that equal states give equal snapshots.
+func latestFirst(a, b *Container) int {
+	return cmp.Or(
+		b.createdAt.Compare(a.createdAt),
+		cmp.Compare(a.Runtime, b.Runtime),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.ID, b.ID),
+		a.RemovedAt.Compare(b.RemovedAt),
+	)
+}
+
+func (n *Node) addContainer(s *Snapshot, c *Container) {
+	if name, ok := c.KubernetesPod(); ok {
+		c.Pod = n.podIn(s, name)
+		if c.IsSandbox() && c.State == Running {
+			c.Pod.Runs = true
+		}
+	}
+	if !c.IsRemoved() {
+		s.containers = append(s.containers, c)
+	} else if !c.hasOwnExit() { // If its cgroup is still there, that keeps the name and state that it had.
+		return
+	}
+	if c.Runtime == Containerd {
+		s.namespaces["/"+c.Namespace] = true
+	}
+	for _, pattern := range c.Cgroups {
+		leaf := path.Base(pattern)
+		if !slices.Contains(s.byLeaf[leaf], c) {
+			s.byLeaf[leaf] = append(s.byLeaf[leaf], c)
+		}
+	}
+}
+
+func (n *Node) addServices(s *Snapshot, all []*Container) {
+	byID := map[ServiceID]*Service{}
+	serviceFor := func(c *Container) *Service {
+		id := serviceOf(c.Record)
+		if byID[id] == nil {
+			byID[id] = &Service{ID: id}
+			s.services = append(s.services, byID[id])
+		}
+		return byID[id]
+	}
+	for _, c := range all {
+		if !c.IsSandbox() {
+			c.Service = serviceFor(c)
+			c.Service.Containers = append(c.Service.Containers, c)
+		}
+	}
+	for _, service := range s.services {
+		n.countRestarts(service)
+		service.pickCurrent()
+	}
+	for _, wanted := range n.wantedContainers(s) {
+		wanted.Service = serviceFor(wanted)
+		wanted.Service.addWanted(wanted)
+	}
+	for _, service := range s.services {
+		s.current = append(s.current, service.Current...)
+	}
+	slices.SortFunc(s.current, latestFirst)
+	s.current = withoutEarliestExited(s.current)
+}
+
+// wantedContainers gives the snapshot's pods their statuses, and returns the containers that their specs ask for.
+func (n *Node) wantedContainers(s *Snapshot) []*Container {
+	var all []*Container
+	for _, described := range n.describedPods() {
+		pod := n.podIn(s, described.status.PodName)
+		if pod.Status != nil { // It has just been given a node, and two watches have it.
+			continue
+		}
+		pod.Status = described.status
+		pod.Deleted = described.status.Deleting
+		for _, wanted := range described.wanted {
+			all = append(all, &Container{Record: wanted.record, Pod: pod, Status: wanted.status})
+		}
+	}
+	slices.SortFunc(all, latestFirst)
+	return all
+}
+
+func withoutEarliestExited(current []*Container) []*Container {
+	var exited []*Container
+	for _, c := range current {
+		if c.State == Exited && c.LastExit != nil {
+			exited = append(exited, c)
+		}
+	}
+	tooMany := pastMaxEnded(exited, func(c *Container) ending { return c.LastExit.ending() })
+	return slices.DeleteFunc(current, func(c *Container) bool { return tooMany[c] })
+}
+
+func recentlyEnded(containers []*Container, v *validity) []*Run {
+	var ended []*Run
+	for _, c := range containers {
+		for _, r := range c.Runs {
+			// A run that no record has shown as running would have other labels than if it had.
+			hadSeries := r.Cgroup != "" && r.state.record != nil
+			if hadSeries && !r.EndedAt.IsZero() && !v.hasPassed(r.EndedAt.Add(Afterlife)) {
+				ended = append(ended, r)
+			}
+		}
+	}
+	tooMany := pastMaxEnded(ended, (*Run).ending)
+	return slices.DeleteFunc(ended, func(r *Run) bool { return tooMany[r] })
+}
+
+func (r *Run) ending() ending { return ending{user: r.Record.User, at: r.EndedAt} }

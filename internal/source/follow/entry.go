@@ -1,0 +1,136 @@
+package follow
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"container_exporter/internal/node"
+)
+
+// maxRuns is how many of a container's runs an entry has. A runtime's late word is of the last few.
+const maxRuns = 8
+
+// Entry is what a source has learnt of one container. A runtime's own entry embeds it, and adds what it
+// needs to translate. Its maps, slices and exits are shared with the node, so they are replaced and never changed.
+type Entry struct {
+	node.Record
+	// IsStarting keeps it among those that are followed, though it has no process yet.
+	IsStarting bool
+
+	runs []*Run
+	// missingSince is when a read first found it gone.
+	missingSince time.Time
+
+	// published is nil until it has been. held has the events that wait for the listing to be complete.
+	published *node.Record
+	held      []node.Event
+	// stoppedAt is the monotonic time of stopStamp, which is when it last ended or was created.
+	stopStamp, stoppedAt time.Time
+}
+
+// Run is one start of a container and, later, one exit.
+type Run struct {
+	// PID and StartedAt are as in [node.RunStarted]. They stay after the exit.
+	PID       int
+	StartedAt time.Time
+	// OOMAt is when the runtime last told that a process in it ran out of memory.
+	OOMAt time.Time
+	Exit  *node.Exit
+
+	number    node.RunNumber
+	published *Run
+}
+
+// AnyEntry is a pointer to a runtime's own entry.
+type AnyEntry interface {
+	comparable
+	entry() *Entry
+}
+
+func (e *Entry) entry() *Entry { return e }
+
+// BeginRun adds a run that is later than all others. Any that has no exit is then over.
+func (e *Entry) BeginRun() *Run {
+	r := &Run{number: 1}
+	if last := e.LastRun(); last != nil {
+		r.number = last.number + 1
+	}
+	e.runs = append(e.runs[max(len(e.runs)+1-maxRuns, 0):], r)
+	return r
+}
+
+// LastRun returns nil if there is none.
+func (e *Entry) LastRun() *Run { return e.FindRun(func(*Run) bool { return true }) }
+
+// LiveRun returns the last run if it has no exit, and else nil.
+func (e *Entry) LiveRun() *Run {
+	if r := e.LastRun(); r != nil && r.Exit == nil {
+		return r
+	}
+	return nil
+}
+
+// LastEnded returns the latest run that has an exit, or nil.
+func (e *Entry) LastEnded() *Run { return e.FindRun(func(r *Run) bool { return r.Exit != nil }) }
+
+// FindRun returns the latest run that matches, or nil.
+func (e *Entry) FindRun(matches func(*Run) bool) *Run {
+	for _, r := range slices.Backward(e.runs) {
+		if matches(r) {
+			return r
+		}
+	}
+	return nil
+}
+
+// AmendExit changes a copy of the run's exit, which it must have.
+func (r *Run) AmendExit(change func(*node.Exit)) {
+	exit := *r.Exit
+	change(&exit)
+	r.Exit = &exit
+}
+
+// NoteMissing takes a read that found no such container. It returns true once its last events have had time to come.
+func (e *Entry) NoteMissing() (isOverdue bool) {
+	if e.missingSince.IsZero() {
+		e.missingSince = time.Now()
+	}
+	return time.Since(e.missingSince) >= lateEvents
+}
+
+// NoteFound undoes [Entry.NoteMissing].
+func (e *Entry) NoteFound() { e.missingSince = time.Time{} }
+
+// changes returns the events that tell what has changed since it was last called. record is the one to publish.
+func (e *Entry) changes(record *node.Record) []node.Event {
+	var events []node.Event
+	if !reflect.DeepEqual(record, e.published) {
+		e.published = record
+		events = append(events, node.Described{Record: record})
+	}
+	for _, r := range e.runs {
+		events = append(events, r.changes(record.Key())...)
+	}
+	return events
+}
+
+func (r *Run) changes(key node.Key) []node.Event {
+	var events []node.Event
+	isNew := r.published == nil
+	if isNew {
+		r.published = &Run{}
+	}
+	was := r.published
+	if isNew || r.PID != was.PID || !r.StartedAt.Equal(was.StartedAt) {
+		events = append(events, node.RunStarted{Key: key, Run: r.number, PID: r.PID, At: r.StartedAt})
+	}
+	if !r.OOMAt.Equal(was.OOMAt) {
+		events = append(events, node.OOMKilled{Key: key, Run: r.number, At: r.OOMAt})
+	}
+	if r.Exit != nil && (was.Exit == nil || *r.Exit != *was.Exit) {
+		events = append(events, node.RunExited{Key: key, Run: r.number, Exit: r.Exit})
+	}
+	*was = Run{PID: r.PID, StartedAt: r.StartedAt, OOMAt: r.OOMAt, Exit: r.Exit}
+	return events
+}
