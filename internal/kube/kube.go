@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"container_exporter/internal/kube/api"
 	"container_exporter/internal/node"
+	"container_exporter/internal/source/follow"
 )
 
 // Config selects the API server and the objects to watch.
@@ -29,43 +31,49 @@ type Config struct {
 func (c Config) HasServer() bool { return c.Kubeconfig != "" || c.InCluster }
 
 // connect returns no node for a replica that watches only unscheduled pods.
-func (c Config) connect(logger *slog.Logger) (client *api.Client, node api.NodeName, err error) {
+func (c Config) connect(logger *slog.Logger) (*api.Client, api.NodeName, error) {
+	var name api.NodeName
 	if c.NodeName != "" || !c.UnscheduledPods {
-		if node, err = api.ParseNodeName(c.NodeName); err != nil {
+		parsed, err := api.ParseNodeName(c.NodeName)
+		if err != nil {
 			return nil, "", err
 		}
+		name = parsed
 	}
-	client, err = api.NewClient(api.Credentials{Kubeconfig: c.Kubeconfig, InCluster: c.InCluster}, logger)
-	return client, node, err
+	client, err := api.NewClient(api.Credentials{Kubeconfig: c.Kubeconfig, InCluster: c.InCluster}, logger)
+	return client, name, err
 }
 
-// Follow updates the inventory in the background until ctx is done. It fails only for an invalid
-// config; errors from the API server are retried. Without Kubeconfig or InCluster it does nothing.
-func Follow(ctx context.Context, inv *node.Inventory, config Config, logger *slog.Logger) error {
+// Follow adds a feed to the node for each watch, and runs them in the background. wait returns once ctx
+// has ended and they have stopped. It fails only for an invalid config; errors from the API server are
+// retried. Without Kubeconfig or InCluster it does nothing.
+func Follow(ctx context.Context, n *node.Node, config Config, logger *slog.Logger) (wait func(), err error) {
 	if !config.HasServer() {
 		if config.UnscheduledPods {
-			return errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
+			return nil, errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
 		}
 		if config.NodeName != "" {
 			logger.Warn("--node-name has no effect without the API server", "remedy", "add --kubeconfig or --kube.in-cluster")
 		}
-		return nil
+		return func() {}, nil
 	}
 	client, name, err := config.connect(logger)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	follow := func(what string, source node.Source) {
-		inv.Follow(ctx, node.Kubernetes, fmt.Sprintf("%s (%s)", client.Server(), what), source)
+	var watching sync.WaitGroup
+	start := func(what string, connect func(context.Context, node.Sink) error) {
+		feed := n.AddFeed(node.Endpoint{Runtime: node.Kubernetes, Address: fmt.Sprintf("%s (%s)", client.Server(), what)})
+		watching.Go(func() { follow.Reconnect(ctx, feed, connect) })
 	}
 	if name != "" {
-		follow("pods of "+string(name), newSource(client, api.PodsOn(name), newNodePods()))
+		start("pods of "+string(name), newSource(client, api.PodsOn(name), newNodePods()).connect)
 	}
 	if name != "" && config.Resources {
-		follow("node "+string(name), newSource(client, api.NodeNamed(name), &nodeResources{name: name, logger: logger}))
+		start("node "+string(name), newSource(client, api.NodeNamed(name), &nodeResources{name: name, logger: logger}).connect)
 	}
 	if config.UnscheduledPods {
-		follow("unscheduled pods", newSource(client, api.UnscheduledPods(), unscheduledPods{}))
+		start("unscheduled pods", newSource(client, api.UnscheduledPods(), unscheduledPods{}).connect)
 	}
-	return nil
+	return watching.Wait, nil
 }

@@ -14,24 +14,22 @@ type nodeResources struct {
 	missing bool
 }
 
-func (n *nodeResources) replace(sink node.Sink, all []api.Node) {
+func (n *nodeResources) replace(all []api.Node) []node.Event {
 	if len(all) == 0 {
-		n.remove(sink, api.Node{})
-	} else {
-		n.put(sink, all[0])
+		return n.remove(api.Node{})
 	}
-	sink.Replace(nil)
+	return n.put(all[0])
 }
 
-func (n *nodeResources) put(sink node.Sink, described api.Node) {
+func (n *nodeResources) put(described api.Node) []node.Event {
 	n.missing = false
-	sink.SetResources(append([]node.Resource{}, described.Resources()...)) // nil would mean that they are not known.
+	return []node.Event{node.ResourcesChanged{All: described.Resources()}}
 }
 
-func (n *nodeResources) remove(sink node.Sink, _ api.Node) {
+func (n *nodeResources) remove(api.Node) []node.Event {
 	if !n.missing {
 		n.logger.Warn("The cluster has no such node, check --node-name against kubectl get nodes", "node", n.name)
 	}
 	n.missing = true
-	sink.SetResources(nil)
+	return []node.Event{node.ResourcesChanged{Unknown: true}}
 }

@@ -9,7 +9,7 @@ import (
 	"container_exporter/internal/node"
 )
 
-// nodePods translates the pods of one node into a record for each container, and
+// nodePods translates the pods of one node into their statuses, and
 // into what they hold of its counted resources.
 type nodePods struct {
 	byUID map[string]knownPod
@@ -17,7 +17,7 @@ type nodePods struct {
 
 // knownPod is all that is kept of a pod.
 type knownPod struct {
-	records  []*node.Container
+	status   *node.PodStatus
 	holdings []node.Holding
 	// startedFrom holds, by container ID, the image that the spec named when that attempt
 	// was first seen. The status cannot tell it: of an image with several names, it gives any.
@@ -26,66 +26,68 @@ type knownPod struct {
 
 func newNodePods() *nodePods { return &nodePods{byUID: map[string]knownPod{}} }
 
-func (n *nodePods) replace(sink node.Sink, all []api.Pod) {
+func (n *nodePods) replace(all []api.Pod) []node.Event {
 	listed := make(map[string]knownPod, len(all))
-	var records []*node.Container
+	var statuses []*node.PodStatus
 	for _, pod := range all {
 		known := n.digest(pod)
 		listed[pod.Metadata.UID] = known
-		records = append(records, known.records...)
+		statuses = append(statuses, known.status)
 	}
 	n.byUID = listed
-	sink.SetHoldings(n.holdings())
-	sink.Replace(records)
+	return []node.Event{node.PodsReplaced{All: statuses}, n.holdings()}
 }
 
-func (n *nodePods) put(sink node.Sink, pod api.Pod) {
-	before, now := n.byUID[pod.Metadata.UID], n.digest(pod)
+func (n *nodePods) put(pod api.Pod) []node.Event {
+	before := n.byUID[pod.Metadata.UID]
+	now := n.digest(pod)
 	n.byUID[pod.Metadata.UID] = now
-	// Most events change nothing that is kept, and each Put costs the inventory a new view.
-	if !reflect.DeepEqual(before.records, now.records) {
-		for _, record := range now.records {
-			sink.Put(record)
-		}
+	// Most updates change nothing that is kept, and each event costs the node a new snapshot.
+	var events []node.Event
+	if !reflect.DeepEqual(before.status, now.status) {
+		events = append(events, node.PodDescribed{Status: now.status})
 	}
 	if !slices.Equal(before.holdings, now.holdings) {
-		sink.SetHoldings(n.holdings())
+		events = append(events, n.holdings())
 	}
+	return events
 }
 
-func (n *nodePods) remove(sink node.Sink, pod api.Pod) {
+func (n *nodePods) remove(pod api.Pod) []node.Event {
+	var events []node.Event
 	if failureOf(pod) != nil { // The last state can be the only one that has the failure.
-		n.put(sink, pod)
+		events = n.put(pod)
 	}
 	gone := n.byUID[pod.Metadata.UID]
 	delete(n.byUID, pod.Metadata.UID)
-	for _, record := range gone.records {
-		sink.Remove(record.Key())
-	}
+	events = append(events, node.PodRemoved{ID: pod.Metadata.UID})
 	if len(gone.holdings) > 0 {
-		sink.SetHoldings(n.holdings())
+		events = append(events, n.holdings())
 	}
+	return events
 }
 
 func (n *nodePods) digest(pod api.Pod) knownPod {
+	status := newStatus(pod)
+	status.Failure = failureOf(pod)
+	status.StorageLimit = pod.StorageLimit()
 	earlier := n.byUID[pod.Metadata.UID].startedFrom
-	known := knownPod{holdings: pod.Holdings(), startedFrom: map[string]string{}}
+	startedFrom := map[string]string{}
 	for _, m := range membersOf(pod) {
 		image := cmp.Or(earlier[m.status.ID], m.spec.Image)
 		if m.status.ID != "" {
-			known.startedFrom[m.status.ID] = image
+			startedFrom[m.status.ID] = image
 		}
-		known.records = append(known.records, m.record(pod, image))
+		status.Containers = append(status.Containers, m.describe(pod, image))
 	}
-	return known
+	return knownPod{status: status, holdings: pod.Holdings(), startedFrom: startedFrom}
 }
 
-// holdings is never nil, which would mean that they are not known.
-func (n *nodePods) holdings() []node.Holding {
-	all := []node.Holding{}
+func (n *nodePods) holdings() node.HoldingsChanged {
+	var all []node.Holding
 	for _, pod := range n.byUID {
 		all = append(all, pod.holdings...)
 	}
 	slices.SortStableFunc(all, func(a, b node.Holding) int { return cmp.Compare(a.Holder, b.Holder) })
-	return all
+	return node.HoldingsChanged{All: all}
 }

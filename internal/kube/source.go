@@ -13,25 +13,27 @@ import (
 )
 
 const (
-	// The retry backoff doubles from initialBackoff to maxBackoff. Jitter shortens it by up to half, so
-	// that a cluster's nodes do not all retry at once.
+	// The retry backoff doubles from initialBackoff, so that a routine end of a watch costs little time, to
+	// maxBackoff, so that a server that is recovering gets a few requests a minute from each node. Jitter
+	// shortens it by up to half, so that a cluster's nodes do not all retry at once.
 	initialBackoff = 500 * time.Millisecond
 	maxBackoff     = 16 * time.Second
-	// stableAfter is how long a watch must last to reset the backoff.
+	// stableAfter is how long a watch must last to reset the backoff. A proxy that cannot stream ends
+	// one far sooner, and one that only closes idle connections far later.
 	stableAfter = 10 * time.Second
 	// maxEmptyWatches is how many consecutive watches may end early with no event before the server
-	// counts as down.
+	// counts as down. Their backoffs add up to a few seconds, in which a balancer finds another server.
 	maxEmptyWatches = 4
 )
 
-// translator converts the objects of one selection into updates to a sink.
+// translator converts the objects of one selection into the node's events.
 type translator[T api.Object] interface {
-	replace(sink node.Sink, all []T)
-	put(sink node.Sink, object T)
-	remove(sink node.Sink, object T)
+	replace(all []T) []node.Event
+	put(object T) []node.Event
+	remove(object T) []node.Event
 }
 
-// source is an [node.Source] that lists a selection and then watches it.
+// source lists a selection and then watches it.
 type source[T api.Object] struct {
 	client     *api.Client
 	selection  api.Selection[T]
@@ -41,7 +43,7 @@ type source[T api.Object] struct {
 	version string
 	// emptyWatches counts the consecutive watches that ended early with no event.
 	emptyWatches int
-	// pause is the backoff before the next attempt. It persists across calls of Follow.
+	// pause is the backoff before the next attempt. It persists across calls of connect.
 	pause time.Duration
 }
 
@@ -49,16 +51,17 @@ func newSource[T api.Object](client *api.Client, selection api.Selection[T], tra
 	return &source[T]{client: client, selection: selection, translator: translator}
 }
 
-// Follow resumes a watch that has ended, and lists again after 410 Gone. Both are routine, so it
+// connect resumes a watch that has ended, and lists again after 410 Gone. Both are routine, so it
 // returns only for other failures.
 // See https://kubernetes.io/docs/reference/using-api/api-concepts/#efficient-detection-of-changes.
-func (s *source[T]) Follow(ctx context.Context, sink node.Sink) error {
-	s.version, s.emptyWatches = "", 0
+func (s *source[T]) connect(ctx context.Context, send node.Sink) error {
+	s.version = ""
+	s.emptyWatches = 0
 	for {
 		if err := s.backOff(ctx); err != nil {
 			return err
 		}
-		err := s.watchOnce(ctx, sink)
+		err := s.watchOnce(ctx, send)
 		switch {
 		case api.HasStatus(err, http.StatusGone):
 			s.version = ""
@@ -72,9 +75,9 @@ func (s *source[T]) Follow(ctx context.Context, sink node.Sink) error {
 }
 
 // watchOnce lists if needed, and then forwards the events of one watch until it ends.
-func (s *source[T]) watchOnce(ctx context.Context, sink node.Sink) error {
+func (s *source[T]) watchOnce(ctx context.Context, send node.Sink) error {
 	s.emptyWatches++
-	watch, err := s.open(ctx, sink)
+	watch, err := s.open(ctx, send)
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,8 @@ func (s *source[T]) watchOnce(ctx context.Context, sink node.Sink) error {
 	opened := time.Now()
 	defer func() {
 		if time.Since(opened) >= stableAfter {
-			s.pause, s.emptyWatches = 0, 0
+			s.pause = 0
+			s.emptyWatches = 0
 		}
 	}()
 	for {
@@ -90,20 +94,28 @@ func (s *source[T]) watchOnce(ctx context.Context, sink node.Sink) error {
 		if err != nil {
 			return err
 		}
-		switch event {
-		case api.Added, api.Modified:
-			s.translator.put(sink, object)
-		case api.Deleted:
-			s.translator.remove(sink, object)
-		case api.Bookmark:
+		if events := s.translate(event, object); len(events) > 0 {
+			send(events...)
 		}
-		s.version, s.emptyWatches = object.Meta().ResourceVersion, 0
+		s.version = object.Meta().ResourceVersion
+		s.emptyWatches = 0
 	}
+}
+
+func (s *source[T]) translate(event api.EventType, object T) []node.Event {
+	switch event {
+	case api.Added, api.Modified:
+		return s.translator.put(object)
+	case api.Deleted:
+		return s.translator.remove(object)
+	case api.Bookmark:
+	}
+	return nil
 }
 
 // open publishes a list only after its watch has started. Otherwise a role that may list but not
 // watch would make the source flap on every retry.
-func (s *source[T]) open(ctx context.Context, sink node.Sink) (*api.Watch[T], error) {
+func (s *source[T]) open(ctx context.Context, send node.Sink) (*api.Watch[T], error) {
 	if s.version != "" {
 		return s.selection.Watch(ctx, s.client, s.version)
 	}
@@ -116,7 +128,7 @@ func (s *source[T]) open(ctx context.Context, sink node.Sink) (*api.Watch[T], er
 		return nil, err
 	}
 	s.version = version
-	s.translator.replace(sink, all)
+	send(append(s.translator.replace(all), node.Listed{})...)
 	return watch, nil
 }
 

@@ -5,41 +5,44 @@ import (
 	"container_exporter/internal/node"
 )
 
-// unscheduledPods translates each pod that the scheduler failed to place into one record.
+// unscheduledPods translates the pods that the scheduler failed to place.
 type unscheduledPods struct{}
 
-func (unscheduledPods) replace(sink node.Sink, all []api.Pod) {
-	var records []*node.Container
+func (unscheduledPods) replace(all []api.Pod) []node.Event {
+	var statuses []*node.PodStatus
 	for _, pod := range all {
-		if record := unscheduledRecord(pod); record.Pod.Unschedulable != nil {
-			records = append(records, record)
+		if status := unschedulableStatus(pod); status != nil {
+			statuses = append(statuses, status)
 		}
 	}
-	sink.Replace(records)
+	return []node.Event{node.PodsReplaced{All: statuses}}
 }
 
-func (unscheduledPods) put(sink node.Sink, pod api.Pod) {
-	if record := unscheduledRecord(pod); record.Pod.Unschedulable != nil {
-		sink.Put(record)
-	} else {
-		sink.Remove(record.Key())
+func (u unscheduledPods) put(pod api.Pod) []node.Event {
+	status := unschedulableStatus(pod)
+	if status == nil {
+		return u.remove(pod)
 	}
+	return []node.Event{node.PodDescribed{Status: status}}
 }
 
-func (unscheduledPods) remove(sink node.Sink, pod api.Pod) {
-	sink.Remove(unscheduledRecord(pod).Key())
+func (unscheduledPods) remove(pod api.Pod) []node.Event {
+	return []node.Event{node.PodRemoved{ID: pod.Metadata.UID}}
 }
 
-func unscheduledRecord(pod api.Pod) *node.Container {
-	record := newRecord(pod, api.Container{})
-	if record.Pod.Deleting {
-		return record
-	}
+// unschedulableStatus returns nil unless the scheduler has failed to place the pod, and it is still wanted.
+func unschedulableStatus(pod api.Pod) *node.PodStatus {
+	var why *node.Reason
 	for _, c := range pod.Status.Conditions {
 		// A gated pod is held back on purpose, and the scheduler has not looked at it.
 		if c.Type == "PodScheduled" && c.Status == "False" && c.Reason != "SchedulingGated" {
-			record.Pod.Unschedulable = reasonOf(&c.Explanation)
+			why = reasonOf(&c.Explanation)
 		}
 	}
-	return record
+	if why == nil || isDeleting(pod) {
+		return nil
+	}
+	status := newStatus(pod)
+	status.Unschedulable = why
+	return status
 }

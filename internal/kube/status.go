@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 
@@ -12,33 +11,24 @@ import (
 	"container_exporter/internal/node"
 )
 
-// newRecord names a pod's container as the kubelet would, or the pod itself if the
-// container has no name.
-func newRecord(pod api.Pod, container api.Container) *node.Container {
+// newStatus has what a pod's metadata tells.
+func newStatus(pod api.Pod) *node.PodStatus {
 	meta := pod.Metadata
-	staticUID := meta.Annotations.StaticPodUID
-	uid := cmp.Or(staticUID, meta.UID)
+	status := &node.PodStatus{
+		PodName: node.PodName{Namespace: meta.Namespace, Name: meta.Name, UID: cmp.Or(meta.Annotations.StaticPodUID, meta.UID)},
+		ID:      meta.UID,
+		Labels:  meta.Labels,
+	}
+	if isDeleting(pod) {
+		status.Deleting = true
+		status.GraceEndsAt = meta.DeletedAt
+	}
+	return status
+}
 
-	labels := map[string]string{}
-	maps.Copy(labels, meta.Labels)
-	labels[node.LabelPodNamespace] = meta.Namespace
-	labels[node.LabelPodName] = meta.Name
-	labels[node.LabelPodUID] = uid
-	labels[node.LabelContainerName] = container.Name
-	if container.Name == "" {
-		delete(labels, node.LabelContainerName)
-	}
-	return &node.Container{
-		Runtime: node.Kubernetes,
-		ID:      path.Join(meta.UID, container.Name),
-		Name:    path.Join(pod.FullName(), container.Name),
-		Image:   container.Image,
-		Labels:  labels,
-		// Restarts are counted by the runtime.
-		RestartsUnknown: true,
-		// A static pod runs on when its mirror is deleted.
-		Pod: &node.PodStatus{Deleting: !meta.DeletedAt.IsZero() && staticUID == ""},
-	}
+// isDeleting is false of a static pod, which runs on when its mirror is deleted.
+func isDeleting(pod api.Pod) bool {
+	return !pod.Metadata.DeletedAt.IsZero() && pod.Metadata.Annotations.StaticPodUID == ""
 }
 
 // member is a container of a pod that has a node.
@@ -67,41 +57,39 @@ func membersOf(pod api.Pod) []member {
 	return members
 }
 
-// record describes the member, given the image that its attempt was started from.
-func (m member) record(pod api.Pod, startedFrom string) *node.Container {
-	record := newRecord(pod, m.spec)
-	record.Pod.Ephemeral, record.Pod.Volumes = m.ephemeral, m.volumes(pod)
-	record.Pod.StorageLimit, record.Pod.PodStorageLimit = m.spec.Resources.Limits.Storage.Value(), pod.StorageLimit()
+// describe takes the image that the member's attempt was started from.
+func (m member) describe(pod api.Pod, startedFrom string) node.ContainerStatus {
 	state := m.status.State
-	done := m.runsOnce && state.Terminated != nil && state.Terminated.ExitCode == 0
-	if !done && !m.ephemeral {
-		record.Pod.Failure = failureOf(pod)
-		if record.Pod.Deleting {
-			record.Pod.GraceEndsAt = pod.Metadata.DeletedAt
-		}
+	status := node.ContainerStatus{
+		Name:         m.spec.Name,
+		Image:        m.spec.Image,
+		Ephemeral:    m.ephemeral,
+		Done:         m.runsOnce && state.Terminated != nil && state.Terminated.ExitCode == 0,
+		Volumes:      m.volumes(pod),
+		StorageLimit: m.spec.Resources.Limits.Storage.Value(),
 	}
 	// A finished pod's containers keep the state they last had, and will never leave it.
 	if pod.Finished() {
-		return record
+		return status
 	}
-	if !done {
-		record.Pod.Requests = m.spec.Resources.Requests.Whole()
+	if !status.Done {
+		status.Requests = m.spec.Resources.Requests.Whole()
 	}
-	if record.Pod.Deleting {
-		return record
+	if isDeleting(pod) {
+		return status
 	}
-	record.Pod.Waiting = reasonOf(state.Waiting)
-	if state.Running != nil {
-		// An init container is "ready" only when it has ended.
-		record.Pod.NotReady = !m.status.Ready && !m.runsOnce
-		if !m.runsOnce {
-			record.Pod.Gated = closedGates(pod)
-		}
-		if !sameImage(m.spec.Image, startedFrom) && !sameImage(m.spec.Image, m.status.Image) {
-			record.Pod.WantedImage = m.spec.Image
-		}
+	status.Waiting = reasonOf(state.Waiting)
+	if state.Running == nil {
+		return status
 	}
-	return record
+	if !m.runsOnce { // An init container is "ready" only when it has ended.
+		status.NotReady = !m.status.Ready
+		status.Gated = closedGates(pod)
+	}
+	if !sameImage(m.spec.Image, startedFrom) && !sameImage(m.spec.Image, m.status.Image) {
+		status.WantedImage = m.spec.Image
+	}
+	return status
 }
 
 // failureOf returns nil unless the kubelet has ended or refused the pod as a whole.
@@ -141,7 +129,8 @@ func (m member) volumes(pod api.Pod) (volumes map[string]node.PodVolume) {
 			}
 			volume := node.PodVolume{Name: v.Name}
 			if v.EmptyDir != nil && v.EmptyDir.Medium == "" { // One in memory is a tmpfs of that size.
-				volume.IsEphemeral, volume.SizeLimit = true, v.EmptyDir.SizeLimit.Value()
+				volume.IsEphemeral = true
+				volume.SizeLimit = v.EmptyDir.SizeLimit.Value()
 			}
 			if volumes == nil {
 				volumes = map[string]node.PodVolume{}
