@@ -22,9 +22,11 @@ type Entry struct {
 	// missingSince is when a read first found it gone.
 	missingSince time.Time
 
-	// published is nil until it has been. held has the events that wait for the listing to be complete.
+	// published is nil until it has been.
 	published *node.Record
-	held      []node.Event
+	// The node has yet to get that record if isRecordHeld, and the events of runs in held.
+	isRecordHeld bool
+	held         []node.Event
 	// stoppedAt is the monotonic time of stopStamp, which is when it last ended or was created.
 	stopStamp, stoppedAt time.Time
 }
@@ -102,16 +104,26 @@ func (e *Entry) NoteMissing() (isOverdue bool) {
 // NoteFound undoes [Entry.NoteMissing].
 func (e *Entry) NoteFound() { e.missingSince = time.Time{} }
 
-// changes returns the events that tell what has changed since it was last called. record is the one to publish.
-func (e *Entry) changes(record *node.Record) []node.Event {
-	var events []node.Event
+// noteChanges holds what has changed since it was last called. record is the one to publish.
+func (e *Entry) noteChanges(record *node.Record) {
 	if !reflect.DeepEqual(record, e.published) {
 		e.published = record
-		events = append(events, node.Described{Record: record})
+		e.isRecordHeld = true
 	}
 	for _, r := range e.runs {
-		events = append(events, r.changes(record.Key())...)
+		e.held = append(e.held, r.changes(record.Key())...)
 	}
+}
+
+// takeEvents returns what is held. Of several records, the node needs only the last.
+func (e *Entry) takeEvents() []node.Event {
+	var events []node.Event
+	if e.isRecordHeld {
+		events = append(events, node.Described{Record: e.published})
+	}
+	events = append(events, e.held...)
+	e.isRecordHeld = false
+	e.held = nil
 	return events
 }
 
@@ -128,7 +140,7 @@ func (r *Run) changes(key node.Key) []node.Event {
 	if !r.OOMAt.Equal(was.OOMAt) {
 		events = append(events, node.OOMKilled{Key: key, Run: r.number, At: r.OOMAt})
 	}
-	if r.Exit != nil && (was.Exit == nil || *r.Exit != *was.Exit) {
+	if r.Exit != nil && !reflect.DeepEqual(r.Exit, was.Exit) {
 		events = append(events, node.RunExited{Key: key, Run: r.number, Exit: r.Exit})
 	}
 	*was = Run{PID: r.PID, StartedAt: r.StartedAt, OOMAt: r.OOMAt, Exit: r.Exit}

@@ -11,10 +11,14 @@ import (
 type outbox struct {
 	mu   sync.Mutex
 	sink node.Sink
-	// queue holds the batches that are yet to be sent, after the one that is being sent.
-	queue [][]node.Event
-	// emptied is closed when the queue next is empty.
-	emptied chan struct{}
+	// queue has the batch that is being sent, and then those that wait.
+	queue []*batch
+}
+
+type batch struct {
+	events []node.Event
+	// sent is closed when the node has had them. It is nil unless somebody waits for that.
+	sent chan struct{}
 }
 
 func (o *outbox) setSink(sink node.Sink) {
@@ -23,13 +27,15 @@ func (o *outbox) setSink(sink node.Sink) {
 	o.sink = sink
 }
 
-// send never blocks.
-func (o *outbox) send(batch ...node.Event) {
+// send never blocks. No events make no batch, which would cost the node a new snapshot.
+func (o *outbox) send(events ...node.Event) {
+	if len(events) == 0 {
+		return
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.queue = append(o.queue, batch)
+	o.queue = append(o.queue, &batch{events: events})
 	if len(o.queue) == 1 {
-		o.emptied = make(chan struct{})
 		go o.deliver()
 	}
 }
@@ -39,22 +45,30 @@ func (o *outbox) deliver() {
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 {
 		sink := o.sink
-		batch := o.queue[0]
+		first := o.queue[0]
 		o.mu.Unlock()
-		sink(batch...)
+		sink(first.events...)
 		o.mu.Lock()
+		if first.sent != nil {
+			close(first.sent)
+		}
 		o.queue[0] = nil
 		o.queue = o.queue[1:]
 	}
-	close(o.emptied)
 }
 
-// flush returns when the node has had all that was sent so far.
+// flush returns when the node has had all that was sent so far. It does not wait for later
+// events, of which a busy runtime may always have some.
 func (o *outbox) flush() {
 	o.mu.Lock()
-	emptied := o.emptied
-	o.mu.Unlock()
-	if emptied != nil {
-		<-emptied
+	if len(o.queue) == 0 {
+		o.mu.Unlock()
+		return
 	}
+	last := o.queue[len(o.queue)-1]
+	if last.sent == nil {
+		last.sent = make(chan struct{})
+	}
+	o.mu.Unlock()
+	<-last.sent
 }

@@ -10,11 +10,12 @@ import (
 )
 
 const (
-	// maxReads is how many reads run at once, the slow ones apart.
+	// maxReads is how many reads run at once, the slow ones apart. It keeps a burst from loading the runtime.
 	maxReads = 8
-	// slowRead is how long a read may keep others waiting.
+	// slowRead is how long a read may keep others waiting. A healthy runtime answers in milliseconds.
 	slowRead = 250 * time.Millisecond
-
+	// The pause before a further try doubles from firstRetry, as a runtime often tells of a change just
+	// before it records it, to lastRetry, so that a record that stays unreadable costs little.
 	firstRetry = 25 * time.Millisecond
 	lastRetry  = 10 * time.Second
 )
@@ -56,7 +57,11 @@ type job struct {
 func NewQueue[K comparable](ctx context.Context, read func(context.Context, K) (done bool)) *Queue[K] {
 	ctx, cancel := context.WithCancel(ctx)
 	return &Queue[K]{
-		ctx: ctx, cancel: cancel, read: read, progress: make(chan struct{}, 1), jobs: map[K]*job{},
+		ctx:         ctx,
+		cancel:      cancel,
+		read:        read,
+		progress:    make(chan struct{}, 1),
+		jobs:        map[K]*job{},
 		maxInFlight: descriptors.OfProcess().RuntimeCalls,
 	}
 }
@@ -70,7 +75,8 @@ func (q *Queue[K]) Mark(key K) {
 		j = &job{}
 		q.jobs[key] = j
 	}
-	j.marked, j.delay = true, firstRetry
+	j.marked = true
+	j.delay = firstRetry
 	inBacklog := -1
 	if j.deferred {
 		inBacklog = slices.Index(q.backlog, key)
@@ -121,7 +127,9 @@ func (q *Queue[K]) Settle(timeout time.Duration) bool {
 
 // Await goes on waiting for the keys of the last Settle.
 func (q *Queue[K]) Await(timeout time.Duration) bool {
-	for stalled, left := time.After(timeout), q.count(&q.awaited); left > 0; {
+	stalled := time.After(timeout)
+	left := q.count(&q.awaited)
+	for left > 0 {
 		select {
 		case <-q.progress:
 		case <-stalled:
@@ -130,7 +138,8 @@ func (q *Queue[K]) Await(timeout time.Duration) bool {
 			return false
 		}
 		if now := q.count(&q.awaited); now < left {
-			stalled, left = time.After(timeout), now
+			stalled = time.After(timeout)
+			left = now
 		}
 	}
 	return true
@@ -138,7 +147,8 @@ func (q *Queue[K]) Await(timeout time.Duration) bool {
 
 // AwaitBacklog returns when each deferred key has been tried once, or after timeout.
 func (q *Queue[K]) AwaitBacklog(timeout time.Duration) {
-	for late := time.After(timeout); q.count(&q.deferred) > 0; {
+	late := time.After(timeout)
+	for q.count(&q.deferred) > 0 {
 		select {
 		case <-q.progress:
 		case <-late:
@@ -212,7 +222,8 @@ func (q *Queue[K]) finish(key K, done bool) {
 	if j.deferred {
 		q.deferred--
 	}
-	j.awaited, j.deferred = false, false
+	j.awaited = false
+	j.deferred = false
 	signal(q.progress)
 	switch {
 	case j.marked:

@@ -21,6 +21,19 @@ const (
 	maxUserAnswer = 4 << 20
 	// maxUserRecord applies to the fields that we keep of one container.
 	maxUserRecord = 32 << 10
+	// maxHeaders is far more than a runtime sends, and far less than net/http allows.
+	maxHeaders = 64 << 10
+	// maxMessage is how much of an error's text is kept: enough for a line of the log.
+	maxMessage = 200
+)
+
+const (
+	// idleTimeout closes the connections of a burst. It is longer than [pingInterval], so that the one that is pinged stays.
+	idleTimeout = 30 * time.Second
+	// userRecordPause follows each record of a user's stream, which may be endless and must not take a whole CPU.
+	userRecordPause = time.Millisecond
+	// maxUserRecords is how much of a user's list is decoded. It leaves room for stopped containers that are not followed.
+	maxUserRecords = 10 * MaxUserContainers
 )
 
 // ErrRecord is wrapped by the error for a record that cannot be decoded in full. Those of its
@@ -52,14 +65,16 @@ type REST struct {
 
 // NewREST returns a client. Unless keepAlive is set, it closes each connection after its request.
 func NewREST(socket Socket, options Options, keepAlive bool) *REST {
-	return &REST{isUser: options.User.UID != 0, client: http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) },
-			DisableKeepAlives: !keepAlive, DisableCompression: true, MaxIdleConnsPerHost: maxReads, MaxResponseHeaderBytes: 64 << 10,
-			IdleConnTimeout: 30 * time.Second, // Those of a burst close, and the one that is pinged stays.
-		},
-	}}
+	transport := &http.Transport{
+		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) },
+		DisableKeepAlives:      !keepAlive,
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    maxReads,
+		MaxResponseHeaderBytes: maxHeaders,
+		IdleConnTimeout:        idleTimeout,
+	}
+	refuseRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &REST{isUser: options.User.UID != 0, client: http.Client{Transport: transport, CheckRedirect: refuseRedirect}}
 }
 
 // Close closes the idle connections.
@@ -78,8 +93,8 @@ func (c *REST) Open(ctx context.Context, path string, query url.Values) (*http.R
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
-		message, _ := io.ReadAll(io.LimitReader(response.Body, 200))
-		return nil, &StatusError{response.StatusCode, strings.TrimSpace(string(message))}
+		message, _ := io.ReadAll(io.LimitReader(response.Body, maxMessage))
+		return nil, &StatusError{Code: response.StatusCode, Message: strings.TrimSpace(string(message))}
 	}
 	return response, nil
 }
@@ -141,9 +156,9 @@ func List[T any](ctx context.Context, c *REST, path string, query url.Values, us
 
 // DecodeList passes on each record of an array, decoded as far as it can be. It leaves out the end of a user's long one.
 func DecodeList[T any](array io.Reader, isUser bool, use func(T)) error {
-	const maxUserRecords = 10 * MaxUserContainers
 	decoder := json.NewDecoder(array)
-	switch first, err := decoder.Token(); {
+	first, err := decoder.Token()
+	switch {
 	case err != nil:
 		return fmt.Errorf("reading a JSON array: %w", err)
 	case first == nil:
@@ -174,8 +189,9 @@ func Each[T any](c *REST, stream io.Reader, use func(T)) error {
 	lines.Buffer(nil, c.limit())
 	for lines.Scan() {
 		record, _ := Decode[T](lines.Bytes(), c.isUser)
-		if use(record); c.isUser {
-			time.Sleep(time.Millisecond) // A user's endless stream must not take a whole CPU.
+		use(record)
+		if c.isUser {
+			time.Sleep(userRecordPause)
 		}
 	}
 	return lines.Err()
@@ -183,7 +199,8 @@ func Each[T any](c *REST, stream io.Reader, use func(T)) error {
 
 // Decode decodes a record, which is limited in size if it is a user's. See [ErrRecord].
 func Decode[T any](encoded []byte, isUser bool) (record T, err error) {
-	if err = json.Unmarshal(encoded, &record); err != nil {
+	err = json.Unmarshal(encoded, &record)
+	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrRecord, err)
 	}
 	if isUser && len(encoded) > maxUserRecord {

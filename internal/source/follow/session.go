@@ -105,13 +105,17 @@ func (s *Session[E]) finishListing(ctx context.Context, apply func()) {
 	}
 }
 
+// releaseAll sends one batch, so that no snapshot has a pod's container without its sandbox, or a
+// service's earlier container without its latest.
 func (s *Session[E]) releaseAll() {
 	s.Lock()
 	defer s.Unlock()
 	s.direct = true
+	var events []node.Event
 	for _, e := range s.entries {
-		s.release(e.entry())
+		events = append(events, e.entry().takeEvents()...)
 	}
+	s.outbox.send(events...)
 }
 
 func (s *Session[E]) dropAll() {

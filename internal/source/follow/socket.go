@@ -108,7 +108,8 @@ func (s Socket) Check() error {
 // parse splits the address into what [net.Dial] takes.
 func (s Socket) parse() (network, target string, err error) {
 	if path, ok := strings.CutPrefix(s.Address, "unix:"); ok {
-		if path = strings.TrimPrefix(path, "//"); path != "" {
+		path = strings.TrimPrefix(path, "//")
+		if path != "" {
 			return "unix", filepath.Clean(path), nil
 		}
 	} else if filepath.IsAbs(s.Address) || s.Address != "" && !strings.Contains(s.Address, ":") {
@@ -131,8 +132,10 @@ func accessPaths(path, rootfs string) []string {
 	if !filepath.IsAbs(path) {
 		return []string{path}
 	}
-	roots, onHost := []string{"/"}, path
-	if rootfs = filepath.Join("/", rootfs); rootfs != "/" {
+	roots := []string{"/"}
+	onHost := path
+	rootfs = filepath.Join("/", rootfs)
+	if rootfs != "/" {
 		roots = append(roots, rootfs)
 		if below, ok := strings.CutPrefix(path, rootfs+"/"); ok {
 			onHost = "/" + below

@@ -14,8 +14,12 @@ import (
 // followed. A [Selection] keeps the others from being read, and trim forgets those that have
 // been overtaken since.
 
-// maxUserStopped leaves half of a user's containers for those that run.
-const maxUserStopped = MaxUserContainers / 2
+const (
+	// maxUserStopped leaves half of a user's containers for those that run.
+	maxUserStopped = MaxUserContainers / 2
+	// trimRetry is when trim is tried again after a read was in its way. Most have ended by then.
+	trimRetry = slowRead
+)
 
 // stop is when a container ended, or was created if it never has.
 type stop struct {
@@ -43,7 +47,8 @@ func (s *Session[E]) noteStop(e *Entry) {
 	}
 	if !stamp.Equal(e.stopStamp) {
 		e.stopStamp = stamp
-		e.stoppedAt = s.clock.Past(stamp)
+		// A listing dates it by its creation, so an exit that has no time must not date it earlier.
+		e.stoppedAt = monotonic.Later(s.clock.Past(stamp), s.clock.Past(e.CreatedAt))
 	}
 	if !e.isActive() && len(s.entries) > s.maxStopped {
 		signal(s.mayTrim)
@@ -172,7 +177,7 @@ func (s *Session[E]) keepTrimming(ctx context.Context) {
 		s.Unlock()
 		retry = nil
 		if !done {
-			retry = time.After(slowRead)
+			retry = time.After(trimRetry)
 		}
 	}
 }

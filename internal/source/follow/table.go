@@ -9,13 +9,15 @@ import (
 	"container_exporter/internal/node"
 )
 
-// MaxUserContainers is how many containers of one user's runtime are followed.
+// MaxUserContainers is how many containers of one user's runtime are followed. Without a limit, a
+// user could use up the exporter's memory.
 const MaxUserContainers = 500
 
 // ErrTooMany is the limitation of a source that has reached [MaxUserContainers].
 var ErrTooMany = fmt.Errorf("only %d containers of a user are followed; remove the stopped ones", MaxUserContainers)
 
-// sampleSize is how many containers each listing also reads in full.
+// sampleSize is how many containers each listing also reads in full. It is fixed, so that this costs
+// a large node no more than a small one.
 const sampleSize = 4
 
 // Lookup returns a container's entry, or nil.
@@ -68,18 +70,11 @@ func (s *Session[E]) publish(e *Entry, now bool) {
 		record.User = s.user.Name
 		record.UID = uint32(s.user.UID)
 	}
-	e.held = append(e.held, e.changes(&record)...)
+	e.noteChanges(&record)
 	if now {
-		s.release(e)
+		s.outbox.send(e.takeEvents()...)
 	}
 	s.noteStop(e)
-}
-
-func (s *Session[E]) release(e *Entry) {
-	if len(e.held) > 0 {
-		s.outbox.send(e.held...)
-		e.held = nil
-	}
 }
 
 // Drop forgets a container, until an event or a listing brings it back.
@@ -90,8 +85,7 @@ func (s *Session[E]) Drop(key node.Key) {
 	}
 	delete(s.entries, key)
 	if e := own.entry(); e.published != nil {
-		e.held = append(e.held, node.Removed{Key: e.published.Key()})
-		s.release(e)
+		s.outbox.send(append(e.takeEvents(), node.Removed{Key: e.published.Key()})...)
 	}
 }
 

@@ -27,9 +27,11 @@ type Container struct {
 
 // Containers returns what the node holds, by id, or by "namespace/id" for containerd's.
 func (r *Run) Containers() map[string]Container {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	snapshot := r.node.Snapshot()
 	oomAt := map[node.Key]time.Time{}
-	for _, event := range r.Events() {
+	for _, event := range r.events {
 		switch event := event.(type) {
 		case node.OOMKilled:
 			oomAt[event.Key] = event.At
@@ -64,7 +66,8 @@ func (r *Run) Await(t T, name string, holds func(Container) bool) Container {
 	var c Container
 	Eventually(t, func() error {
 		var ok bool
-		if c, ok = r.Containers()[name]; !ok || !holds(c) {
+		c, ok = r.Containers()[name]
+		if !ok || !holds(c) {
 			return fmt.Errorf("%s is not as awaited: %+v, with the exit %+v", name, c, c.Exit)
 		}
 		return nil

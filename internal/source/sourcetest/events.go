@@ -19,7 +19,8 @@ type Events[E any] struct {
 func (s *Events[E]) Publish(event E) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.held = append(s.held, event); !s.holding {
+	s.held = append(s.held, event)
+	if !s.holding {
 		s.flush()
 	}
 }
@@ -47,7 +48,8 @@ func (s *Events[E]) Release(early func(E) bool) {
 func (s *Events[E]) Lose() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.holding, s.held = false, nil
+	s.holding = false
+	s.held = nil
 }
 
 // Cut loses the held events and ends every stream.
@@ -57,7 +59,9 @@ func (s *Events[E]) Cut() {
 	for _, subscriber := range s.subscribers {
 		close(subscriber)
 	}
-	s.holding, s.held, s.subscribers = false, nil, nil
+	s.holding = false
+	s.held = nil
+	s.subscribers = nil
 }
 
 func (s *Events[E]) flush() {

@@ -25,6 +25,7 @@ type Run struct {
 	// calls takes work for the present connection.
 	calls chan func(context.Context, follow.Link)
 
+	// mu is held while the node takes events, so that a test never sees one that the node has yet to show.
 	mu     sync.Mutex
 	events []node.Event
 }
@@ -58,8 +59,8 @@ func Follow(t T, runtime node.Runtime, source follow.Source) *Run {
 
 func (r *Run) send(events ...node.Event) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.events = append(r.events, events...)
-	r.mu.Unlock()
 	if slices.Contains(events, node.Event(node.Listed{})) {
 		r.isListed.Store(true)
 	}

@@ -8,8 +8,12 @@ import (
 	"time"
 )
 
-// timeout ends the wait of a test that fails. No test that passes depends on it.
-const timeout = time.Minute
+const (
+	// timeout ends the wait of a test that fails. No test that passes depends on it.
+	timeout = time.Minute
+	// pollInterval is short, since a property test waits hundreds of times.
+	pollInterval = time.Millisecond
+)
 
 // T is what a plain test and a property test have in common.
 type T interface {
@@ -44,7 +48,8 @@ func ListenAt(t T, path string) *net.UnixListener {
 // Eventually waits until check returns nil.
 func Eventually(t T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(timeout); ; time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(timeout)
+	for {
 		err := check()
 		if err == nil {
 			return
@@ -52,5 +57,6 @@ func Eventually(t T, check func() error) {
 		if time.Now().After(deadline) {
 			t.Fatal(err)
 		}
+		time.Sleep(pollInterval)
 	}
 }
