@@ -65,7 +65,7 @@ type Monitor struct {
 	hostMounts  mounts
 	filesystems map[identity]*Filesystem
 	contents    map[tree]*content
-	view        *node.View // The view that the snapshot covers. Nil if it is incomplete.
+	view        *node.Snapshot // The state of the node that the snapshot covers. Nil if it is incomplete.
 	hung        bool
 }
 
@@ -98,7 +98,7 @@ func (m *Monitor) Close() {
 func (m *Monitor) Snapshot() *Snapshot { return m.snapshot.Load() }
 
 // Refresh starts a refresh, unless one is running, and returns a channel that is closed when it ends.
-func (m *Monitor) Refresh(view *node.View) <-chan struct{} {
+func (m *Monitor) Refresh(view *node.Snapshot) <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.refreshDone == nil {
@@ -114,7 +114,7 @@ func (m *Monitor) Refresh(view *node.View) <-chan struct{} {
 	return m.refreshDone
 }
 
-func (m *Monitor) refresh(view *node.View) {
+func (m *Monitor) refresh(view *node.Snapshot) {
 	m.hung = false
 	next := *m.Snapshot()
 	mountsChanged, err := m.reloadHostMounts()
@@ -132,7 +132,7 @@ func (m *Monitor) refresh(view *node.View) {
 }
 
 // discover finds the file systems to measure, and the paths that lead to each.
-func (m *Monitor) discover(view *node.View) Snapshot {
+func (m *Monitor) discover(view *node.Snapshot) Snapshot {
 	for _, f := range m.filesystems {
 		f.paths = nil
 	}
@@ -149,7 +149,8 @@ func (m *Monitor) discover(view *node.View) Snapshot {
 	slices.SortStableFunc(next.Real, func(a, b *Filesystem) int { return strings.Compare(a.Device, b.Device) })
 	next.Real = slices.Clone(slices.CompactFunc(next.Real, func(a, b *Filesystem) bool { return a.Device == b.Device }))
 
-	if m.view = view; m.wants.Containers {
+	m.view = view
+	if m.wants.Containers {
 		m.discoverContainers(view, next.Containers)
 	}
 	used := map[*content]bool{}
@@ -167,18 +168,20 @@ func (m *Monitor) discover(view *node.View) Snapshot {
 	return next
 }
 
-// discoverContainers takes the running containers, and each stopped one that is its workload's latest.
-func (m *Monitor) discoverContainers(view *node.View, found map[node.Key]*Storage) {
+// discoverContainers takes the running containers, and each stopped one that stands for its service.
+func (m *Monitor) discoverContainers(view *node.Snapshot, found map[node.Key]*Storage) {
 	// Thousands of stopped containers must not delay the values of the running ones.
 	const maxNewlyStopped = 200
-	workloads, known, newlyStopped := map[*node.Container]*node.PodStatus{}, m.Snapshot().Containers, 0
-	for _, w := range view.Workloads() {
-		workloads[w.Container] = w.Status
+	known := m.Snapshot().Containers
+	newlyStopped := 0
+	isCurrent := map[*node.Container]bool{}
+	for _, c := range view.Current() {
+		isCurrent[c] = true
 	}
 	for _, c := range view.Containers() {
-		pod, isWorkload := workloads[c]
-		s, of := known[c.Key()], subjectOf(c, pod)
-		if of.pid == 0 && (!isWorkload || !m.wants.Stopped) {
+		s := known[c.Key()]
+		of := subjectOf(c)
+		if of.pid == 0 && (!isCurrent[c] || !m.wants.Stopped) {
 			continue
 		}
 		// What the API server has said stays true while it is down.
@@ -193,9 +196,10 @@ func (m *Monitor) discoverContainers(view *node.View, found map[node.Key]*Storag
 				m.view = nil
 				continue
 			}
-			s = m.findStorage(c, pod)
+			s = m.findStorage(c)
 		}
-		if found[c.Key()] = s; !s.complete {
+		found[c.Key()] = s
+		if !s.complete {
 			m.view = nil
 		}
 	}

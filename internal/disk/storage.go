@@ -45,10 +45,10 @@ type subject struct {
 	hasPod  bool
 }
 
-func subjectOf(c *node.Container, pod *node.PodStatus) subject {
-	of := subject{layer: c.Layer, logs: c.Logs, volumes: len(c.Volumes), hasPod: pod != nil}
+func subjectOf(c *node.Container) subject {
+	of := subject{layer: c.Layer, logs: c.Logs, volumes: len(c.Volumes), hasPod: c.Status != nil}
 	if c.State == node.Running {
-		of.pid = c.PID
+		of.pid = c.PID()
 	}
 	return of
 }
@@ -71,8 +71,9 @@ type finder struct {
 	root  string
 }
 
-func (m *Monitor) findStorage(c *node.Container, pod *node.PodStatus) *Storage {
-	s, f := &Storage{of: subjectOf(c, pod), complete: true}, finder{Monitor: m, owner: host.UID(c.UID)}
+func (m *Monitor) findStorage(c *node.Container) *Storage {
+	s := &Storage{of: subjectOf(c), complete: true}
+	f := finder{Monitor: m, owner: host.UID(c.UID)}
 	failed := func(err error) bool {
 		s.complete = s.complete && !errors.Is(err, errHung)
 		m.report(err)
@@ -80,8 +81,9 @@ func (m *Monitor) findStorage(c *node.Container, pod *node.PodStatus) *Storage {
 	}
 	var err error
 	if s.of.pid != 0 {
-		f.root = filepath.Join(m.paths.Procfs, strconv.Itoa(c.PID), "root")
-		if f.table, err = parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(c.PID), kernelfile.Paged)); failed(err) {
+		f.root = filepath.Join(m.paths.Procfs, strconv.Itoa(s.of.pid), "root")
+		f.table, err = parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(s.of.pid), kernelfile.Paged))
+		if failed(err) {
 			return s
 		}
 	}
@@ -95,7 +97,7 @@ func (m *Monitor) findStorage(c *node.Container, pod *node.PodStatus) *Storage {
 		if slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Mountpoint == volume.Destination }) {
 			continue
 		}
-		if found, err := f.findVolume(m.named(volume, pod)); !failed(err) && found.Directory != nil {
+		if found, err := f.findVolume(m.named(volume, c.Status)); !failed(err) && found.Directory != nil {
 			s.Volumes = append(s.Volumes, found)
 		}
 	}
@@ -135,9 +137,9 @@ func (f finder) isClosed(mount *mountinfo.Info) bool {
 }
 
 // named gives a volume a name if it is to be measured. Only the API server knows a pod's name for a claim.
-func (m *Monitor) named(volume node.Volume, pod *node.PodStatus) node.Volume {
-	if pod != nil && pod.Volumes[volume.Destination].Name != "" {
-		volume.Name = pod.Volumes[volume.Destination].Name
+func (m *Monitor) named(volume node.Volume, status *node.ContainerStatus) node.Volume {
+	if status != nil && status.Volumes[volume.Destination].Name != "" {
+		volume.Name = status.Volumes[volume.Destination].Name
 	}
 	isWanted := func(pattern string) bool { return isWithin(volume.Source, pattern) }
 	if volume.Name == "" && slices.ContainsFunc(m.wants.BindMounts, isWanted) {
@@ -177,7 +179,8 @@ func (f finder) findVolume(volume node.Volume) (found Volume, err error) {
 	}
 	if filepath.IsAbs(volume.Source) {
 		var onHost *mountinfo.Info
-		if d, onHost, err = f.onHost(tree{dir: f.wholeVolume(volume), owner: f.owner}); err != nil {
+		d, onHost, err = f.onHost(tree{dir: f.wholeVolume(volume), owner: f.owner})
+		if err != nil {
 			return found, err
 		}
 		if d != nil && mount != nil && (onHost.Major != mount.Major || onHost.Minor != mount.Minor) {
@@ -197,8 +200,11 @@ func (f finder) findVolume(volume node.Volume) (found Volume, err error) {
 	if !at.isDir || at.usage.Size == 0 {
 		return found, err
 	}
-	if found.Directory, found.Name = d, volume.Name; volume.Name == "" {
-		d.isWhole, d.content = false, nil
+	found.Directory = d
+	found.Name = volume.Name
+	if volume.Name == "" {
+		d.isWhole = false
+		d.content = nil
 	}
 	return found, nil
 }

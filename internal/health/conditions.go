@@ -1,4 +1,4 @@
-package lifecycle
+package health
 
 import (
 	"fmt"
@@ -66,52 +66,50 @@ func (c Condition) Unwell() bool {
 	return c.Type != UpgradePending
 }
 
-// Facts is what is known of a container.
-type Facts struct {
-	node.Workload
-	// Current is its latest run, and Ended the one that has its last exit. Each may be nil.
-	Current, Ended *Run
-	Disks          []Disk
-}
-
 // Conditions returns those that hold at the given time. No two differ only in their message.
-func Conditions(f Facts, marks Watermarks, now time.Time) []Condition {
+func Conditions(c *node.Container, disks []Disk, marks Watermarks, now time.Time) []Condition {
 	var all []Condition
-	for _, c := range [...]Condition{
-		unschedulable(f), waiting(f), terminated(f, now), crashLoop(f, now),
-		failingCheck(f), notReady(f), gated(f), stuckTerminating(f, now), imageChanged(f), specChanged(f),
-	} {
-		if c.Type != "" {
-			all = append(all, c)
+	add := func(holds Condition) {
+		isRepeat := func(other Condition) bool {
+			return other.Type == holds.Type && other.Reason == holds.Reason && other.Device == holds.Device
+		}
+		if holds.Type != "" && !slices.ContainsFunc(all, isRepeat) {
+			all = append(all, holds)
 		}
 	}
-	for _, disk := range f.Disks {
-		c := watermark(disk, marks)
-		if c.Type != "" && !slices.ContainsFunc(all, func(o Condition) bool { return o.Type == c.Type && o.Device == c.Device && o.Reason == c.Reason }) {
-			all = append(all, c)
-		}
+	add(unschedulable(c))
+	add(waiting(c))
+	add(terminated(c, now))
+	add(crashLoop(c, now))
+	add(failingCheck(c))
+	add(notReady(c))
+	add(gated(c))
+	add(stuckTerminating(c, now))
+	add(imageChanged(c))
+	add(specChanged(c))
+	for _, disk := range disks {
+		add(watermark(disk, marks))
 	}
 	return all
 }
 
-func unschedulable(f Facts) Condition {
-	if f.Status == nil || f.Status.Unschedulable == nil {
+func unschedulable(c *node.Container) Condition {
+	if c.Status == nil || c.Pod.Status.Unschedulable == nil {
 		return Condition{}
 	}
-	return fromKubernetes(Unschedulable, f.Status.Unschedulable)
+	return fromKubernetes(Unschedulable, c.Pod.Status.Unschedulable)
 }
 
-func waiting(f Facts) Condition {
-	c := f.Container
+func waiting(c *node.Container) Condition {
 	switch {
 	case c.State == node.Running: // The API server hears of a start after we do.
 		return Condition{}
-	case f.Status != nil && f.Status.Waiting != nil:
-		return fromKubernetes(Waiting, f.Status.Waiting)
+	case c.Status != nil && c.Status.Waiting != nil:
+		return fromKubernetes(Waiting, c.Status.Waiting)
 	case c.State == node.Restarting:
-		return Condition{Type: Waiting, Reason: Restarting, Message: fmt.Sprintf("about to be restarted; restarts so far: %d", c.Restarts)}
+		return Condition{Type: Waiting, Reason: Restarting, Message: fmt.Sprintf("about to be restarted; restarts so far: %d", c.RestartCount())}
 	case c.State == node.Created:
-		return Condition{Type: Waiting, Reason: Created, Message: withError("created, and not started", c.Exit)}
+		return Condition{Type: Waiting, Reason: Created, Message: withError("created, and not started", c.LastExit)}
 	}
 	return Condition{}
 }
@@ -120,8 +118,7 @@ func fromKubernetes(t Type, reason *node.Reason) Condition {
 	return Condition{Type: t, Reason: Reason(reason.Word), Message: reason.Message}
 }
 
-func failingCheck(f Facts) Condition {
-	c := f.Container
+func failingCheck(c *node.Container) Condition {
 	if c.State != node.Running || c.Paused || c.Health != node.Unhealthy {
 		return Condition{}
 	}
@@ -130,47 +127,51 @@ func failingCheck(f Facts) Condition {
 		"its health check fails%s; failures in a row: %d", withCode(c.CheckExitCode), c.FailedChecks)}
 }
 
-func notReady(f Facts) Condition {
-	if f.Status == nil || !f.Status.NotReady || !mayRun(f.Container) {
+func notReady(c *node.Container) Condition {
+	if c.Status == nil || !c.Status.NotReady || !mayRun(c) {
 		return Condition{}
 	}
 	return Condition{Type: Unhealthy, Reason: NotReady, Message: "Kubernetes holds it not ready"}
 }
 
-func gated(f Facts) Condition {
-	if f.Status == nil || f.Status.Gated == nil || !mayRun(f.Container) {
+func gated(c *node.Container) Condition {
+	if c.Status == nil || c.Status.Gated == nil || !mayRun(c) {
 		return Condition{}
 	}
-	return fromKubernetes(Unhealthy, f.Status.Gated)
+	return fromKubernetes(Unhealthy, c.Status.Gated)
 }
 
 // removalDelay is how long after its grace period the kubelet may take to clean up after a pod.
 const removalDelay = 15 * time.Second
 
-func stuckTerminating(f Facts, now time.Time) Condition {
-	if f.Status == nil || f.Status.GraceEndsAt.IsZero() || now.Sub(f.Status.GraceEndsAt) < removalDelay {
+func stuckTerminating(c *node.Container, now time.Time) Condition {
+	if c.Status == nil || !c.Status.SharesPodsFate() {
+		return Condition{}
+	}
+	graceEndsAt := c.Pod.Status.GraceEndsAt
+	if graceEndsAt.IsZero() || now.Sub(graceEndsAt) < removalDelay {
 		return Condition{}
 	}
 	state := "the pod is still there"
-	if f.Container.State == node.Running {
+	if c.State == node.Running {
 		state = "it still runs"
 	}
 	return Condition{Type: Unhealthy, Reason: StuckTerminating, Message: fmt.Sprintf(
-		"its pod was deleted, and its grace period ended %s ago; %s", now.Sub(f.Status.GraceEndsAt).Round(time.Second), state)}
+		"its pod was deleted, and its grace period ended %s ago; %s", now.Sub(graceEndsAt).Round(time.Second), state)}
 }
 
-func imageChanged(f Facts) Condition {
-	if f.Container.State != node.Running || !f.Container.ImageChanged {
+func imageChanged(c *node.Container) Condition {
+	if c.State != node.Running || !c.ImageChanged {
 		return Condition{}
 	}
 	return Condition{Type: UpgradePending, Reason: ImageChanged, Message: "its image's tag now points to another image"}
 }
 
-func specChanged(f Facts) Condition {
-	if f.Status == nil || f.Status.WantedImage == "" || !mayRun(f.Container) {
+func specChanged(c *node.Container) Condition {
+	if c.Status == nil || c.Status.WantedImage == "" || !mayRun(c) {
 		return Condition{}
 	}
-	return Condition{Type: UpgradePending, Reason: SpecChanged, Message: "its pod's spec now names " + f.Status.WantedImage}
+	return Condition{Type: UpgradePending, Reason: SpecChanged, Message: "its pod's spec now names " + c.Status.WantedImage}
 }
 
 // mayRun is also true where no runtime has given a state.

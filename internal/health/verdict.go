@@ -1,28 +1,28 @@
-package lifecycle
+package health
 
 import (
-	"cmp"
 	"time"
 
+	"container_exporter/cgroupfs"
 	"container_exporter/internal/node"
 )
 
-// evidence is what is known of whether something happened.
-type evidence int
+// finding is what the evidence says of whether something happened.
+type finding int
 
 const (
-	inconclusive evidence = iota
+	inconclusive finding = iota
 	confirmed
 	ruledOut
 )
 
-// reasonOf says why a run ended, from its own cgroup and its runtime's record alone. r is nil
-// if nothing is known of the run.
-func reasonOf(c *node.Container, exit *node.Exit, r *Run) Reason {
-	_, inPod := c.KubernetesPod()
+// ReasonOf says why a run ended, from its own cgroup and its runtime's record alone. The run must have an exit.
+func ReasonOf(r *node.Run) Reason {
+	exit := r.Exit
+	_, inPod := r.Record.KubernetesPod()
 	oom := ruledOut // The OOM killer sends SIGKILL, so any other exit code is the program's own.
 	if exit.Killed() || exit.Code == node.NoExitCode {
-		oom = cmp.Or(r, &Run{EndedAt: exit.At}).oomEvidence(exit, c.OOMGroup)
+		oom = wasOOMKilled(r)
 	}
 	switch {
 	case exit.NotStarted:
@@ -31,7 +31,7 @@ func reasonOf(c *node.Container, exit *node.Exit, r *Run) Reason {
 		return Stopped
 	case oom == confirmed:
 		return OOMKilled
-	case exit.Code == 0 && inPod && exit.OOMKilled && c.Restarts > 0:
+	case exit.Code == 0 && inPod && exit.OOMKilled && r.Record.Restarts > 0:
 		// The kubelet runs an init container again after any OOM kill in it, whatever its code.
 		return OOMKilled
 	case exit.Code == 0:
@@ -47,41 +47,68 @@ func reasonOf(c *node.Container, exit *node.Exit, r *Run) Reason {
 // stopSignals names, by the exit code that each causes, the signals that stop containers.
 var stopSignals = map[int]string{130: "SIGINT", 137: "SIGKILL", 143: "SIGTERM"}
 
-// unrelatedAfter is how long after an OOM kill, beyond its window, an exit has another cause.
-const unrelatedAfter = 10 * time.Second
+const (
+	// killDelay is how soon an exit follows the OOM kill that causes it, and how much later for each GiB:
+	// the kernel first frees the victim's memory.
+	killDelay = time.Second
+	// unrelatedAfter is how long after that an exit has another cause. A supervisor may give up on a killed child within it.
+	unrelatedAfter = 10 * time.Second
+)
 
-// killWindow is how soon an exit must follow an OOM kill to be its result. The kernel first
-// frees the victim's memory, which takes time.
-func (r *Run) killWindow() time.Duration {
+// killWindow is how soon a run's exit must follow an OOM kill to be its result.
+func killWindow(r *node.Run) time.Duration {
 	peak, _ := r.Final.PeakMemory.Get()
-	return time.Second * time.Duration(1+peak>>30)
+	return killDelay * time.Duration(1+peak>>30)
 }
 
-// oomEvidence weighs whether an OOM kill caused an exit with SIGKILL. It could have been a
+// killedAt dates the last kill that was read: by its event, or else by the reading.
+func killedAt(r *node.Run) time.Time {
+	if r.OOMEventAt.After(r.KillAfter) && r.OOMEventAt.Before(r.KillSeenAt) {
+		return r.OOMEventAt
+	}
+	return r.KillSeenAt
+}
+
+// wasOOMKilled weighs whether an OOM kill caused an exit with SIGKILL. It could have been a
 // child's at any earlier time, and on cgroup v1 a runtime's event is also sent for a kill in
 // another container under the same limit.
-func (r *Run) oomEvidence(exit *node.Exit, oomGroup bool) evidence {
-	isRecent := func(t time.Time) bool { return r.EndedAt.Sub(t).Abs() <= r.killWindow() }
+func wasOOMKilled(r *node.Run) finding {
+	window := killWindow(r)
+	isRecent := func(t time.Time) bool { return r.EndedAt.Sub(t).Abs() <= window }
 	// Where all processes are killed together, or in a run that short, any kill is the cause.
-	anyKillCounts := oomGroup || isRecent(exit.StartedAt)
-	hasEvent := isRecent(r.oomEventAt) && !r.oomEventAt.Before(exit.StartedAt)
+	anyKillCounts := r.Record.OOMGroup || isRecent(r.BeganAt)
 	// A reading can come long after the exit, if the cgroup stays.
-	sinceKill := r.EndedAt.Sub(r.killedAt())
-	kills, _ := r.kills.Get()
-	if !r.Final.HasKills && r.killSeenAt.Before(exit.StartedAt) {
-		kills = 0 // They are of an earlier run, whose exit we missed.
-	}
+	sinceKill := r.EndedAt.Sub(killedAt(r))
+	kills, _ := r.Kills.Get()
 	switch {
 	case r.Final.HasKills && kills == 0:
 		return ruledOut
-	case kills > 0 && (anyKillCounts || sinceKill <= r.killWindow() && !r.killAfter.IsZero()):
+	case kills > 0 && (anyKillCounts || sinceKill <= window && !r.KillAfter.IsZero()):
 		return confirmed
-	case r.Final.HasKills && r.EndedAt.Sub(r.killSeenAt) > r.killWindow()+unrelatedAfter: // None can have come later.
+	case r.Final.HasKills && r.EndedAt.Sub(r.KillSeenAt) > window+unrelatedAfter: // None can have come later.
 		return ruledOut
-	case r.Final.HasKills && sinceKill > r.killWindow():
+	case r.Final.HasKills && sinceKill > window:
 		return inconclusive
-	case hasEvent, exit.OOMKilled && anyKillCounts:
+	case isRecent(r.OOMEventAt), r.Exit.OOMKilled && anyKillCounts:
 		return confirmed
 	}
 	return inconclusive
+}
+
+// Kills returns how many of a run's processes were killed for lack of memory. If the final reading
+// was missed, the kill that ended it counts on the runtime's record.
+func Kills(r *node.Run) cgroupfs.Value {
+	counted, _ := r.Kills.Get()
+	if r.Record.OOMGroup && counted > 0 {
+		// One kill ends the whole run, and the kernel counts its first victim twice: see
+		// oom_kill_process in mm/oom_kill.c.
+		return cgroupfs.Known(1)
+	}
+	if r.Final.HasKills || r.Exit == nil || r.Record.IsSandbox() || ReasonOf(r) != OOMKilled {
+		return r.Kills
+	}
+	if counted == 0 || r.EndedAt.Sub(killedAt(r)) > killWindow(r) { // No reading has that kill.
+		counted++
+	}
+	return cgroupfs.Known(counted)
 }

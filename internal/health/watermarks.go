@@ -1,4 +1,4 @@
-package lifecycle
+package health
 
 import (
 	"fmt"
@@ -19,8 +19,8 @@ type Disk struct {
 	LargestUser string
 }
 
-// IsPast tells whether the disk is past a watermark.
-func (d Disk) IsPast(marks Watermarks) bool { return d.fullness() > min(marks.Low, marks.High) }
+// isPast tells whether the disk is past a watermark.
+func (d Disk) isPast(marks Watermarks) bool { return d.fullness() > min(marks.Low, marks.High) }
 
 // fullness calculates as df does: the blocks that only root may use do not count. It is NaN, and so
 // past no mark, for a disk of no size.
@@ -35,9 +35,11 @@ func watermark(d Disk, marks Watermarks) Condition {
 	var mark float64
 	switch {
 	case full > marks.High:
-		c.Type, mark = DiskWatermarkHigh, marks.High
+		c.Type = DiskWatermarkHigh
+		mark = marks.High
 	case full > marks.Low:
-		c.Type, mark = DiskWatermarkLow, marks.Low
+		c.Type = DiskWatermarkLow
+		mark = marks.Low
 	default:
 		return Condition{}
 	}

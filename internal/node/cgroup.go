@@ -28,6 +28,8 @@ type Cgroup struct {
 	Below []*Cgroup
 	// Withheld is true while its labels may be about to change, and if an ended container has left it behind.
 	Withheld bool
+	// Gone is true once a walk has not found it.
+	Gone bool
 
 	path string
 	// looksOwned is true if its path is like a container's or a pod's.

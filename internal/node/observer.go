@@ -89,11 +89,13 @@ func (o *Observer) track(walked []*cgroupfs.Cgroup, now time.Time) {
 		o.cgroups = append(o.cgroups, g)
 	}
 	if len(o.known) > len(walked) {
-		present := make(map[*cgroupfs.Cgroup]bool, len(walked))
-		for _, cgroup := range walked {
-			present[cgroup] = true
+		for _, g := range o.known {
+			g.Gone = true
 		}
-		maps.DeleteFunc(o.known, func(cgroup *cgroupfs.Cgroup, _ *Cgroup) bool { return !present[cgroup] })
+		for _, g := range o.cgroups {
+			g.Gone = false
+		}
+		maps.DeleteFunc(o.known, func(_ *cgroupfs.Cgroup, g *Cgroup) bool { return g.Gone })
 	}
 }
 

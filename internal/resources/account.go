@@ -20,7 +20,7 @@ type Resource struct {
 	Holdings     []node.Holding
 }
 
-// Account is the state of the counted resources in one view. It is immutable.
+// Account is the state of the counted resources in one snapshot. It is immutable.
 type Account struct {
 	Resources []Resource
 	Requests  map[*node.Container][]node.Holding
@@ -32,8 +32,8 @@ type Accountant struct {
 	declared map[string]int64
 	faults   *faults.Recorder
 
-	view *node.View
-	last Account
+	snapshot *node.Snapshot
+	last     Account
 	// reported holds the bad labels that containers have now, so that each is logged once.
 	reported map[badLabel]bool
 }
@@ -48,10 +48,10 @@ func NewAccountant(declared map[string]int64, recorder *faults.Recorder) *Accoun
 	return &Accountant{declared: declared, faults: recorder}
 }
 
-// Account returns the state for a view. It caches the result for the last view.
-func (s *Accountant) Account(view *node.View) Account {
-	if s.view != view {
-		s.view = view
+// Account returns the state for a snapshot. It caches the result for the last one.
+func (s *Accountant) Account(snapshot *node.Snapshot) Account {
+	if s.snapshot != snapshot {
+		s.snapshot = snapshot
 		s.sum(s.readRequests())
 	}
 	return s.last
@@ -61,13 +61,12 @@ func (s *Accountant) Account(view *node.View) Account {
 func (s *Accountant) readRequests() (byLabel []node.Holding) {
 	s.last.Requests = map[*node.Container][]node.Holding{}
 	bad := map[badLabel]bool{}
-	for _, w := range s.view.Workloads() {
-		c := w.Container
+	for _, c := range s.snapshot.Current() {
 		requests := s.requestsByLabel(c, bad)
 		byLabel = append(byLabel, requests...)
-		if w.Status != nil {
-			for _, counted := range s.view.Resources() {
-				n, isRequested := w.Status.Requests[counted.Name]
+		if c.Status != nil {
+			for _, counted := range s.snapshot.Resources() {
+				n, isRequested := c.Status.Requests[counted.Name]
 				if _, isDeclared := s.declared[counted.Name]; isRequested && !isDeclared {
 					requests = append(requests, node.Holding{Resource: counted.Name, Holder: c.LastingName(), Quantity: n})
 				}
@@ -90,8 +89,10 @@ func (s *Accountant) requestsByLabel(c *node.Container, bad map[badLabel]bool) (
 			continue
 		}
 		n, err := ParseQuantity(text)
-		if label := (badLabel{c.Key(), name}); err != nil && (s.reported[label] || c.State == node.Running) {
-			if bad[label] = true; !s.reported[label] {
+		label := badLabel{container: c.Key(), name: name}
+		if err != nil && (s.reported[label] || c.State == node.Running) {
+			bad[label] = true
+			if !s.reported[label] {
 				s.faults.RecordEach(faults.ResourceLabel, "A container's label for a counted resource is no whole number, so it holds none",
 					fmt.Errorf("container %q, label %q: %w", c.LastingName(), name, err))
 			}
@@ -106,12 +107,12 @@ func (s *Accountant) requestsByLabel(c *node.Container, bad map[badLabel]bool) (
 // sum totals the holdings. A declared resource overrides one of the same name from the API server.
 func (s *Accountant) sum(byLabel []node.Holding) {
 	all := map[string]Resource{}
-	byPod, hasPods := s.view.Holdings()
-	for _, counted := range s.view.Resources() {
+	byPod, hasPods := s.snapshot.Holdings()
+	for _, counted := range s.snapshot.Resources() {
 		all[counted.Name] = heldBy(counted, byPod, hasPods)
 	}
-	hasContainers := slices.ContainsFunc(s.view.Endpoints(), func(e node.Endpoint) bool { return e.Up && e.IsRuntime() }) ||
-		len(s.view.Containers()) > 0
+	hasContainers := slices.ContainsFunc(s.snapshot.Endpoints(), func(e node.Endpoint) bool { return e.Up && e.IsRuntime() }) ||
+		len(s.snapshot.Containers()) > 0
 	for name, capacity := range s.declared {
 		all[name] = heldBy(node.Resource{Name: name, Capacity: capacity, Allocatable: capacity}, byLabel, hasContainers)
 	}

@@ -1,0 +1,120 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"container_exporter/internal/disk"
+	"container_exporter/internal/node"
+)
+
+// diskFinder finds the file systems and limits that each container's watermarks are of.
+type diskFinder struct {
+	subjects []Subject
+	marks    Watermarks
+	// largest is filled only once a file system is past a watermark.
+	largest map[*disk.Filesystem]string
+}
+
+// appendDisks appends a container's. A stopped one has none, as it writes nothing.
+func (f *diskFinder) appendDisks(disks []Disk, s Subject) []Disk {
+	if s.State != node.Running {
+		return disks
+	}
+	space := s.Space
+	if !space.ReadOnly {
+		disks = f.appendFilesystem(disks, &space.Layer, WritableLayer, "")
+	}
+	hasWritableLayer := !space.ReadOnly && space.Layer.Directory != nil
+	if space.Logs.Directory != nil && (!hasWritableLayer || space.Layer.Filesystem != space.Logs.Filesystem) {
+		disks = f.appendFilesystem(disks, &space.Logs, Logs, "")
+	}
+	for i := range space.Volumes {
+		v := &space.Volumes[i]
+		disks = f.appendFilesystem(disks, &v.Measured, Volume, v.Mountpoint)
+	}
+	if s.Status != nil {
+		disks = f.appendPodLimits(disks, s)
+	}
+	return disks
+}
+
+func (f *diskFinder) appendFilesystem(disks []Disk, dir *disk.Measured, reason Reason, mountpoint string) []Disk {
+	if dir.Usage == nil {
+		return disks
+	}
+	d := Disk{Reason: reason, Mountpoint: mountpoint, Used: dir.Usage.Used, Available: dir.Usage.Available}
+	if dir.Filesystem.IsQuota {
+		d.Limit = "its quota"
+		return append(disks, d)
+	}
+	d.Device = dir.Device
+	if d.isPast(f.marks) {
+		d.LargestUser = f.largestOn(dir.Filesystem)
+	}
+	return append(disks, d)
+}
+
+// appendPodLimits appends the limits past which the kubelet evicts a pod.
+func (f *diskFinder) appendPodLimits(disks []Disk, s Subject) []Disk {
+	add := func(reason Reason, mountpoint, limitName string, used uint64, limit int64) {
+		if limit <= 0 {
+			return
+		}
+		within := min(used, uint64(limit))
+		disks = append(disks, Disk{
+			Reason: reason, Mountpoint: mountpoint, Limit: limitName, Used: used, Available: uint64(limit) - within, Excess: used - within,
+		})
+	}
+	for _, v := range s.Space.Volumes {
+		add(Volume, v.Mountpoint, "its sizeLimit", v.Bytes(), s.Status.Volumes[v.Mountpoint].SizeLimit)
+	}
+	add(EphemeralStorage, "", "its container's limit", s.Space.Layer.Bytes()+s.Space.Logs.Bytes(), s.Status.StorageLimit)
+	if limit := s.Pod.Status.StorageLimit; limit > 0 {
+		add(EphemeralStorage, "", "its pod's limit", f.usedBy(s.Pod), limit)
+	}
+	return disks
+}
+
+// usedBy adds up a pod's layers, logs and emptyDirs, as far as they have been measured.
+func (f *diskFinder) usedBy(pod *node.Pod) (used uint64) {
+	var counted []string
+	for _, s := range f.subjects {
+		if s.Status == nil || s.Pod != pod {
+			continue
+		}
+		used += s.Space.Layer.Bytes() + s.Space.Logs.Bytes()
+		for _, v := range s.Space.Volumes {
+			if s.Status.Volumes[v.Mountpoint].IsEphemeral && !slices.Contains(counted, v.Name) {
+				used += v.Bytes()
+				counted = append(counted, v.Name)
+			}
+		}
+	}
+	return used
+}
+
+// largestOn describes the layer, logs or volume that takes most of a file system, or gives "".
+func (f *diskFinder) largestOn(filesystem *disk.Filesystem) string {
+	if f.largest != nil {
+		return f.largest[filesystem]
+	}
+	f.largest = map[*disk.Filesystem]string{}
+	most := map[*disk.Filesystem]uint64{}
+	for _, s := range f.subjects {
+		note := func(d *disk.Measured, what string) {
+			if d.Bytes() > 0 && d.Bytes() > most[d.Filesystem] {
+				most[d.Filesystem] = d.Bytes()
+				f.largest[d.Filesystem] = fmt.Sprintf("the %s of %s, with %s", what, s.LastingName(), humanize.IBytes(d.Bytes()))
+			}
+		}
+		note(&s.Space.Layer, "writable layer")
+		note(&s.Space.Logs, "log")
+		for _, v := range s.Space.Volumes {
+			note(&v.Measured, "volume "+v.Name)
+		}
+	}
+	return f.largest[filesystem]
+}
