@@ -2,24 +2,23 @@
 // which families there are, which files each needs, and how its series are found.
 //
 // A scrape takes one reading of the kernel, which scrapes that overlap share, and then
-// goes through the table. [Collector.WriteText] is the fast way to do so, and
-// [Collector.Collect] the one for a [prometheus.Registry]; they give the same series.
+// goes through the table. Programs use this package for the names of its groups; package app runs it.
 package collector
 
 import (
 	"io"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/exposition"
+	"container_exporter/internal/status"
 )
 
 // Collector serves the metrics of one node. It is safe for concurrent use.
 type Collector struct {
-	scanner *scanner
-	writers sync.Pool
+	scanner  *scanner
+	reporter *status.Reporter
+	writers  sync.Pool
 
 	mu         sync.Mutex
 	inProgress *reading
@@ -27,26 +26,24 @@ type Collector struct {
 	// unused is a reading whose buffers the next one reuses. A sync.Pool would keep one for each CPU.
 	unused *reading
 	closed bool
-	// lastReport is replaced, and never changed.
-	lastReport baseline
 }
 
-var _ prometheus.Collector = (*Collector)(nil)
-
-// New returns a collector. Call it before the inventory follows any source, so that it
-// sees every container's start and end.
+// New returns a collector.
 func New(config Config) (*Collector, error) {
 	config, err := config.completed()
 	if err != nil {
 		return nil, err
 	}
-	return &Collector{scanner: newScanner(config), writers: sync.Pool{New: func() any { return new(exposition.Writer) }}}, nil
+	c := &Collector{scanner: newScanner(config), writers: sync.Pool{New: func() any { return new(exposition.Writer) }}}
+	c.reporter = status.NewReporter(config.Cgroups, c.readForReport)
+	return c, nil
 }
 
-// Close closes all files, stops watching the inventory, and ends what runs in the background.
+// Close closes all files, and ends what runs in the background.
 func (c *Collector) Close() error {
 	c.mu.Lock()
-	taken, wasClosed := c.taken, c.closed
+	taken := c.taken
+	wasClosed := c.closed
 	c.closed = true
 	c.mu.Unlock()
 	if taken != nil {
@@ -58,17 +55,8 @@ func (c *Collector) Close() error {
 	return nil
 }
 
-// WriteText makes one scrape, and streams it in Prometheus' text format, version 0.0.4.
-// No lock is held while it writes.
-func (c *Collector) WriteText(out io.Writer) error {
-	writeText, release := c.Snapshot()
-	defer release()
-	return writeText(out)
-}
-
-// Snapshot is [Collector.WriteText] in two steps, for a server that limits the readings which slow
-// clients keep in memory. It takes a reading, which writeText streams any number of times, also
-// concurrently. Call release once, after the last writeText has returned.
+// Snapshot takes a reading, which writeText streams in Prometheus' text format, version 0.0.4, any
+// number of times and with no lock held. Call release once, after the last writeText has returned.
 func (c *Collector) Snapshot() (writeText func(io.Writer) error, release func()) {
 	r := c.acquire(c.scanner.parts)
 	writeText = func(out io.Writer) error { return c.writeText(r, out) }
@@ -86,37 +74,6 @@ func (c *Collector) writeText(r *reading, out io.Writer) error {
 	return err
 }
 
-// Describe sends nothing, which makes the collector an unchecked one: its label names
-// differ from container to container.
-func (c *Collector) Describe(chan<- *prometheus.Desc) {}
-
-// Collect makes one scrape.
-func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
-	r := c.acquire(c.scanner.parts)
-	defer c.release(r)
-	c.emit(r, func(family *exposition.Family, labels *exposition.Labels, own []string, value float64) {
-		all := make(prometheus.Labels, len(labels.All())+len(own))
-		for _, label := range labels.All() {
-			all[label.Name] = label.Value
-		}
-		for i, value := range own {
-			if value != "" {
-				all[family.Labels[i]] = value
-			}
-		}
-		valueType := prometheus.GaugeValue
-		if family.Type == exposition.Counter {
-			valueType = prometheus.CounterValue
-		}
-		desc := prometheus.NewDesc(family.Name, family.Help, nil, all)
-		metric, err := prometheus.NewConstMetric(desc, valueType, value)
-		if err != nil {
-			metric = prometheus.NewInvalidMetric(desc, err)
-		}
-		metrics <- metric
-	})
-}
-
 func (c *Collector) emit(r *reading, sink sink) {
 	out := &emitter{sink: sink}
 	for _, f := range c.scanner.families {
@@ -127,22 +84,31 @@ func (c *Collector) emit(r *reading, sink sink) {
 
 // acquire shares the reading that is in progress if that has those parts, or else takes one.
 func (c *Collector) acquire(parts cgroupfs.Parts) *reading {
-	for c.mu.Lock(); c.inProgress != nil; c.mu.Lock() {
-		r, taken := c.inProgress, c.taken
-		isEnough := r.parts&parts == parts
+	c.mu.Lock()
+	for c.inProgress != nil {
+		shared := c.inProgress
+		taken := c.taken
+		isEnough := shared.parts&parts == parts
 		if isEnough {
-			r.users++
+			shared.users++
 		}
 		c.mu.Unlock()
-		if <-taken; isEnough {
-			return r
+		<-taken
+		if isEnough {
+			return shared
 		}
+		c.mu.Lock()
 	}
-	r, closed := c.unused, c.closed
+	r := c.unused
 	if r == nil {
 		r = new(reading)
 	}
-	c.inProgress, c.taken, c.unused, r.users, r.parts = r, make(chan struct{}), nil, 1, parts
+	r.users = 1
+	r.parts = parts
+	c.unused = nil
+	c.inProgress = r
+	c.taken = make(chan struct{})
+	closed := c.closed
 	c.mu.Unlock()
 
 	defer func() { // Even after a panic, or every later scrape would wait for ever.
@@ -158,7 +124,8 @@ func (c *Collector) acquire(parts cgroupfs.Parts) *reading {
 func (c *Collector) release(r *reading) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.users--; r.users == 0 {
+	r.users--
+	if r.users == 0 {
 		c.unused = r
 	}
 }

@@ -16,11 +16,11 @@ import (
 	"container_exporter/relabel"
 )
 
-// Config says what a [Collector] reads and serves. Cgroups, Inventory and Mode are required.
+// Config says what a [Collector] reads and serves. Cgroups, Node and Mode are required.
 type Config struct {
-	Cgroups   *cgroupfs.FS
-	Inventory *node.Inventory
-	Mode      relabel.Mode
+	Cgroups *cgroupfs.FS
+	Node    *node.Node
+	Mode    relabel.Mode
 	// Groups are served besides the families that always are. A group that is off reads nothing.
 	Groups []Group
 	// KeepFamily picks among those families, by name. What only the others need is not read. Nil keeps all.
@@ -46,7 +46,7 @@ type Config struct {
 	// [relabel.Mode.AddsAllowed] adds none.
 	KeepLabel func(key string) bool
 	// RevealLabels lists the keys whose values are served as they are. The mode sees the others
-	// as [node.Redact] gives them.
+	// redacted.
 	RevealLabels []string
 
 	// MaxOpenFiles is how many cgroup files may stay open between scrapes.
@@ -66,8 +66,8 @@ type Config struct {
 }
 
 func (c Config) completed() (Config, error) {
-	if c.Cgroups == nil || c.Inventory == nil || c.Mode.Labels == nil {
-		return c, errors.New("a collector needs a cgroup tree, an inventory and a label mode")
+	if c.Cgroups == nil || c.Node == nil || c.Mode.Labels == nil {
+		return c, errors.New("a collector needs a cgroup tree, a node and a label mode")
 	}
 	for _, group := range slices.AppendSeq(slices.Clone(c.Groups), maps.Keys(c.Mode.Groups)) {
 		if !slices.Contains(Groups(), group) {
@@ -79,12 +79,10 @@ func (c Config) completed() (Config, error) {
 			return c, fmt.Errorf("%q is no pattern of an interface's name; use *, ? and [a-z], as in cali*", pattern)
 		}
 	}
-	c.LowWatermark, c.HighWatermark = cmp.Or(c.LowWatermark, 0.85), cmp.Or(c.HighWatermark, 0.9)
-	c.PeakInterval, c.PeakWindow = cmp.Or(c.PeakInterval, time.Second), cmp.Or(c.PeakWindow, time.Minute)
-	if c.PeakInterval < MinPeakInterval || c.PeakWindow < c.PeakInterval {
-		return c, fmt.Errorf("peaks cannot be sampled every %v for a window of %v; give an interval of %v or more, and a window no shorter",
-			c.PeakInterval, c.PeakWindow, MinPeakInterval)
-	}
+	c.LowWatermark = cmp.Or(c.LowWatermark, 0.85)
+	c.HighWatermark = cmp.Or(c.HighWatermark, 0.9)
+	c.PeakInterval = cmp.Or(c.PeakInterval, time.Second)
+	c.PeakWindow = cmp.Or(c.PeakWindow, time.Minute)
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}

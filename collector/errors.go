@@ -23,25 +23,32 @@ func catch(what string, step func() error) (err error) {
 
 // runStep runs a step of a reading, and tells whether it got to its end. A panic costs what
 // that step would have added, and no more.
-func (s *scanner) runStep(r *reading, what string, step func()) bool {
-	err := catch(what, func() error { step(); return nil })
-	s.recordError(r, err)
+func (r *reading) runStep(what string, step func()) bool {
+	err := catch(what, func() error {
+		step()
+		return nil
+	})
+	r.fail(err)
 	return err == nil
 }
 
-// recordError notes that a reading lacks what err kept from being read.
-func (s *scanner) recordError(r *reading, err error) {
-	switch {
-	case err == nil:
-		return
-	case errors.Is(err, errPanic):
-		s.faults.Record(faults.Panic, "Scrapes are incomplete: there is a bug", err)
-	case errors.Is(err, cgroupfs.ErrLimit):
-		s.faults.Record(faults.Limit, "Scrapes are incomplete: the node is past a limit", err)
-	case errors.Is(err, cgroupfs.ErrMalformed):
-		s.faults.Record(faults.Malformed, "Scrapes are incomplete: a file of the kernel is malformed", err)
-	default:
-		s.faults.Record(faults.OfRead(err), "Scrapes are incomplete: a file of the kernel cannot be read", err)
+// fail notes that the reading lacks what err kept from being read. It ignores nil.
+func (r *reading) fail(err error) {
+	if err != nil {
+		r.errs = append(r.errs, err)
+		r.incomplete = true
 	}
-	r.incomplete = true
+}
+
+func recordError(recorder *faults.Recorder, err error) {
+	switch {
+	case errors.Is(err, errPanic):
+		recorder.Record(faults.Panic, "Scrapes are incomplete: there is a bug", err)
+	case errors.Is(err, cgroupfs.ErrLimit):
+		recorder.Record(faults.Limit, "Scrapes are incomplete: the node is past a limit", err)
+	case errors.Is(err, cgroupfs.ErrMalformed):
+		recorder.Record(faults.Malformed, "Scrapes are incomplete: a file of the kernel is malformed", err)
+	default:
+		recorder.Record(faults.OfRead(err), "Scrapes are incomplete: a file of the kernel cannot be read", err)
+	}
 }

@@ -12,14 +12,14 @@ var exporterFamilies = []family{
 	gauge("container_exporter_cgroups", "Cgroups that this scrape found, served or not.",
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.cgroups)) }),
 	gauge("container_exporter_nameless_cgroups", "Cgroups of containers that have processes, and that no runtime has named.",
-		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.nameless)) }),
+		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.Nameless)) }),
 	gauge("container_exporter_held_files", "Cgroup files that are held open between scrapes.",
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.heldFiles)) }),
 	gauge("container_exporter_inotify_watches", "Cgroup directories that inotify watches for new children and changed limits.",
 		noFiles, func(r *reading, out *emitter) { out.add(noLabels, float64(r.watches)) }),
 	counter("container_exporter_errors_total", "Failures to read or to serve something, by cause.",
 		noFiles, errorCounts, "cause"),
-	gauge("container_exporter_runtime_up", "1 if every socket of the runtime answers, else 0. Absent for one that was never found. Users' own runtimes do not count.",
+	gauge("container_exporter_runtime_up", "1 if every socket of the runtime answers, else 0. Absent for one that was never found, or has yet to answer or fail. Users' own runtimes do not count.",
 		noFiles, eachRuntime(runtimeUp), "runtime"),
 	counter("container_exporter_runtime_errors_total", "Failed and lost connections to the runtime, and records that cannot be read, by cause.",
 		noFiles, eachRuntime(runtimeErrors), "cause", "runtime"),
@@ -34,7 +34,7 @@ func errorCounts(r *reading, out *emitter) {
 // eachRuntime gives series the endpoints of all runtimes, once for each runtime that has one.
 func eachRuntime(series func(node.Runtime, []node.Endpoint, *emitter)) seriesFunc {
 	return func(r *reading, out *emitter) {
-		endpoints := r.view.Endpoints()
+		endpoints := r.endpoints()
 		for i, e := range endpoints {
 			if !slices.ContainsFunc(endpoints[:i], func(earlier node.Endpoint) bool { return earlier.Runtime == e.Runtime }) {
 				series(e.Runtime, endpoints, out)
@@ -44,23 +44,29 @@ func eachRuntime(series func(node.Runtime, []node.Endpoint, *emitter)) seriesFun
 }
 
 func runtimeUp(runtime node.Runtime, endpoints []node.Endpoint, out *emitter) {
-	found, up := false, true
+	var isUp, isConnecting, isDown bool
 	for _, e := range endpoints {
-		if e.Runtime == runtime && e.User == "" { // A user's is down whenever that user likes.
-			found, up = true, up && e.Up
+		switch {
+		case e.Runtime != runtime, e.User != "": // A user's is down whenever that user likes.
+		case e.Up:
+			isUp = true
+		case e.IsConnecting():
+			isConnecting = true
+		default:
+			isDown = true
 		}
 	}
-	if found {
-		out.add(noLabels, oneIf(up), string(runtime))
+	if isDown || isUp && !isConnecting {
+		out.add(noLabels, oneIf(!isDown), string(runtime))
 	}
 }
 
 func runtimeErrors(runtime node.Runtime, endpoints []node.Endpoint, out *emitter) {
-	for _, cause := range [...]node.Cause{node.Permission, node.Record, node.Timeout, node.Unavailable} {
+	for _, cause := range node.Cause("").Values() {
 		var count uint64
 		for _, e := range endpoints {
 			if e.Runtime == runtime {
-				count += e.Failures[cause]
+				count += e.Failures.Of(cause)
 			}
 		}
 		out.add(noLabels, float64(count), string(cause), string(runtime))

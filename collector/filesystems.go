@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"container_exporter/internal/disk"
+	"container_exporter/internal/faults"
+	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 )
 
@@ -25,58 +27,58 @@ type filesystems struct {
 	snapshot *disk.Snapshot
 }
 
+// want is for a group's reader, when it is made.
 func (f *filesystems) want(more disk.Wants) {
 	w := cmp.Or(f.wants, &disk.Wants{})
 	f.wants = &disk.Wants{
-		HostUsage: w.HostUsage || more.HostUsage, Containers: w.Containers || more.Containers, Stopped: w.Stopped || more.Stopped,
+		HostUsage:  w.HostUsage || more.HostUsage,
+		Containers: w.Containers || more.Containers,
+		Stopped:    w.Stopped || more.Stopped,
 		BindMounts: append(w.BindMounts, more.BindMounts...),
 	}
 }
 
-// refresh has the file systems asked in the background.
-func (f *filesystems) refresh(view *node.View) {
-	if f.monitor != nil {
-		f.answered = f.monitor.Refresh(view)
+func (f *filesystems) start(paths host.Paths, recorder *faults.Recorder) {
+	if f.wants != nil {
+		f.monitor = disk.NewMonitor(paths, *f.wants, recorder)
 	}
 }
 
-// await returns the answers for this reading. Its first call waits, and gives the workloads their directories.
+func (f *filesystems) stop() {
+	if f.monitor != nil {
+		f.monitor.Close()
+	}
+}
+
+// refresh has the file systems asked in the background.
+func (f *filesystems) refresh(snapshot *node.Snapshot) {
+	if f.monitor != nil {
+		f.answered = f.monitor.Refresh(snapshot)
+	}
+}
+
+// await returns the answers for this reading. Its first call waits, and gives the containers their space.
 func (f *filesystems) await(r *reading) *disk.Snapshot {
-	if f.answered != nil {
-		timeout := filesystemTimeout
-		if f.snapshot == nil {
-			timeout = firstFilesystemTimeout
-		}
-		select {
-		case <-f.answered:
-		case <-time.After(timeout):
-		}
-		f.answered, f.snapshot = nil, f.monitor.Snapshot()
-		r.incomplete = r.incomplete || f.snapshot.Hung
-		for i := range r.workloads {
-			r.workloads[i].setStorage(f.snapshot.Containers[r.workloads[i].Container.Key()])
+	if f.answered == nil {
+		return cmp.Or(f.snapshot, noFilesystems)
+	}
+	timeout := filesystemTimeout
+	if f.snapshot == nil {
+		timeout = firstFilesystemTimeout
+	}
+	select {
+	case <-f.answered:
+	case <-time.After(timeout):
+	}
+	f.answered = nil
+	f.snapshot = f.monitor.Snapshot()
+	r.incomplete = r.incomplete || f.snapshot.Hung
+	for i := range r.containers {
+		if c := &r.containers[i]; !c.IsRemoved() {
+			c.space.Set(f.snapshot.Containers[c.Key()])
 		}
 	}
-	return cmp.Or(f.snapshot, noFilesystems)
+	return f.snapshot
 }
 
 var noFilesystems = new(disk.Snapshot)
-
-func (w *workload) setStorage(storage *disk.Storage) {
-	if storage == nil {
-		return
-	}
-	w.layer, w.logs, w.isReadOnly = directoryOf(storage.Layer), directoryOf(storage.Logs), storage.ReadOnly
-	for _, v := range storage.Volumes {
-		w.volumes = append(w.volumes, volume{directoryOf(v.Directory), v.Mountpoint, v.Name})
-	}
-}
-
-func directoryOf(d *disk.Directory) directory {
-	if d == nil {
-		return directory{}
-	}
-	return directory{Directory: d, filesystem: filesystemOf(d.Filesystem)}
-}
-
-func filesystemOf(f *disk.Filesystem) filesystem { return filesystem{f.Device, f.Usage()} }

@@ -1,8 +1,6 @@
 package collector
 
 import (
-	"slices"
-
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
 	"container_exporter/internal/node"
@@ -21,9 +19,9 @@ var diskGroup = group{name: Disk, onByDefault: true, provides: sizes, newReader:
 	gauge("container_fs_inodes_total", "Inodes of each file system that has a fixed number. Only on the root.",
 		noFiles, eachFilesystem(func(u *disk.Usage) value { return knownIf(u.Inodes, u.Inodes > 0) }), "device"),
 	gauge("container_log_size_bytes", "Size of the container's log files, rotated ones too. Absent if it has none.",
-		noFiles, eachWorkload(func(w *workload, out *emitter) { out.addKnown(w.labels, w.logs.size) })).with(logSizes),
+		noFiles, eachContainer(func(c *containerSample, out *emitter) { out.addKnown(c.labels, c.space.Logs.Size) })).with(logSizes),
 	gauge("container_volume_content_bytes", "What a volume's own files take, as du counts. A shared volume is on each of its containers.",
-		noFiles, eachWorkload(volumeContents), "mountpoint", "volume").with(volumeSizes),
+		noFiles, eachContainer(volumeContents), "mountpoint", "volume").with(volumeSizes),
 }}
 
 func eachFilesystem(get func(*disk.Usage) value) seriesFunc {
@@ -34,79 +32,81 @@ func eachFilesystem(get func(*disk.Usage) value) seriesFunc {
 	}
 }
 
-// eachLayer takes a running container's from its cgroup, which a sandbox has too, and a stopped one's from its workload.
-func eachLayer(get func(c *node.Container, layer, logs *directory) value) seriesFunc {
+// eachLayer takes a running container's from its cgroup, which a sandbox has too, and a stopped one's from its space.
+func eachLayer(get func(c *node.Container, layer, logs *disk.Measured) value) seriesFunc {
 	return both(
 		eachCgroup(func(s *sample, out *emitter) {
-			out.addKnown(s.labels, get(s.container, &s.layer, &s.logs), s.layer.device)
+			out.addKnown(s.labels, get(s.container, &s.layer, &s.logs), s.layer.Device)
 		}),
-		eachWorkload(func(w *workload, out *emitter) {
-			if w.Container.State != node.Running {
-				out.addKnown(w.labels, get(w.Container, &w.layer, &w.logs), w.layer.device)
+		eachContainer(func(c *containerSample, out *emitter) {
+			if c.State != node.Running {
+				out.addKnown(c.labels, get(c.Container, &c.space.Layer, &c.space.Logs), c.space.Layer.Device)
 			}
 		}))
 }
 
 // layerUsage adds the logs wherever cAdvisor does.
-func layerUsage(c *node.Container, layer, logs *directory) value {
-	if !layer.size.IsKnown() || c.Runtime == node.Containerd || logs.Directory == nil || logs.Filesystem != layer.Filesystem {
-		return layer.size
+func layerUsage(c *node.Container, layer, logs *disk.Measured) value {
+	if !layer.Size.IsKnown() || c.Runtime == node.Containerd || logs.Directory == nil || logs.Filesystem != layer.Filesystem {
+		return layer.Size
 	}
-	return cgroupfs.Known(layer.bytes() + logs.bytes())
+	return cgroupfs.Known(layer.Bytes() + logs.Bytes())
 }
 
-func layerLimit(_ *node.Container, layer, _ *directory) value {
-	if layer.usage == nil {
+func layerLimit(_ *node.Container, layer, _ *disk.Measured) value {
+	if layer.Usage == nil {
 		return value{}
 	}
-	return cgroupfs.Known(layer.usage.Size)
+	return cgroupfs.Known(layer.Usage.Size)
 }
 
-func volumeContents(w *workload, out *emitter) {
-	for i := range w.volumes {
-		out.addKnown(w.labels, w.volumes[i].size, w.volumes[i].mountpoint, w.volumes[i].name)
+func volumeContents(c *containerSample, out *emitter) {
+	for _, v := range c.space.Volumes {
+		out.addKnown(c.labels, v.Size, v.Mountpoint, v.Name)
 	}
 }
 
-func (w *workload) hasSize() bool {
-	return w.layer.size.IsKnown() || w.logs.size.IsKnown() || slices.ContainsFunc(w.volumes, func(v volume) bool { return v.size.IsKnown() })
+type diskReader struct {
+	filesystems *filesystems
+	inputs      inputs
 }
 
-type diskReader struct{ *scanner }
-
-func newDiskReader(s *scanner) reader {
+func newDiskReader(s setup) reader {
 	s.filesystems.want(disk.Wants{HostUsage: !s.config.OmitRoot, Containers: true, Stopped: true, BindMounts: s.config.MeasuredBindMounts})
-	return diskReader{s}
+	return diskReader{filesystems: s.filesystems, inputs: s.inputs}
 }
 
 func (d diskReader) read(r *reading) {
 	snapshot := d.filesystems.await(r)
 	// The logs come first. They are then measured before the layer, whose usage has them.
-	measure := func(dir *directory, kind inputs) {
+	measure := func(dir *disk.Measured, kind inputs) {
 		if dir.Directory != nil && d.inputs&kind != 0 {
-			dir.size = knownIf(d.filesystems.monitor.Size(dir.Directory, r.time))
+			dir.Size = knownIf(d.filesystems.monitor.Size(dir.Directory, r.time))
 		}
 	}
 	for i := range r.samples {
-		if s := &r.samples[i]; s.container != nil && s.container.State == node.Running {
-			if storage := snapshot.Containers[s.container.Key()]; storage != nil {
-				s.layer, s.logs = directoryOf(storage.Layer), directoryOf(storage.Logs)
-				measure(&s.logs, logSizes)
-				measure(&s.layer, layerSizes)
-			}
+		s := &r.samples[i]
+		if s.container == nil || s.container.State != node.Running {
+			continue
+		}
+		if storage := snapshot.Containers[s.container.Key()]; storage != nil {
+			s.layer = storage.Layer.Measured()
+			s.logs = storage.Logs.Measured()
+			measure(&s.logs, logSizes)
+			measure(&s.layer, layerSizes)
 		}
 	}
-	for i := range r.workloads {
-		w := &r.workloads[i]
-		measure(&w.logs, logSizes)
-		measure(&w.layer, layerSizes)
-		for j := range w.volumes {
-			measure(&w.volumes[j].directory, volumeSizes)
+	for i := range r.containers {
+		space := &r.containers[i].space
+		measure(&space.Logs, logSizes)
+		measure(&space.Layer, layerSizes)
+		for j := range space.Volumes {
+			measure(&space.Volumes[j].Measured, volumeSizes)
 		}
 	}
 	for _, f := range snapshot.Real {
-		if found := filesystemOf(f); found.usage != nil && r.root() != nil {
-			r.filesystems = append(r.filesystems, found)
+		if usage := f.Usage(); usage != nil && r.root() != nil {
+			r.filesystems = append(r.filesystems, filesystem{device: f.Device, usage: usage})
 		}
 	}
 }

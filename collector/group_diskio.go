@@ -9,6 +9,7 @@ import (
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
+	"container_exporter/internal/host"
 )
 
 // DiskIO is the group of block I/O.
@@ -121,16 +122,18 @@ func eachDisk(perUnit float64, get func(*blockdevice.IOStats) uint64) seriesFunc
 const deviceNameTTL = time.Minute
 
 type diskIOReader struct {
-	*scanner
+	paths        host.Paths
+	filesystems  *filesystems
+	inputs       inputs
 	devices      map[cgroupfs.Device]*device
 	devicesSince time.Time
 }
 
-func newDiskIOReader(s *scanner) reader {
+func newDiskIOReader(s setup) reader {
 	if s.inputs&diskstats != 0 {
 		s.filesystems.want(disk.Wants{})
 	}
-	return &diskIOReader{scanner: s, devices: map[cgroupfs.Device]*device{}}
+	return &diskIOReader{paths: s.paths, filesystems: s.filesystems, inputs: s.inputs, devices: map[cgroupfs.Device]*device{}}
 }
 
 func (d *diskIOReader) read(r *reading) {
@@ -144,8 +147,9 @@ func (d *diskIOReader) read(r *reading) {
 			s.devices = append(s.devices, d.device(s.IO[j].Device))
 		}
 	}
-	if filesystems := d.filesystems.await(r).Real; d.inputs&diskstats != 0 && r.root() != nil && len(filesystems) > 0 {
-		d.recordError(r, d.readDiskstats(r, filesystems))
+	filesystems := d.filesystems.await(r).Real
+	if d.inputs&diskstats != 0 && r.root() != nil && len(filesystems) > 0 {
+		r.fail(d.readDiskstats(r, filesystems))
 	}
 }
 
@@ -169,7 +173,7 @@ func (d *diskIOReader) readDiskstats(r *reading, filesystems []*disk.Filesystem)
 		for _, stats := range all {
 			// The name serves for btrfs, whose mounts have no device's number.
 			if stats.MajorNumber == f.Major && stats.MinorNumber == f.Minor || "/dev/"+stats.DeviceName == f.Device {
-				r.disks = append(r.disks, diskStats{stats.IOStats, f.Device, cgroupfs.Device{Major: stats.MajorNumber, Minor: stats.MinorNumber}})
+				r.disks = append(r.disks, diskStats{IOStats: stats.IOStats, device: f.Device, number: cgroupfs.Device{Major: stats.MajorNumber, Minor: stats.MinorNumber}})
 				break
 			}
 		}

@@ -2,7 +2,7 @@ package collector
 
 import (
 	"container_exporter/internal/disk"
-	"container_exporter/internal/lifecycle"
+	"container_exporter/internal/health"
 	"container_exporter/internal/node"
 )
 
@@ -11,13 +11,13 @@ const Health Group = "health"
 
 var healthGroup = group{name: Health, onByDefault: true, reports: true, newReader: newHealthReader, families: []family{
 	gauge("container_condition", "1 while the condition holds for the container. Only a file system's watermarks have a device, and only some endings are exempt.",
-		noFiles, eachWorkload(conditions), "condition", "device", "exempt", "reason").with(sizes),
+		noFiles, eachContainer(conditions), "condition", "device", "exempt", "reason").with(sizes),
 	gauge("container_state", "1 for the container's state, for as long as its runtime keeps it.",
-		noFiles, eachWorkload(state), "state"),
+		noFiles, eachContainer(state), "state"),
 	gauge("container_exit_code", "Exit code of the container's last exit.",
-		noFiles, eachWorkload(exitCode)),
+		noFiles, eachContainer(exitCode)),
 	gauge("container_exit_time_seconds", "Unix time at which the container's last run ended.",
-		noFiles, eachLastRun(func(r *lifecycle.Run) (float64, bool) { return float64(r.EndedAt.UnixMilli()) / 1000, true })),
+		noFiles, eachLastRun(func(r *node.Run) (float64, bool) { return float64(r.EndedAt.UnixMilli()) / 1000, true })),
 	gauge("container_exit_duration_seconds", "How long the container's last run took.",
 		noFiles, eachLastRun(runSeconds)),
 	gauge("container_exit_cpu_usage_seconds", "CPU time that the container's last run used. Absent if its final reading was missed.",
@@ -25,7 +25,7 @@ var healthGroup = group{name: Health, onByDefault: true, reports: true, newReade
 	gauge("container_exit_memory_peak_bytes", "Most memory that the container's last run used, with the page cache. Absent if its final reading was missed.",
 		noFiles, eachLastRun(runPeakBytes)),
 	counter("container_restarts_total", "Restarts of the container. It has no id, so that it is one series across them.",
-		noFiles, eachWorkload(restarts)),
+		noFiles, eachContainer(restarts)),
 	gauge("container_volume_size_bytes", "Size of the file system that holds a writable volume, or of the volume's quota.",
 		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Size }), "device", "mountpoint"),
 	gauge("container_volume_used_bytes", "Space that anything uses on the file system that holds a writable volume. The volume's own files are in container_volume_content_bytes.",
@@ -34,109 +34,87 @@ var healthGroup = group{name: Health, onByDefault: true, reports: true, newReade
 		noFiles, eachVolume(func(u *disk.Usage) uint64 { return u.Available }), "device", "mountpoint"),
 }}
 
-func eachWorkload(series func(w *workload, out *emitter)) seriesFunc {
-	return func(r *reading, out *emitter) {
-		for i := range r.workloads {
-			series(&r.workloads[i], out)
-		}
+func conditions(c *containerSample, out *emitter) {
+	for _, held := range c.conditions {
+		out.add(c.labels, 1, string(held.Type), held.Device, string(held.Exempt), string(held.Reason))
 	}
 }
 
-func conditions(w *workload, out *emitter) {
-	for _, c := range w.conditions {
-		out.add(w.labels, 1, string(c.Type), c.Device, string(c.Exempt), string(c.Reason))
+func state(c *containerSample, out *emitter) {
+	if name := c.ShownState(); name != "" {
+		out.add(c.labels, 1, name)
 	}
 }
 
-func state(w *workload, out *emitter) {
-	if name := stateOf(w.Container); name != "" {
-		out.add(w.labels, 1, name)
+func exitCode(c *containerSample, out *emitter) {
+	if code, ok := c.ExitCode(); ok && c.isActive() {
+		out.add(c.labels, float64(code))
 	}
 }
 
-// stateOf is empty for a container that no runtime has, or whose state it does not know.
-func stateOf(c *node.Container) string {
-	switch {
-	case !c.RemovedAt.IsZero():
-		return ""
-	case c.Paused:
-		return "paused"
-	}
-	return string(c.State)
-}
-
-func (w *workload) exitCode() (int, bool) {
-	if w.LastEnded == nil {
-		return 0, false
-	}
-	return w.LastEnded.Exit.Code, w.LastEnded.Exit.Code != node.NoExitCode
-}
-
-func exitCode(w *workload, out *emitter) {
-	if code, ok := w.exitCode(); ok && w.isActive {
-		out.add(w.labels, float64(code))
-	}
-}
-
-func eachLastRun(get func(*lifecycle.Run) (float64, bool)) seriesFunc {
-	return eachWorkload(func(w *workload, out *emitter) {
-		if w.lastRun == nil || !w.isActive {
+func eachLastRun(get func(*node.Run) (float64, bool)) seriesFunc {
+	return eachContainer(func(c *containerSample, out *emitter) {
+		run := c.LastCompleteRun()
+		if run == nil || !c.isActive() {
 			return
 		}
-		if v, ok := get(w.lastRun); ok {
-			out.add(w.labels, v)
+		if v, ok := get(run); ok {
+			out.add(c.labels, v)
 		}
 	})
 }
 
-func runSeconds(r *lifecycle.Run) (float64, bool) {
+func runSeconds(r *node.Run) (float64, bool) {
 	duration, ok := r.Duration()
 	return duration.Seconds(), ok
 }
 
-func runCPUSeconds(r *lifecycle.Run) (float64, bool) {
+func runCPUSeconds(r *node.Run) (float64, bool) {
 	cpu, ok := r.Final.CPU.Get()
 	return seconds(cpu), ok
 }
 
-func runPeakBytes(r *lifecycle.Run) (float64, bool) {
+func runPeakBytes(r *node.Run) (float64, bool) {
 	peak, ok := r.Final.PeakMemory.Get()
 	return float64(peak), ok
 }
 
-func restarts(w *workload, out *emitter) {
-	if w.lastingLabels != nil {
-		out.add(w.lastingLabels, float64(w.Container.Restarts))
+func restarts(c *containerSample, out *emitter) {
+	if c.lastingLabels != nil {
+		out.add(c.lastingLabels, float64(c.RestartCount()))
 	}
 }
 
 func eachVolume(get func(*disk.Usage) uint64) seriesFunc {
-	return eachWorkload(func(w *workload, out *emitter) {
-		for _, v := range w.volumes {
-			if v.usage != nil && w.Container.State == node.Running {
-				out.add(w.labels, float64(get(v.usage)), v.device, v.mountpoint)
+	return eachContainer(func(c *containerSample, out *emitter) {
+		for _, v := range c.space.Volumes {
+			if v.Usage != nil && c.State == node.Running {
+				out.add(c.labels, float64(get(v.Usage)), v.Device, v.Mountpoint)
 			}
 		}
 	})
 }
 
 type healthReader struct {
-	*scanner
-	disks []lifecycle.Disk // Reused for each container.
+	filesystems *filesystems
+	marks       health.Watermarks
+	subjects    []health.Subject // Reused for each reading.
 }
 
-func newHealthReader(s *scanner) reader {
+func newHealthReader(s setup) reader {
 	s.filesystems.want(disk.Wants{Containers: true})
-	return &healthReader{scanner: s}
+	return &healthReader{filesystems: s.filesystems, marks: health.Watermarks{Low: s.config.LowWatermark, High: s.config.HighWatermark}}
 }
 
 func (h *healthReader) read(r *reading) {
 	h.filesystems.await(r)
-	marks := lifecycle.Watermarks{Low: h.config.LowWatermark, High: h.config.HighWatermark}
-	space := space{workloads: r.workloads, marks: marks}
-	for i := range r.workloads {
-		w := &r.workloads[i]
-		h.disks = space.disksOf(w, h.disks[:0])
-		w.conditions = lifecycle.Conditions(lifecycle.Facts{Workload: w.Workload, Current: r.runs.Last(w.Container), Ended: w.lastRun, Disks: h.disks}, marks, r.time)
+	clear(h.subjects)
+	h.subjects = h.subjects[:0]
+	for i := range r.containers {
+		c := &r.containers[i]
+		h.subjects = append(h.subjects, health.Subject{Container: c.Container, Space: &c.space})
+	}
+	for i, conditions := range health.Judge(h.subjects, h.marks, r.time) {
+		r.containers[i].conditions = conditions
 	}
 }

@@ -10,7 +10,7 @@ import (
 // Network is the group of network interfaces.
 const Network Group = "network"
 
-var networkGroup = group{name: Network, onByDefault: true, newReader: func(s *scanner) reader { return networkReader{s} }, families: []family{
+var networkGroup = group{name: Network, onByDefault: true, newReader: newNetworkReader, families: []family{
 	network("container_network_receive_bytes_total", "Bytes received.",
 		func(i *host.Interface) uint64 { return i.Receive.Bytes }),
 	network("container_network_receive_packets_total", "Packets received.",
@@ -37,17 +37,25 @@ func network(name, help string, get func(*host.Interface) uint64) family {
 	}), "interface")
 }
 
-type networkReader struct{ *scanner }
+type networkReader struct {
+	processes *processes
+	excluded  []string
+}
+
+func newNetworkReader(s setup) reader {
+	return networkReader{processes: s.processes, excluded: s.config.ExcludedInterfaces}
+}
 
 func (n networkReader) read(r *reading) {
-	for _, network := range n.networksOf(r) {
-		s, isServed := network.owner, n.isHostInterfaceServed
+	for _, network := range n.processes.networksOf(r) {
+		s := network.owner
+		isServed := n.isHostInterfaceServed
 		if s.container != nil {
 			isServed = func(string) bool { return true }
 		}
 		var err error
-		s.interfaces, err = n.proc.Interfaces(network.process, s.interfaces, isServed)
-		n.recordError(r, err)
+		s.interfaces, err = n.processes.proc.Interfaces(network.process, s.interfaces, isServed)
+		r.fail(err)
 	}
 }
 
@@ -59,5 +67,5 @@ func (n networkReader) isHostInterfaceServed(name string) bool {
 		ok, _ := path.Match(pattern, name) // New has checked the patterns.
 		return ok
 	}
-	return !slices.ContainsFunc(hostSideLinks, matches) && !slices.ContainsFunc(n.config.ExcludedInterfaces, matches)
+	return !slices.ContainsFunc(hostSideLinks, matches) && !slices.ContainsFunc(n.excluded, matches)
 }

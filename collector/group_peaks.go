@@ -27,7 +27,8 @@ var peaksGroup = group{name: Peaks, newReader: newPeakSampler, families: []famil
 type peak struct{ workingSet, cpu value }
 
 func (p *peak) raise(other peak) {
-	p.workingSet, p.cpu = higher(p.workingSet, other.workingSet), higher(p.cpu, other.cpu)
+	p.workingSet = higher(p.workingSet, other.workingSet)
+	p.cpu = higher(p.cpu, other.cpu)
 }
 
 func higher(a, b value) value {
@@ -50,7 +51,8 @@ type peakWindow [windowSlices + 1]struct {
 func (w *peakWindow) in(slice int64) *peak {
 	entry := &w[slice%int64(len(w))]
 	if entry.slice != slice {
-		entry.slice, entry.peak = slice, peak{}
+		entry.slice = slice
+		entry.peak = peak{}
 	}
 	return &entry.peak
 }
@@ -66,8 +68,11 @@ func (w *peakWindow) highest(slice int64) (p peak) {
 
 // peakSampler samples the running containers in the background.
 type peakSampler struct {
-	*scanner
-	began time.Time
+	node             *node.Node
+	interval, window time.Duration
+	began            time.Time
+	cancel           context.CancelFunc
+	running          sync.WaitGroup
 	// meters and metered are for the sampling goroutine alone.
 	meters  *cgroupfs.Meters
 	metered map[node.Key]*metered
@@ -83,21 +88,30 @@ type metered struct {
 	at  time.Time
 }
 
-func newPeakSampler(s *scanner) reader {
+func newPeakSampler(s setup) reader {
+	ctx, cancel := context.WithCancel(context.Background())
 	p := &peakSampler{
-		scanner: s, began: time.Now(), meters: s.tree.NewMeters(s.config.Cgroups),
-		metered: map[node.Key]*metered{}, windows: map[node.Key]*peakWindow{},
+		node:     s.config.Node,
+		interval: s.config.PeakInterval,
+		window:   s.config.PeakWindow,
+		began:    time.Now(),
+		cancel:   cancel,
+		meters:   s.tree.NewMeters(s.config.Cgroups),
+		metered:  map[node.Key]*metered{},
+		windows:  map[node.Key]*peakWindow{},
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { p.run(ctx) })
-	s.onClose = append(s.onClose, stop, running.Wait)
+	p.running.Go(func() { p.run(ctx) })
 	return p
+}
+
+func (p *peakSampler) stop() {
+	p.cancel()
+	p.running.Wait()
 }
 
 func (p *peakSampler) run(ctx context.Context) {
 	// Not a ticker: after a late tick the next would come early, and measure a shorter time.
-	for timer := time.NewTimer(p.config.PeakInterval); ; timer.Reset(p.config.PeakInterval) {
+	for timer := time.NewTimer(p.interval); ; timer.Reset(p.interval) {
 		select {
 		case <-timer.C:
 			p.sampleAll()
@@ -109,18 +123,18 @@ func (p *peakSampler) run(ctx context.Context) {
 }
 
 func (p *peakSampler) sliceAt(now time.Time) int64 {
-	return int64(now.Sub(p.began) / (p.config.PeakWindow / windowSlices))
+	return int64(now.Sub(p.began) / (p.window / windowSlices))
 }
 
 func (p *peakSampler) sampleAll() {
-	began, runs := time.Now(), p.tracker.View()
-	for _, w := range p.config.Inventory.View().Workloads() {
-		run, key := runs.Last(w.Container), w.Container.Key()
-		if w.Container.State != node.Running || run == nil || run.Cgroup == "" {
+	began := time.Now()
+	for _, c := range p.node.Snapshot().Current() {
+		if c.State != node.Running || c.Cgroup() == "" {
 			continue
 		}
+		key := c.Key()
 		if p.metered[key] == nil {
-			p.metered[key] = &metered{Meter: p.meters.Open(run.Cgroup)}
+			p.metered[key] = &metered{Meter: p.meters.Open(c.Cgroup())}
 		}
 		p.sample(key, p.metered[key], p.sliceAt(began))
 	}
@@ -128,15 +142,18 @@ func (p *peakSampler) sampleAll() {
 }
 
 func (p *peakSampler) sample(key node.Key, m *metered, slice int64) {
-	cpu, now := m.CPU(), time.Now()
-	if !cpu.IsKnown() { // Its cgroup is gone. A new one is opened next time.
+	cpu := m.CPU()
+	now := time.Now()
+	used, exists := cpu.Get()
+	if !exists { // Its cgroup is gone. A new one is opened next time.
 		return
 	}
 	var sampled peak
-	if rate := gainPer(m.cpu, cpu, now.Sub(m.at).Seconds()); rate != nil {
-		sampled.cpu = cgroupfs.Known(uint64(*rate))
+	if before, ok := m.cpu.Get(); ok && used >= before && now.After(m.at) {
+		sampled.cpu = cgroupfs.Known(uint64(float64(used-before) / now.Sub(m.at).Seconds()))
 	}
-	m.cpu, m.at = cpu, now
+	m.cpu = cpu
+	m.at = now
 	highest, _ := p.raise(key, slice, sampled).workingSet.Get()
 	p.raise(key, slice, peak{workingSet: m.WorkingSet(highest + 1)})
 }

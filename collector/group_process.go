@@ -2,7 +2,6 @@ package collector
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"container_exporter/cgroupfs"
@@ -36,28 +35,38 @@ func ulimits(s *sample, out *emitter) {
 }
 
 type processReader struct {
-	*scanner
+	processes *processes
+	inputs    inputs
+	faults    *faults.Recorder
 	// counter counts open files in the background, with a reader of its own.
 	counter     *background.Scheduler
 	counterProc *host.ProcReader
-	subgroup    cgroupfs.Stats // Reused for each.
+	openFiles   memo[background.Measurement[host.OpenFiles]]
 }
 
-func newProcessReader(s *scanner) reader {
-	p := &processReader{scanner: s, counter: background.NewProcScheduler(), counterProc: host.NewProcReader(s.paths.Procfs)}
-	s.onClose = append(s.onClose, p.counter.Stop)
-	return p
+func newProcessReader(s setup) reader {
+	return &processReader{
+		processes:   s.processes,
+		inputs:      s.inputs,
+		faults:      s.faults,
+		counter:     background.NewProcScheduler(),
+		counterProc: host.NewProcReader(s.paths.Procfs),
+		openFiles:   memo[background.Measurement[host.OpenFiles]]{},
+	}
 }
+
+func (p *processReader) stop() { p.counter.Stop() }
 
 func (p *processReader) read(r *reading) {
+	p.openFiles.forgetGone()
 	for i := range r.samples {
 		s := &r.samples[i]
-		if process := p.mainProcess(s.cgroup); process != nil && p.inputs&fileLimits != 0 {
+		if process := p.processes.mainOf(s); process != nil && p.inputs&fileLimits != 0 {
 			var err error
-			s.fileLimit, s.hasFileLimit, err = p.proc.OpenFileLimit(process)
-			p.recordError(r, err)
+			s.fileLimit, s.hasFileLimit, err = p.processes.proc.OpenFileLimit(process)
+			r.fail(err)
 		}
-		if s.Processes.IsKnown() {
+		if s.Processes.IsKnown() && len(s.cgroup.Below) > 0 {
 			p.addSubgroups(r, s)
 		}
 		if s.Processes.IsKnown() && p.inputs&openFiles != 0 {
@@ -68,27 +77,26 @@ func (p *processReader) read(r *reading) {
 
 // addSubgroups counts the processes below a container, where crun and systemd put all of them.
 func (p *processReader) addSubgroups(r *reading, s *sample) {
-	for _, below := range s.cgroup.below {
-		if err := p.fileReaders[0].Read(below.Cgroup, cgroupfs.Processes, &p.subgroup); !errors.Is(err, cgroupfs.ErrGone) {
-			p.recordError(r, err)
-		}
-		s.PIDs = append(s.PIDs, p.subgroup.PIDs...)
+	for _, below := range s.cgroup.Below {
+		pids, err := p.processes.pidsOf(below)
+		r.fail(err)
+		s.PIDs = append(s.PIDs, pids...)
 	}
-	if len(s.cgroup.below) > 0 {
-		slices.Sort(s.PIDs) // On v1, a process with threads in several cgroups is listed in each.
-		s.PIDs = slices.Compact(s.PIDs)
-		s.Processes = cgroupfs.Known(uint64(len(s.PIDs)))
-	}
+	slices.Sort(s.PIDs) // On v1, a process with threads in several cgroups is listed in each.
+	s.PIDs = slices.Compact(s.PIDs)
+	s.Processes = cgroupfs.Known(uint64(len(s.PIDs)))
 }
 
 func (p *processReader) readOpenFiles(r *reading, s *sample) {
 	if len(s.PIDs) == 0 {
-		s.files, s.sockets = cgroupfs.Known(0), cgroupfs.Known(0)
+		s.files = cgroupfs.Known(0)
+		s.sockets = cgroupfs.Known(0)
 		return
 	}
-	if s.cgroup.openFiles.Due(r.time, background.MinInterval) {
+	measurement := p.openFiles.of(s.cgroup)
+	if measurement.Due(r.time, background.MinInterval) {
 		pids := slices.Clone(s.PIDs)
-		s.cgroup.openFiles.Measure(p.counter, func(ctx context.Context) (host.OpenFiles, bool) {
+		measurement.Measure(p.counter, func(ctx context.Context) (host.OpenFiles, bool) {
 			count, err := p.counterProc.CountOpenFiles(ctx, pids)
 			if err != nil {
 				p.faults.Record(faults.OfRead(err),
@@ -97,7 +105,8 @@ func (p *processReader) readOpenFiles(r *reading, s *sample) {
 			return count, count.HasFiles
 		})
 	}
-	if count, ok := s.cgroup.openFiles.Get(r.time, background.MinInterval); ok {
-		s.files, s.sockets = cgroupfs.Known(count.Files), knownIf(count.Sockets, count.HasSockets)
+	if count, ok := measurement.Get(r.time, background.MinInterval); ok {
+		s.files = cgroupfs.Known(count.Files)
+		s.sockets = knownIf(count.Sockets, count.HasSockets)
 	}
 }

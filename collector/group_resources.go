@@ -13,7 +13,7 @@ var resourceGroup = group{name: Resources, onByDefault: true, reports: true, new
 	gauge("machine_resource_requested", "How many of a counted resource are held.",
 		noFiles, eachResource(func(r *resources.Resource) (int64, bool) { return r.Requested, r.HasRequested }), "resource"),
 	gauge("container_resource_requests", "How many of a counted resource the container asks for.",
-		noFiles, eachWorkload(resourceRequests), "resource"),
+		noFiles, eachContainer(resourceRequests), "resource"),
 }}
 
 func eachResource(get func(*resources.Resource) (int64, bool)) seriesFunc {
@@ -26,22 +26,22 @@ func eachResource(get func(*resources.Resource) (int64, bool)) seriesFunc {
 	}
 }
 
-func resourceRequests(w *workload, out *emitter) {
-	for _, request := range w.requests {
-		out.add(w.labels, float64(request.Quantity), request.Resource)
+func resourceRequests(c *containerSample, out *emitter) {
+	for _, request := range c.requests {
+		out.add(c.labels, float64(request.Quantity), request.Resource)
 	}
 }
 
 type resourceReader struct{ *resources.Accountant }
 
-func newResourceReader(s *scanner) reader {
-	return resourceReader{resources.NewAccountant(s.config.Resources, s.faults)}
+func newResourceReader(s setup) reader {
+	return resourceReader{Accountant: resources.NewAccountant(s.config.Resources, s.faults)}
 }
 
 func (a resourceReader) read(r *reading) {
-	account := a.Account(r.view)
+	account := a.Account(r.Snapshot)
 	r.resources = account.Resources
-	for i := range r.workloads {
-		r.workloads[i].requests = account.Requests[r.workloads[i].Container]
+	for i := range r.containers {
+		r.containers[i].requests = account.Requests[r.containers[i].Container]
 	}
 }

@@ -40,17 +40,20 @@ type protocols struct {
 }
 
 type namespaceReader struct {
-	*scanner
-	readOne func(*host.ProcReader, *host.Process, inputs, *protocols) error
+	processes *processes
+	inputs    inputs
+	readOne   func(*host.ProcReader, *host.Process, inputs, *protocols) error
 }
 
-func perNamespace(readOne func(*host.ProcReader, *host.Process, inputs, *protocols) error) func(*scanner) reader {
-	return func(s *scanner) reader { return namespaceReader{s, readOne} }
+func perNamespace(readOne func(*host.ProcReader, *host.Process, inputs, *protocols) error) func(setup) reader {
+	return func(s setup) reader {
+		return namespaceReader{processes: s.processes, inputs: s.inputs, readOne: readOne}
+	}
 }
 
 func (n namespaceReader) read(r *reading) {
-	for _, network := range n.networksOf(r) {
-		n.recordError(r, n.readOne(n.proc, network.process, n.inputs, &network.owner.protocols))
+	for _, network := range n.processes.networksOf(r) {
+		r.fail(n.readOne(n.processes.proc, network.process, n.inputs, &network.owner.protocols))
 	}
 }
 

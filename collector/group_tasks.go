@@ -1,12 +1,12 @@
 package collector
 
 import (
-	"errors"
 	"maps"
 
 	"github.com/prometheus/procfs"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/node"
 )
 
 // The groups that read each thread of each process.
@@ -24,7 +24,7 @@ var schedGroup = group{name: Sched, newReader: newSchedReader, families: []famil
 		cgroupfs.Processes, perCgroup(scheduled(func(s *procfs.ProcSchedstat) uint64 { return s.RunTimeslices }))),
 }}
 
-var cpuLoadGroup = group{name: CPULoad, newReader: func(s *scanner) reader { return taskStateReader{s} }, families: []family{
+var cpuLoadGroup = group{name: CPULoad, newReader: func(s setup) reader { return taskStateReader{processes: s.processes} }, families: []family{
 	gauge("container_tasks_state", "Threads in the cgroup itself, and for a container also in the cgroups below it, by state.",
 		cgroupfs.Processes, eachCgroup(tasksByState), "state"),
 }}
@@ -33,28 +33,13 @@ func scheduled(get func(*procfs.ProcSchedstat) uint64) func(*sample) value {
 	return func(s *sample) value { return knownIf(get(&s.scheduled), s.hasScheduled) }
 }
 
-// eachThread visits the threads of a cgroup's own processes, and tells whether it could read all.
-func (s *scanner) eachThread(r *reading, n *cgroupState, visit func(procfs.Proc) error) bool {
-	var own cgroupfs.Stats
-	err := s.fileReaders[0].Read(n.Cgroup, cgroupfs.Processes, &own)
-	if err == nil {
-		err = s.proc.EachThread(own.PIDs, visit)
-	}
-	if errors.Is(err, cgroupfs.ErrGone) {
-		return true
-	}
-	s.recordError(r, err)
-	return err == nil
-}
-
-func (s *scanner) seesThreads() bool { return s.proc != nil && s.parts&cgroupfs.Processes != 0 }
-
 // schedReader adds what each thread has gained since the last reading to its cgroup and to those
 // above, so that no sum drops when a thread ends or moves.
 type schedReader struct {
-	*scanner
-	threads map[int]threadTimes
-	round   int
+	processes *processes
+	sums      memo[procfs.ProcSchedstat]
+	threads   map[int]threadTimes
+	round     int
 }
 
 type threadTimes struct {
@@ -62,41 +47,46 @@ type threadTimes struct {
 	round int
 }
 
-func newSchedReader(s *scanner) reader {
-	return &schedReader{scanner: s, threads: map[int]threadTimes{}}
+func newSchedReader(s setup) reader {
+	return &schedReader{processes: s.processes, sums: memo[procfs.ProcSchedstat]{}, threads: map[int]threadTimes{}}
 }
 
 func (s *schedReader) read(r *reading) {
-	if !s.seesThreads() {
+	if !s.processes.hasLists {
 		return
 	}
 	s.round++
-	for _, n := range s.cgroups {
-		s.eachThread(r, n, func(thread procfs.Proc) error {
+	s.sums.forgetGone()
+	for _, g := range r.Cgroups {
+		err := s.processes.eachThread(g, func(thread procfs.Proc) error {
 			now, err := thread.Schedstat()
 			if err == nil {
-				s.add(n, thread.PID, now)
+				s.add(g, thread.PID, now)
 			}
 			return err
 		})
+		r.fail(err)
 	}
 	// A thread that moves while the cgroups are read can be missed once.
 	maps.DeleteFunc(s.threads, func(_ int, t threadTimes) bool { return t.round < s.round-1 })
 	for i := range r.samples {
-		r.samples[i].scheduled, r.samples[i].hasScheduled = r.samples[i].cgroup.scheduled, len(s.threads) > 0
+		sample := &r.samples[i]
+		sample.scheduled = *s.sums.of(sample.cgroup)
+		sample.hasScheduled = len(s.threads) > 0
 	}
 }
 
-func (s *schedReader) add(n *cgroupState, thread int, now procfs.ProcSchedstat) {
+func (s *schedReader) add(g *node.Cgroup, thread int, now procfs.ProcSchedstat) {
 	last := s.threads[thread].ProcSchedstat
 	if now.RunningNanoseconds < last.RunningNanoseconds || now.WaitingNanoseconds < last.WaitingNanoseconds || now.RunTimeslices < last.RunTimeslices {
 		last = procfs.ProcSchedstat{} // Its id has gone to a new thread.
 	}
-	s.threads[thread] = threadTimes{now, s.round}
-	for ; n != nil; n = s.cgroups[n.Parent()] {
-		n.scheduled.RunningNanoseconds += now.RunningNanoseconds - last.RunningNanoseconds
-		n.scheduled.WaitingNanoseconds += now.WaitingNanoseconds - last.WaitingNanoseconds
-		n.scheduled.RunTimeslices += now.RunTimeslices - last.RunTimeslices
+	s.threads[thread] = threadTimes{ProcSchedstat: now, round: s.round}
+	for ; g != nil; g = g.Above {
+		sum := s.sums.of(g)
+		sum.RunningNanoseconds += now.RunningNanoseconds - last.RunningNanoseconds
+		sum.WaitingNanoseconds += now.WaitingNanoseconds - last.WaitingNanoseconds
+		sum.RunTimeslices += now.RunTimeslices - last.RunTimeslices
 	}
 }
 
@@ -112,22 +102,32 @@ func tasksByState(s *sample, out *emitter) {
 	}
 }
 
-type taskStateReader struct{ *scanner }
+type taskStateReader struct{ processes *processes }
 
 func (t taskStateReader) read(r *reading) {
-	if !t.seesThreads() {
+	if !t.processes.hasLists {
 		return
 	}
 	for i := range r.samples {
-		s, states := &r.samples[i], &taskStates{}
-		complete := s.Processes.IsKnown() && t.eachThread(r, s.cgroup, states.count)
-		for _, below := range s.cgroup.below {
-			complete = complete && t.eachThread(r, below, states.count)
+		s := &r.samples[i]
+		if !s.Processes.IsKnown() {
+			continue
 		}
-		if complete {
-			s.tasks = states
+		states, err := t.countStates(s.cgroup)
+		r.fail(err)
+		s.tasks = states
+	}
+}
+
+// countStates returns nil with an error.
+func (t taskStateReader) countStates(g *node.Cgroup) (*taskStates, error) {
+	states := &taskStates{}
+	for _, own := range append([]*node.Cgroup{g}, g.Below...) {
+		if err := t.processes.eachThread(own, states.count); err != nil {
+			return nil, err
 		}
 	}
+	return states, nil
 }
 
 func (t *taskStates) count(thread procfs.Proc) error {

@@ -9,7 +9,7 @@ import (
 // CPUTopology is the group of the machine's cores, caches and NUMA nodes.
 const CPUTopology Group = "cpu_topology"
 
-var topologyGroup = group{name: CPUTopology, newReader: func(s *scanner) reader { return &topologyReader{scanner: s} }, families: []family{
+var topologyGroup = group{name: CPUTopology, newReader: func(s setup) reader { return &topologyReader{paths: s.paths} }, families: []family{
 	gauge("machine_cpu_cache_capacity_bytes", "Size of a cache. One that the whole NUMA node shares has no core.",
 		noFiles, cacheSizes, "core_id", "level", "node_id", "type").with(machineSize),
 	gauge("machine_thread_siblings_count", "Logical CPUs of the core that this one is on.",
@@ -35,14 +35,15 @@ func (t *topology) siblings(cpu host.CPU) int { return t.perCore[[2]string{cpu.S
 
 // topologyReader reads the CPUs again only when others are online: they take thousands of files.
 type topologyReader struct {
-	*scanner
-	last topology
-	of   host.Machine
+	paths host.Paths
+	last  topology
+	of    host.Machine
 }
 
 func (t *topologyReader) read(r *reading) {
 	if !r.machine.HasCPUsOf(t.of) {
-		t.of, t.last = r.machine, topology{cpus: t.paths.CPUs(r.machine), perCore: map[[2]string]int{}, perNode: map[string]int{}}
+		t.of = r.machine
+		t.last = topology{cpus: t.paths.CPUs(r.machine), perCore: map[[2]string]int{}, perNode: map[string]int{}}
 		for _, cpu := range t.last.cpus {
 			t.last.perCore[[2]string{cpu.Socket, cpu.Core}]++
 			t.last.perNode[cpu.Node]++

@@ -9,6 +9,7 @@ import (
 	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/node"
+	"container_exporter/internal/redact"
 	"container_exporter/relabel"
 )
 
@@ -21,10 +22,12 @@ const (
 
 // subject is a thing that has series.
 type subject struct {
-	// container is nil for a cgroup that is none, and pod is set for a pod's own cgroup.
-	container *node.Container
-	pod       node.Pod
-	cgroup    string
+	// record is nil for a cgroup that is no container, and pod is set for a pod's own cgroup.
+	record *node.Record
+	pod    node.PodName
+	// sandbox is set if the pod's labels are added to the container's.
+	sandbox *node.Record
+	cgroup  string
 	// lasting asks for labels that are the same across a container's restarts.
 	lasting bool
 }
@@ -39,10 +42,6 @@ type labeler struct {
 	reserved map[string]bool
 
 	rendered map[subject]*rendered
-	// view is that of the present reading.
-	view *node.View
-	// sandboxes keeps, by pod UID, the last that a view had: a container's series outlast it.
-	sandboxes map[string]*node.Container
 }
 
 type rendered struct {
@@ -50,11 +49,40 @@ type rendered struct {
 	used   bool
 }
 
-func newLabeler(config Config, reserved map[string]bool, recorder *faults.Recorder) *labeler {
+func newLabeler(config Config, reserved map[string]bool) *labeler {
 	return &labeler{
-		mode: config.Mode, keepLabel: config.KeepLabel, revealed: config.RevealLabels, faults: recorder,
-		reserved: reserved, rendered: map[subject]*rendered{}, sandboxes: map[string]*node.Container{},
+		mode:      config.Mode,
+		keepLabel: config.KeepLabel,
+		revealed:  config.RevealLabels,
+		faults:    config.Faults,
+		reserved:  reserved,
+		rendered:  map[subject]*rendered{},
 	}
+}
+
+func (l *labeler) ofCgroup(g *node.Cgroup) *exposition.Labels {
+	if c := g.Container; c != nil {
+		return l.ofContainer(c.Record, c.Pod, g.Path())
+	}
+	return l.labels(subject{pod: g.Pod, cgroup: g.Path()})
+}
+
+// ofContainer takes the container's pod, or nil.
+func (l *labeler) ofContainer(record *node.Record, pod *node.Pod, cgroup string) *exposition.Labels {
+	return l.labels(subject{record: record, sandbox: l.sandboxOf(pod), cgroup: cgroup})
+}
+
+// ofService returns labels that are the same across a container's restarts.
+func (l *labeler) ofService(record *node.Record, pod *node.Pod) *exposition.Labels {
+	return l.labels(subject{record: record, sandbox: l.sandboxOf(pod), lasting: true})
+}
+
+// sandboxOf returns nil unless the mode adds a pod's labels.
+func (l *labeler) sandboxOf(pod *node.Pod) *node.Record {
+	if pod == nil || !l.mode.AddsAllowed || l.keepLabel == nil {
+		return nil
+	}
+	return pod.Sandbox
 }
 
 func (l *labeler) labels(s subject) *exposition.Labels {
@@ -78,15 +106,6 @@ func (l *labeler) forgetUnused() {
 		r.used = false
 		return unused
 	})
-	if len(l.sandboxes) > 0 {
-		inUse := map[string]bool{}
-		for s := range l.rendered {
-			if s.container != nil {
-				inUse[s.container.Labels[node.LabelPodUID]] = true
-			}
-		}
-		maps.DeleteFunc(l.sandboxes, func(uid string, _ *node.Container) bool { return !inUse[uid] })
-	}
 }
 
 // render returns a subject's labels, and says what was cut from them, if anything.
@@ -97,7 +116,8 @@ func (l *labeler) render(s subject) (labels *exposition.Labels, cut error) {
 		valid = append(valid, exposition.Label{Name: "id", Value: exposition.Value(s.cgroup)})
 	}
 	for _, label := range l.modeLabels(described) {
-		name, text := exposition.Name(label.Name), exposition.Value(label.Value)
+		name := exposition.Name(label.Name)
+		text := exposition.Value(label.Value)
 		if name == "id" {
 			continue
 		}
@@ -123,33 +143,29 @@ func (l *labeler) modeLabels(described relabel.Subject) []relabel.Label {
 	return append(slices.Clip(labels), described.Prefixed()...)
 }
 
-// withPodLabels returns a copy of a container's labels, with those of its pod if the mode adds them.
-func (l *labeler) withPodLabels(c *node.Container) map[string]string {
-	pod, inPod := c.KubernetesPod()
-	if !inPod || !l.mode.AddsAllowed || l.keepLabel == nil {
-		return maps.Clone(c.Labels)
+// containerLabels returns a copy of the container's labels, with those of its sandbox.
+func (s subject) containerLabels() map[string]string {
+	if s.sandbox == nil {
+		return maps.Clone(s.record.Labels)
 	}
-	labels := map[string]string{}
-	if sandbox := cmp.Or(l.view.Sandbox(pod.UID), l.sandboxes[pod.UID]); sandbox != nil {
-		l.sandboxes[pod.UID] = sandbox
-		maps.Copy(labels, sandbox.Labels)
-	}
-	maps.Copy(labels, c.Labels)
+	labels := maps.Clone(s.sandbox.Labels)
+	maps.Copy(labels, s.record.Labels)
 	return labels
 }
 
 func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
-	c := s.container
+	c := s.record
 	if c == nil {
 		return relabel.Subject{Cgroup: s.cgroup, Namespace: s.pod.Namespace, Pod: s.pod.Name}, nil
 	}
 	described = relabel.Subject{
-		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: l.withPodLabels(c), Env: maps.Clone(c.Env),
+		Cgroup: s.cgroup, Name: c.Name, Image: c.Image, Labels: s.containerLabels(), Env: maps.Clone(c.Env),
 		Pod: c.Labels[node.LabelPodmanPod],
 	}
 	described.Project, described.Service = c.Project()
 	if c.User == "" { // A user could name anybody's pod.
-		described.Namespace, described.Container = c.Labels[node.LabelPodNamespace], c.Labels[node.LabelContainerName]
+		described.Namespace = c.Labels[node.LabelPodNamespace]
+		described.Container = c.Labels[node.LabelContainerName]
 		described.Pod = cmp.Or(c.Labels[node.LabelPodName], described.Pod)
 	} else if s.cgroup == "" { // Without an id, only the name keeps users' series apart.
 		described.Name = c.LastingName()
@@ -159,7 +175,7 @@ func (l *labeler) describe(s subject) (described relabel.Subject, cut error) {
 	}
 	for key, value := range described.Labels {
 		if !slices.Contains(l.revealed, key) {
-			described.Labels[key] = node.Redact(key, value)
+			described.Labels[key] = redact.Value(key, value)
 		}
 	}
 	if s.lasting {

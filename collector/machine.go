@@ -44,13 +44,13 @@ type machineReader struct {
 	labels, versionLabels *exposition.Labels
 }
 
-func newMachineReader(paths host.Paths, config Config, recorder *faults.Recorder) *machineReader {
+func newMachineReader(paths host.Paths, config Config) *machineReader {
 	id := paths.Identity(config.MachineIDFiles, config.BootIDFiles)
 	label := func(name, text string) exposition.Label {
 		return exposition.Label{Name: name, Value: exposition.Cut(exposition.Value(text), maxValueLength)}
 	}
 	return &machineReader{
-		paths: paths, faults: recorder, identity: id,
+		paths: paths, faults: config.Faults, identity: id,
 		labels: exposition.NewLabels([]exposition.Label{
 			label("boot_id", id.BootID), label("machine_id", id.MachineID), label("system_uuid", id.SystemUUID),
 		}),
@@ -63,7 +63,8 @@ func newMachineReader(paths host.Paths, config Config, recorder *faults.Recorder
 
 func (m *machineReader) read(r *reading) {
 	var err error
-	if m.last, err = m.paths.Machine(m.last); err != nil {
+	m.last, err = m.paths.Machine(m.last)
+	if err != nil {
 		r.machineIncomplete = true
 		m.faults.Record(faults.OfRead(err), "Cannot read the machine's CPUs or memory; see --path.procfs and --path.sysfs", err)
 	}
@@ -74,7 +75,8 @@ func (m *machineReader) read(r *reading) {
 // files for swap and for kills, of which the machine has the values.
 func (m *machineReader) completeRoot(root *cgroupfs.MemoryStats, parts cgroupfs.Parts) {
 	machine := m.last
-	root.Limit, root.SwapLimit = known(machine.Memory), known(machine.Swap)
+	root.Limit = known(machine.Memory)
+	root.SwapLimit = known(machine.Swap)
 	if !root.Swap.IsKnown() && root.Usage.IsKnown() && machine.Swap != nil && machine.SwapFree != nil {
 		root.Swap = cgroupfs.Known(*machine.Swap - min(*machine.Swap, *machine.SwapFree))
 	}

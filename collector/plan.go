@@ -56,7 +56,10 @@ func newPlan(config Config) plan {
 				p.reserved[name] = true
 			}
 			if config.KeepFamily == nil || config.KeepFamily(f.Name) {
-				p.families, p.parts, p.inputs, hasFamily[g] = append(p.families, f), p.parts|f.needs, p.inputs|f.inputs, true
+				p.families = append(p.families, f)
+				p.parts |= f.needs
+				p.inputs |= f.inputs
+				hasFamily[g] = true
 			}
 		}
 	}
@@ -67,6 +70,7 @@ func newPlan(config Config) plan {
 	return p
 }
 
-func (p *plan) runs(name Group) bool {
-	return slices.ContainsFunc(p.active, func(g *group) bool { return g.name == name })
+// NeedsEvidence tells whether a group serves what only [node.Config.ReadsRuns] gives.
+func (c Config) NeedsEvidence() bool {
+	return slices.ContainsFunc(newPlan(c).active, func(g *group) bool { return g.name == OOMEvent || g.name == Health })
 }

@@ -12,7 +12,6 @@ import (
 	"container_exporter/internal/exposition"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
-	"container_exporter/internal/lifecycle"
 	"container_exporter/internal/node"
 	"container_exporter/internal/resources"
 )
@@ -24,14 +23,16 @@ type reading struct {
 
 	time time.Time
 	took time.Duration
-	view *node.View
-	runs *lifecycle.View
+	// Observation's cgroups are for the readers alone: the next reading changes them.
+	node.Observation
 
 	// samples has the cgroups that are served, the root first if it is one of them.
-	samples   []sample
-	ended     []runSeries
-	workloads []workload
-	resources []resources.Resource
+	samples []sample
+	// vanished has those that were removed between the walk and the reading of their files.
+	vanished   []*node.Cgroup
+	ended      []endedSeries
+	containers []containerSample
+	resources  []resources.Resource
 
 	// filesystems and disks are the root's, and empty if that is not served.
 	filesystems []filesystem
@@ -42,7 +43,8 @@ type reading struct {
 	machineLabels, versionLabels *exposition.Labels
 
 	incomplete, machineIncomplete bool
-	cgroups, nameless             int
+	errs                          []error
+	cgroups                       int
 	heldFiles, watches            int
 	faults                        faults.Counts[faults.Cause]
 }
@@ -52,7 +54,8 @@ type sample struct {
 	cgroupfs.Stats
 	err    error // From reading Stats.
 	labels *exposition.Labels
-	cgroup *cgroupState // For the scanner alone, but for its path.
+	// cgroup is for the readers alone, but for its path.
+	cgroup *node.Cgroup
 	// container is nil for a cgroup that is none.
 	container        *node.Container
 	created, started time.Time
@@ -60,7 +63,7 @@ type sample struct {
 	// devices has an entry for each of IO.
 	devices     []*device
 	interfaces  []host.Interface
-	layer, logs directory
+	layer, logs disk.Measured
 
 	files, sockets value
 	fileLimit      int64
@@ -76,7 +79,7 @@ type sample struct {
 // device has the label values of a block device.
 type device struct{ name, major, minor string }
 
-// filesystem is how full one file system is. usage is nil if that is unknown.
+// filesystem is how full one file system is.
 type filesystem struct {
 	device string
 	usage  *disk.Usage
@@ -89,70 +92,64 @@ type diskStats struct {
 	number cgroupfs.Device
 }
 
-// workload is a container as the groups health and resources serve it.
-type workload struct {
-	node.Workload
-	// lastRun is the run that has its last exit, or nil.
-	lastRun *lifecycle.Run
-	// isActive is false for one that ended long ago, of which only the state is served.
-	isActive bool
-	cgroup   string
-	labels   *exposition.Labels
-	// lastingLabels are the same across restarts. They are nil where it has no count of them.
-	lastingLabels *exposition.Labels
-	conditions    []lifecycle.Condition
-	layer, logs   directory
-	isReadOnly    bool
-	volumes       []volume
-	requests      []node.Holding
-}
-
-// directory is a container's layer, logs or volume. The zero value is none.
-type directory struct {
-	*disk.Directory
-	filesystem
-	// size is what its own files take. It is unknown while the group disk is off.
-	size value
-}
-
-func (d *directory) bytes() uint64 {
-	n, _ := d.size.Get()
-	return n
-}
-
-type volume struct {
-	directory
-	// name is empty for one that is not measured.
-	mountpoint, name string
-}
-
 // reset empties the reading, and keeps its buffers.
-func (r *reading) reset(now time.Time, view *node.View) {
-	r.time, r.view = now, view
-	r.samples, r.ended, r.workloads = r.samples[:0], r.ended[:0], r.workloads[:0]
-	r.filesystems, r.disks, r.resources = r.filesystems[:0], r.disks[:0], nil
-	r.incomplete, r.machineIncomplete, r.nameless = false, false, 0
+func (r *reading) reset(now time.Time) {
+	r.dropSeries()
+	r.time = now
+	r.Observation = node.Observation{}
+	r.errs = r.errs[:0]
+	r.incomplete = false
+	r.machineIncomplete = false
+}
+
+// dropSeries leaves only the machine's and the exporter's own.
+func (r *reading) dropSeries() {
+	r.samples = r.samples[:0]
+	r.vanished = r.vanished[:0]
+	r.ended = r.ended[:0]
+	r.containers = r.containers[:0]
+	r.filesystems = r.filesystems[:0]
+	r.disks = r.disks[:0]
+	r.resources = nil
+	r.incomplete = true
+}
+
+// endpoints returns none if the reading failed before the node was observed.
+func (r *reading) endpoints() []node.Endpoint {
+	if r.Snapshot == nil {
+		return nil
+	}
+	return r.Endpoints()
 }
 
 // root returns the sample of id="/", or nil.
 func (r *reading) root() *sample {
-	if len(r.samples) == 0 || r.samples[0].cgroup.path != "/" {
+	if len(r.samples) == 0 || r.samples[0].cgroup.Path() != "/" {
 		return nil
 	}
 	return &r.samples[0]
 }
 
 // addSample adds one that is yet to be read, with the buffers of an earlier reading's.
-func (r *reading) addSample(n *cgroupState) {
+func (r *reading) addSample(g *node.Cgroup) {
 	r.samples = slices.Grow(r.samples, 1)[:len(r.samples)+1]
 	s := &r.samples[len(r.samples)-1]
-	*s = sample{cgroup: n, container: n.container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
+	*s = sample{cgroup: g, container: g.Container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
 }
 
-func (r *reading) addWorkload(of node.Workload) {
-	r.workloads = slices.Grow(r.workloads, 1)[:len(r.workloads)+1]
-	w := &r.workloads[len(r.workloads)-1]
-	*w = workload{Workload: of, lastRun: r.runs.OfExit(of.LastEnded), volumes: w.volumes[:0]}
+// addContainer also reuses an earlier reading's buffers.
+func (r *reading) addContainer(of *node.Container) {
+	r.containers = slices.Grow(r.containers, 1)[:len(r.containers)+1]
+	c := &r.containers[len(r.containers)-1]
+	*c = containerSample{Container: of, space: disk.Space{Volumes: c.space.Volumes[:0]}}
+}
+
+// run returns the last run of the sample's container, or nil.
+func (s *sample) run() *node.Run {
+	if s.container == nil {
+		return nil
+	}
+	return s.container.LastRun()
 }
 
 // keepIf filters a slice in place. It swaps, so that each element keeps its own buffers.

@@ -4,121 +4,136 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
-	"container_exporter/internal/disk"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
-	"container_exporter/internal/lifecycle"
+	"container_exporter/internal/node"
 )
 
-// scanner takes readings, one at a time, and holds what is remembered between them.
+// scanner takes readings, one at a time.
 type scanner struct {
 	plan
-	config  Config
-	paths   host.Paths
-	readers []reader
-	onClose []func()
+	config Config
 
-	faults  *faults.Recorder
-	tracker *lifecycle.Tracker
-	labeler *labeler
-	machine *machineReader
+	tree     *cgroupfs.Tree
+	observer *node.Observer
+	cgroups  *cgroupReader
+	labeler  *labeler
+	machine  *machineReader
+	// The readers share these, which are renewed before any of them runs.
+	processes   *processes
+	filesystems *filesystems
+	readers     []reader
+
+	claimed map[claim]bool // Reused for each reading.
+}
+
+// setup is what a group's reader may take from, when it is made. It keeps only what it needs.
+type setup struct {
+	config Config
+	inputs inputs
+	paths  host.Paths
+	faults *faults.Recorder
 
 	tree        *cgroupfs.Tree
-	fileReaders []*cgroupfs.Reader
-	cgroups     map[*cgroupfs.Cgroup]*cgroupState
-
-	proc *host.ProcReader
-	// initProcess is nil where the host's processes are not visible.
-	initProcess *host.Process
-	filesystems filesystems
-	networks    networks
-
-	taken  map[claim]bool // Reused for each reading.
-	doubts doubts
+	labeler     *labeler
+	processes   *processes
+	filesystems *filesystems
 }
 
 func newScanner(config Config) *scanner {
-	s := &scanner{
-		plan: newPlan(config), config: config, faults: config.Faults,
-		paths:   host.FindPaths(host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs}),
-		cgroups: map[*cgroupfs.Cgroup]*cgroupState{}, taken: map[claim]bool{},
-	}
-	if !s.paths.SharesHostPIDs() {
+	paths := host.FindPaths(host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs})
+	s := &scanner{plan: newPlan(config), config: config, filesystems: new(filesystems), claimed: map[claim]bool{}}
+	if !paths.SharesHostPIDs() {
 		s.parts &^= cgroupfs.Processes
 	}
+	cgroups := config.Cgroups
 	if config.has(HugeTLB) {
-		config.Cgroups = config.Cgroups.WithHugePages(s.paths.HugePageSizes())
+		cgroups = cgroups.WithHugePages(paths.HugePageSizes())
 	}
-	s.tree = config.Cgroups.Only(s.walked).NewTree(config.MaxOpenFiles)
-	s.labeler = newLabeler(config, s.reserved, s.faults)
-	s.machine = newMachineReader(s.paths, config, s.faults)
-	s.onClose = []func(){s.tree.Close}
-	s.trackRuns()
+	s.tree = cgroups.Only(s.walked).NewTree(config.MaxOpenFiles)
+	s.observer = config.Node.NewObserver(config.Cgroups, s.killCounter())
+	s.labeler = newLabeler(config, s.reserved)
+	s.machine = newMachineReader(paths, config)
+	s.cgroups = newCgroupReader(config, s.tree, s.labeler, s.machine)
+	s.processes = newProcesses(paths, s.tree, s.parts)
+
+	shared := setup{
+		config:      config,
+		inputs:      s.inputs,
+		paths:       paths,
+		faults:      config.Faults,
+		tree:        s.tree,
+		labeler:     s.labeler,
+		processes:   s.processes,
+		filesystems: s.filesystems,
+	}
 	for _, g := range s.active {
 		if g.newReader != nil {
-			s.readers = append(s.readers, g.newReader(s))
+			s.readers = append(s.readers, g.newReader(shared))
 		}
 	}
-	if s.paths.SeesHostProcesses() {
-		s.proc = host.NewProcReader(s.paths.Procfs)
-		s.initProcess = s.proc.Init()
-		if wants := s.filesystems.wants; wants != nil {
-			s.filesystems.monitor = disk.NewMonitor(s.paths, *wants, s.faults)
-			s.onClose = append(s.onClose, s.filesystems.monitor.Close)
-		}
+	if paths.SeesHostProcesses() {
+		s.filesystems.start(paths, config.Faults)
 	}
 	return s
 }
 
-// trackRuns has the tracker read cgroups only if a group needs its evidence.
-func (s *scanner) trackRuns() {
-	var kernel lifecycle.Kernel
-	if s.runs(OOMEvent) || s.runs(Health) || s.runs(Peaks) {
-		machine := lifecycle.NewMachine(s.config.Cgroups, s.paths)
-		kernel, s.onClose = machine, append(s.onClose, machine.Close)
+// killCounter lets the node count a container's OOM kills through the tree's held files. It is nil if none are served.
+func (s *scanner) killCounter() func(*cgroupfs.Cgroup) value {
+	if s.parts&cgroupfs.OOMKills == 0 {
+		return nil
 	}
-	s.tracker = lifecycle.NewTracker(kernel, s.config.Inventory.Doubt)
-	s.onClose = append(s.onClose, s.config.Inventory.Subscribe(s.tracker.Changed))
+	files := s.tree.NewReader()
+	var stats cgroupfs.Stats
+	return func(cgroup *cgroupfs.Cgroup) value {
+		_ = files.Read(cgroup, cgroupfs.OOMKills, &stats) // The count is then unknown.
+		return stats.Memory.OOMKills
+	}
 }
 
 func (s *scanner) close() {
-	for _, stop := range s.onClose {
-		stop()
+	for _, r := range s.readers {
+		if background, ok := r.(backgroundReader); ok {
+			background.stop()
+		}
 	}
+	s.filesystems.stop()
+	s.tree.Close()
 }
 
 // take fills r with the present state of the node.
 func (s *scanner) take(r *reading, closed bool) {
-	r.reset(time.Now(), s.config.Inventory.View())
-	r.machineLabels, r.versionLabels = s.machine.labels, s.machine.versionLabels
+	r.reset(time.Now())
+	r.machineLabels = s.machine.labels
+	r.versionLabels = s.machine.versionLabels
 	if s.inputs&machineSize != 0 {
 		s.machine.read(r)
 	}
-	if closed || !s.runStep(r, "the node", func() { s.readNode(r) }) {
-		r.reset(r.time, r.view)
-		r.incomplete = true
+	if closed || !r.runStep("the node", func() { s.readNode(r) }) {
+		r.dropSeries()
 	}
-	r.heldFiles, r.watches = s.tree.HeldFiles(), s.tree.Watches()
-	r.faults, r.took = s.faults.Counts(), time.Since(r.time)
+	for _, err := range r.errs {
+		recordError(s.config.Faults, err)
+	}
+	r.heldFiles = s.tree.HeldFiles()
+	r.watches = s.tree.Watches()
+	r.faults = s.config.Faults.Counts()
+	r.took = time.Since(r.time)
 }
 
 func (s *scanner) readNode(r *reading) {
-	clear(s.taken)
-	defer s.networks.reset()
-	s.labeler.view = r.view
-	s.filesystems.refresh(r.view)
-	s.readCgroups(r)
-	s.checkRecords(r)
-	r.runs = s.tracker.View() // It is at least as new as the inventory's view.
-	for _, w := range r.view.Workloads() {
-		r.addWorkload(w)
+	walked, err := s.tree.Walk()
+	r.fail(err)
+	r.Observation = s.observer.Observe(walked)
+	s.filesystems.refresh(r.Snapshot)
+	s.processes.reset()
+	s.cgroups.read(r)
+	for _, c := range r.Current() {
+		r.addContainer(c)
 	}
 	for _, reader := range s.readers {
-		s.runStep(r, "a group", func() { reader.read(r) })
+		r.runStep("a group", func() { reader.read(r) })
 	}
-	r.workloads = keepIf(r.workloads, func(w *workload) (served bool) {
-		s.runStep(r, w.Container.Name, func() { served = s.labelWorkload(r, w) })
-		return served
-	})
+	s.labelContainers(r)
 	s.labeler.forgetUnused()
 }

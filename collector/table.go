@@ -26,12 +26,19 @@ type group struct {
 	// provides has the inputs that its reader fetches for other groups' families too.
 	provides inputs
 	// newReader is nil for a group that needs only those files.
-	newReader func(*scanner) reader
+	newReader func(setup) reader
 	families  []family
 }
 
-// reader adds a group's values to a reading that has its cgroups and workloads.
+// reader adds a group's values to a reading that has its cgroups and containers. What it cannot read, it
+// passes to [reading.fail].
 type reader interface{ read(*reading) }
+
+// backgroundReader is a reader that also works between readings.
+type backgroundReader interface {
+	reader
+	stop()
+}
 
 // Groups returns every group.
 func Groups() []Group {
@@ -53,12 +60,6 @@ func GroupsOf(mode relabel.Mode) []Group {
 		}
 	}
 	return names
-}
-
-// DefaultGroups is [GroupsOf] for the name of a built-in mode.
-func DefaultGroups(mode string) []Group {
-	builtIn, _ := relabel.NewRegistry().Lookup(mode)
-	return GroupsOf(builtIn)
 }
 
 // Families returns the names of those that are served with these groups.
@@ -86,9 +87,9 @@ const noFiles cgroupfs.Parts = 0
 
 // gauge and counter make a family. labels are the family's own, in the order of their names.
 func gauge(name, help string, needs cgroupfs.Parts, series seriesFunc, labels ...string) family {
-	return family{exposition.Family{Name: name, Type: exposition.Gauge, Help: help, Labels: labels}, needs, 0, series}
+	return family{Family: exposition.Family{Name: name, Type: exposition.Gauge, Help: help, Labels: labels}, needs: needs, series: series}
 }
 
 func counter(name, help string, needs cgroupfs.Parts, series seriesFunc, labels ...string) family {
-	return family{exposition.Family{Name: name, Type: exposition.Counter, Help: help, Labels: labels}, needs, 0, series}
+	return family{Family: exposition.Family{Name: name, Type: exposition.Counter, Help: help, Labels: labels}, needs: needs, series: series}
 }

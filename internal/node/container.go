@@ -158,3 +158,34 @@ func (c *container) shownRecord() *Record {
 	}
 	return c.exited
 }
+
+// ShownState is its state as people know it: also "paused", and empty if no runtime has it or knows.
+func (c *Container) ShownState() string {
+	switch {
+	case c.IsRemoved():
+		return ""
+	case c.Paused:
+		return "paused"
+	}
+	return string(c.State)
+}
+
+// ExitCode returns that of its last exit, if it is known.
+func (c *Container) ExitCode() (int, bool) {
+	if c.LastExit == nil {
+		return 0, false
+	}
+	code := c.LastExit.Exit.Code
+	return code, code != NoExitCode
+}
+
+// LastCompleteRun returns LastExit, unless that is a start that failed.
+func (c *Container) LastCompleteRun() *Run {
+	if c.LastExit == nil || c.LastExit.Exit.NotStarted {
+		return nil
+	}
+	return c.LastExit
+}
+
+// IsOlderThan tells whether it was created before another.
+func (c *Container) IsOlderThan(other *Container) bool { return c.createdAt.Before(other.createdAt) }

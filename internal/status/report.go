@@ -19,7 +19,9 @@ type Runtime struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Up      bool   `json:"up"`
-	Error   string `json:"error,omitempty"`
+	// Connecting is true until the first answer or failure.
+	Connecting bool   `json:"connecting,omitempty"`
+	Error      string `json:"error,omitempty"`
 }
 
 // Container is a container that a runtime has, or that has a condition. Pods' sandboxes are

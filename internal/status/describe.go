@@ -1,0 +1,123 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"container_exporter/internal/disk"
+	"container_exporter/internal/node"
+	"container_exporter/internal/redact"
+	"container_exporter/internal/resources"
+)
+
+func describe(r *Reading, use *usage) Node {
+	report := Node{Time: r.Time, Runtimes: []Runtime{}, Containers: []Container{}, Resources: []Resource{}, HealthOff: r.HealthOff}
+	for _, e := range r.Endpoints {
+		report.Runtimes = append(report.Runtimes, describeRuntime(e))
+	}
+	byName := func(a, b ContainerReading) int { return strings.Compare(a.LastingName(), b.LastingName()) }
+	for _, c := range slices.SortedStableFunc(slices.Values(r.Containers), byName) {
+		container := describeContainer(c)
+		use.addTo(&container, c.Container)
+		report.Containers = append(report.Containers, container)
+	}
+	for i := range r.Resources {
+		report.Resources = append(report.Resources, describeResource(&r.Resources[i]))
+	}
+	return report
+}
+
+func describeRuntime(e node.Endpoint) Runtime {
+	runtime := Runtime{Name: string(e.Runtime), Address: e.Address, Up: e.Up, Connecting: e.IsConnecting()}
+	if e.Err != nil {
+		runtime.Error = redact.Message(e.Err.Error())
+	}
+	return runtime
+}
+
+func describeContainer(c ContainerReading) Container {
+	pod, _ := c.KubernetesPod()
+	container := Container{
+		Name:       c.LastingName(),
+		Namespace:  pod.Namespace,
+		Pod:        cmp.Or(pod.Name, c.Record.Labels[node.LabelPodmanPod]),
+		User:       c.User,
+		Image:      c.Image,
+		Runtime:    string(c.Runtime),
+		State:      c.ShownState(),
+		Labels:     map[string]string{},
+		Disk:       describeSpace(c.Space),
+		Restarts:   c.RestartCount(),
+		ExitCode:   optional(c.ExitCode()),
+		LastRun:    describeRun(c.LastCompleteRun()),
+		Conditions: []Condition{},
+	}
+	container.Project, container.Service = c.Project()
+	container.Group = cmp.Or(pod.Namespace, container.Project)
+	if c.IsRemoved() {
+		container.State = "removed"
+	}
+	for _, label := range c.Labels.All() {
+		if label.Value != "" {
+			container.Labels[label.Name] = label.Value
+		}
+	}
+	for _, held := range c.Conditions {
+		container.Conditions = append(container.Conditions, Condition{
+			Type:    string(held.Type),
+			Reason:  string(held.Reason),
+			Message: redact.Message(held.Message),
+			Device:  held.Device,
+			Unwell:  held.Unwell(),
+		})
+	}
+	return container
+}
+
+func describeRun(r *node.Run) *Run {
+	if r == nil {
+		return nil
+	}
+	duration, hasDuration := r.Duration()
+	cpu, hasCPU := r.Final.CPU.Get()
+	return &Run{
+		EndedAt:         r.EndedAt.UTC(),
+		DurationSeconds: optional(duration.Seconds(), hasDuration),
+		CPUSeconds:      optional(time.Duration(cpu).Seconds(), hasCPU),
+		MemoryPeakBytes: optional(r.Final.PeakMemory.Get()),
+	}
+}
+
+func describeSpace(space *disk.Space) *Disk {
+	d := Disk{
+		TotalBytes: space.Layer.Bytes() + space.Logs.Bytes(),
+		LayerBytes: optional(space.Layer.Size.Get()),
+		LogBytes:   optional(space.Logs.Size.Get()),
+	}
+	for i, v := range space.Volumes {
+		if v.Size.IsKnown() {
+			d.Volumes = append(d.Volumes, Volume{Name: v.Name, Mountpoint: v.Mountpoint, Bytes: v.Bytes()})
+		}
+		if !slices.ContainsFunc(space.Volumes[:i], func(other disk.MeasuredVolume) bool { return other.Same(v.Directory) }) {
+			d.TotalBytes += v.Bytes()
+		}
+	}
+	return optional(d, space.HasSize())
+}
+
+func describeResource(r *resources.Resource) Resource {
+	counted := Resource{Name: r.Name, Capacity: r.Capacity, Allocatable: r.Allocatable, Requested: r.Requested, Holders: []Holder{}}
+	for _, h := range r.Holdings {
+		counted.Holders = append(counted.Holders, Holder{Name: h.Holder, Quantity: h.Quantity})
+	}
+	return counted
+}
+
+func optional[T any](v T, known bool) *T {
+	if !known {
+		return nil
+	}
+	return &v
+}
