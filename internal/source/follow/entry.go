@@ -11,6 +11,9 @@ import (
 // maxRuns is how many of a container's runs an entry has. A runtime's late word is of the last few.
 const maxRuns = 8
 
+// runSpacing leaves numbers free for [Entry.InsertRunBefore].
+const runSpacing = 1 << 20
+
 // Entry is what a source has learnt of one container. A runtime's own entry embeds it, and adds what it
 // needs to translate. Its maps, slices and exits are shared with the node, so they are replaced and never changed.
 type Entry struct {
@@ -40,7 +43,9 @@ type Run struct {
 	OOMAt time.Time
 	Exit  *node.Exit
 
-	number    node.RunNumber
+	number node.RunNumber
+	// inserted counts the runs that were put before it.
+	inserted  node.RunNumber
 	published *Run
 }
 
@@ -54,11 +59,21 @@ func (e *Entry) entry() *Entry { return e }
 
 // BeginRun adds a run that is later than all others. Any that has no exit is then over.
 func (e *Entry) BeginRun() *Run {
-	r := &Run{number: 1}
+	r := &Run{number: runSpacing}
 	if last := e.LastRun(); last != nil {
-		r.number = last.number + 1
+		r.number = last.number + runSpacing
 	}
 	e.runs = append(e.runs[max(len(e.runs)+1-maxRuns, 0):], r)
+	return r
+}
+
+// InsertRunBefore adds a run whose events have come only after a read found a later one, which must
+// be from [Entry.BeginRun].
+func (e *Entry) InsertRunBefore(later *Run) *Run {
+	later.inserted++
+	r := &Run{number: later.number - runSpacing + later.inserted}
+	e.runs = e.runs[max(len(e.runs)+1-maxRuns, 0):]
+	e.runs = slices.Insert(e.runs, max(slices.Index(e.runs, later), 0), r)
 	return r
 }
 
