@@ -115,6 +115,9 @@ func (c *container) lastRun() *run {
 // alignRuns makes the runs agree with the record, once a batch has given both.
 func (c *container) alignRuns() {
 	last := c.lastRun()
+	if last != nil && last.exit == nil && c.record.State == Running {
+		last.abandonedAt = time.Time{} // Its runtime had only lost sight of it.
+	}
 	for _, r := range c.runs {
 		switch {
 		case r == last && r.awaitsExit() && c.record.State == Running:
@@ -124,7 +127,8 @@ func (c *container) alignRuns() {
 		}
 		// A record can describe a run as stopped before it has begun, but not after.
 		hasStopped := r.record != nil && c.record.State != Running && c.record.State != Created
-		if r != last || hasStopped || !c.removedAt.IsZero() {
+		hasVanished := r.pid != 0 && c.record.State == Unknown
+		if r != last || hasStopped || hasVanished || !c.removedAt.IsZero() {
 			r.abandon()
 		}
 	}
