@@ -16,6 +16,12 @@ import (
 	"container_exporter/internal/source/follow"
 )
 
+// container is one element of containers.json.
+type container struct {
+	*node.Record
+	PID int
+}
+
 func main() {
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "records:", err)
@@ -28,14 +34,17 @@ func run() error {
 	defer cancel()
 	logger := slog.Default()
 	socket := follow.Socket{Runtime: node.Containerd, Address: "/run/containerd/containerd.sock"}
-	inv := node.New(logger)
-	inv.Follow(ctx, socket.Runtime, socket.Address,
-		containerd.New(socket, follow.Options{Env: node.EnvPrefixes{"*"}, Logger: logger}))
-	inv.Settle(ctx)
+	source := containerd.New(socket, follow.Options{Env: node.EnvPrefixes{"*"}, Logger: logger})
+	n := node.New(node.Config{Logger: logger})
+	feed := n.AddFeed(node.Endpoint{Runtime: socket.Runtime, Address: socket.Address})
+	go follow.Supervise(ctx, feed, source)
+	n.Settle(ctx)
 
-	containers := slices.SortedFunc(slices.Values(inv.View().Containers()), func(a, b *node.Container) int {
-		return cmp.Compare(a.LastingName(), b.LastingName())
-	})
+	var containers []container
+	for _, c := range n.Snapshot().Containers() {
+		containers = append(containers, container{Record: c.Record, PID: c.PID()})
+	}
+	slices.SortFunc(containers, func(a, b container) int { return cmp.Compare(a.LastingName(), b.LastingName()) })
 	if len(containers) == 0 {
 		return fmt.Errorf("no containers at %s", socket.Address)
 	}

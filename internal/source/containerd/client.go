@@ -66,7 +66,8 @@ func (c *client) records(ctx context.Context, namespace string, each func(encode
 	stream, err := containersapi.NewContainersClient(c.conn).ListStream(ctx, &containersapi.ListContainersRequest{})
 	for err == nil {
 		var message wrapperspb.BytesValue
-		if err = stream.RecvMsg(&message); err == nil {
+		err = stream.RecvMsg(&message)
+		if err == nil {
 			each(message.GetValue())
 		}
 	}

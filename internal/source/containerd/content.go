@@ -16,7 +16,8 @@ import (
 
 const (
 	// maxBlobSize is the most that a registry must accept of a manifest.
-	maxBlobSize   = 4 << 20
+	maxBlobSize = 4 << 20
+	// maxIndexDepth ends a chain of indexes. Real ones nest once at most.
 	maxIndexDepth = 3
 )
 
@@ -48,7 +49,7 @@ func (c *client) variants(ctx context.Context, target string, depth int) ([]vari
 		if err != nil || config.OS == "unknown" { // That is an attestation.
 			return nil, unlessNotFound(err)
 		}
-		return []variant{{manifest.Config.Digest, identity.ChainID(config.RootFS.DiffIDs).String()}}, nil
+		return []variant{{configDigest: manifest.Config.Digest, chainID: identity.ChainID(config.RootFS.DiffIDs).String()}}, nil
 	}
 	var all []variant
 	for _, child := range manifest.Manifests {

@@ -10,29 +10,36 @@ import (
 // readCRI asks CRI about a Kubernetes container. It returns false if it must be asked again.
 func (s *connection) readCRI(ctx context.Context, e *entry, key node.Key) bool {
 	s.Lock()
-	createdAt := e.createdAt
+	since := e.since
 	s.Unlock()
-	status, retry := cri.Read(ctx, s.client.conn, key.ID, createdAt)
+	status, retry := cri.Read(ctx, s.client.conn, key.ID, since)
 	if status == nil {
 		return !retry
 	}
-	return s.update(key, e, func() bool { return e.setCRIStatus(status) })
+	return s.update(e, func() bool { return e.setCRIStatus(status) })
 }
 
 // setCRIStatus returns false if the status may yet change with no event, as when a start fails.
-func (l *taskState) setCRIStatus(status *cri.Status) bool {
-	l.criAttempt = status.Attempt
-	if status.State == node.Created && l.state == node.Unknown && !l.exitPending {
-		l.state = node.Created
+func (e *entry) setCRIStatus(status *cri.Status) bool {
+	e.criAttempt = status.Attempt
+	r := e.LastRun() // It runs only once.
+	if status.State == node.Created && r == nil {
+		e.setState(node.Created)
 	}
 	if status.Exit == nil {
-		return l.state == node.Running
+		return e.State == node.Running
 	}
+	if r == nil {
+		r = e.beginRun(0)
+	}
+	e.claimOOM(r)
 	exit := *status.Exit
-	exit.OOMKilled = exit.OOMKilled || l.ranOutOfMemory
-	if l.exit != nil { // The event told of the same exit.
-		exit.At, exit.OOMKilled = l.exit.At, exit.OOMKilled || l.exit.OOMKilled
+	exit.OOMKilled = exit.OOMKilled || !r.OOMAt.IsZero()
+	if r.Exit != nil { // The event told of the same exit.
+		exit.At = r.Exit.At
+		exit.OOMKilled = exit.OOMKilled || r.Exit.OOMKilled
 	}
-	l.exit, l.state, l.exitedPID, l.exitPending = &exit, node.Exited, l.pid, false
+	r.Exit = &exit
+	e.setState(node.Exited)
 	return true
 }

@@ -11,8 +11,12 @@ import (
 	"container_exporter/internal/source/follow"
 )
 
-// maxSkippedListings bounds the harm if the file is another containerd's, with the same path.
-const maxSkippedListings = 11
+const (
+	// maxSkippedListings bounds the harm if the file is another containerd's, with the same path.
+	maxSkippedListings = 11
+	// coarsestClock is the largest step of a file system's timestamps. Two writes within it can look like one.
+	coarsestClock = 2 * time.Second
+)
 
 // database is the file in which containerd keeps every record. While it is not written, a
 // listing would bring nothing new, and that has containerd send each container's whole spec.
@@ -25,7 +29,8 @@ type database struct {
 	skipped int
 }
 
-// statDatabase returns the zero value unless a later write would show in the file's time.
+// statDatabase returns the zero value unless a later write would show in the file's time. A wall
+// clock that was set can make it do so needlessly, which costs only a listing.
 func (s *connection) statDatabase(ctx context.Context) kernelfile.Info {
 	if !s.database.asked {
 		ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
@@ -42,15 +47,14 @@ func (s *connection) statDatabase(ctx context.Context) kernelfile.Info {
 	if s.database.file == "" {
 		return kernelfile.Info{}
 	}
-	const coarsestClock = 2 * time.Second
 	info, err := kernelfile.WorkingDir.Stat(s.database.file)
 	if err != nil || time.Since(info.Modified) < coarsestClock {
 		return kernelfile.Info{}
 	}
 	s.Lock()
 	defer s.Unlock()
-	for _, e := range s.entries {
-		if e.updatedAt.Sub(info.Modified) > coarsestClock { // That record was not written to this file.
+	for e := range s.Entries() {
+		if e.stored.updatedAt.Sub(info.Modified) > coarsestClock { // That record was not written to this file.
 			return kernelfile.Info{}
 		}
 	}

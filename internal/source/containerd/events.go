@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/containerd/containerd/api/events"
 	eventsapi "github.com/containerd/containerd/api/services/events/v1"
 	"github.com/containerd/containerd/api/types"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
@@ -68,46 +68,37 @@ func (s *connection) receive(stream eventsapi.Events_SubscribeClient) error {
 }
 
 func (s *connection) handle(envelope *types.Envelope) error {
-	payload, at := envelope.GetEvent().GetValue(), envelope.GetTimestamp().AsTime()
+	payload := envelope.GetEvent().GetValue()
 	// Every one of these events begins with the id or name of its subject.
 	const fieldSubject = 1
 	key := keyOf(envelope.GetNamespace(), string(field(payload, fieldSubject)))
 
 	s.Lock()
 	defer s.Unlock()
+	when := s.momentOf(envelope.GetTimestamp().AsTime())
 	switch envelope.GetTopic() {
 	case topicImageCreate, topicImageUpdate, topicImageDelete:
 		s.Images.Mark(follow.Image{Namespace: key.Namespace, Name: key.ID})
 	case topicContainerCreate:
-		return decoded(payload, func(event *events.ContainerCreate) { s.created(key, event.GetImage(), at) })
+		return decoded(payload, func(event *events.ContainerCreate) { s.created(key, event.GetImage(), when) })
 	case topicContainerUpdate:
-		s.markStale(s.touch(key), partRecord)
+		s.changed(key, partRecord)
 	case topicContainerDelete:
 		s.deleted(key)
 	case topicTaskCreate:
 		return decoded(payload, func(event *events.TaskCreate) {
-			s.taskEvent(key, func(e *entry) { e.beginRun(event.GetPid(), at); e.taskCreated(event.GetPid()) })
+			s.taskEvent(key, func(e *entry) { e.taskCreated(event.GetPid(), when) })
 		})
 	case topicTaskStart:
-		return decoded(payload, func(event *events.TaskStart) {
-			s.taskEvent(key, func(e *entry) {
-				e.beginRun(event.GetPid(), at)
-				e.startedPID, e.startedAt = event.GetPid(), at
-				e.taskStarted(event.GetPid())
-			})
-		})
+		return decoded(payload, func(event *events.TaskStart) { s.started(key, event.GetPid(), when) })
 	case topicTaskPaused, topicTaskResumed:
-		s.markStale(s.touch(key), partTask)
+		s.changed(key, partTask)
 	case topicTaskOOM:
-		e := s.touch(key)
-		e.outOfMemory(at)
-		s.publishNow(e)
+		s.outOfMemory(key, when)
 	case topicTaskExit:
 		return decoded(payload, func(event *events.TaskExit) { s.exited(key, event) })
 	case topicTaskDelete:
-		return decoded(payload, func(event *events.TaskDelete) {
-			s.exited(key, &events.TaskExit{ID: event.GetID(), Pid: event.GetPid(), ExitStatus: event.GetExitStatus(), ExitedAt: event.GetExitedAt()})
-		})
+		return decoded(payload, func(event *events.TaskDelete) { s.exited(key, event) })
 	}
 	return nil
 }
@@ -125,26 +116,42 @@ func decoded[E any, P interface {
 	return err
 }
 
-// touch returns the entry that an event is about, which it makes if need be.
+// touch returns the entry that an event is about, which it makes if need be. It returns nil if the table is full.
 func (s *connection) touch(key node.Key) *entry {
-	_, known := s.entries[key]
-	e := s.entry(key)
-	if listing := s.NoteEvent(key); listing || !known {
-		s.markStale(e, partRecord|partTask|partCRI)
+	isListing := s.NoteEvent(key)
+	if isListing || s.Lookup(key) == nil {
+		s.MarkStale(key)
 	}
-	return e
+	return s.Lookup(key)
 }
 
-func (s *connection) created(key node.Key, image string, at time.Time) {
-	s.drop(key) // An id may be used again.
-	e := s.touch(key)
-	e.announced, e.image, e.createdAt = true, image, at
+func (s *connection) changed(key node.Key, stale parts) {
+	if e := s.touch(key); e != nil {
+		s.markStale(e, stale)
+	}
+}
+
+func (s *connection) created(key node.Key, image string, when moment) {
+	// An id may be used again, or a listing may have found this container first. The event does not
+	// identify the record, so only time tells. The next read of the record makes certain.
+	if e := s.Lookup(key); e != nil && e.described && !e.announced && !e.deleted && !when.at.After(e.describedAt) {
+		e.announced = true
+		s.changed(key, partRecord)
+		return
+	}
+	s.Drop(key)
+	if e := s.touch(key); e != nil {
+		e.announced = true
+		e.since = s.clock.Past(when.stamp)
+		e.stored.image = image
+		e.stored.createdAt = when.stamp
+	}
 }
 
 func (s *connection) deleted(key node.Key) {
 	e := s.touch(key)
-	if !e.exitPending {
-		s.drop(key)
+	if e == nil || e.LiveRun() == nil {
+		s.Drop(key)
 		return
 	}
 	// A task's events come from its shim, and containerd's own may arrive first.
@@ -154,35 +161,54 @@ func (s *connection) deleted(key node.Key) {
 
 func (s *connection) taskEvent(key node.Key, apply func(*entry)) {
 	e := s.touch(key)
+	if e == nil {
+		return
+	}
 	apply(e)
 	e.taskEvents++
 	s.markStale(e, partTask|partCRI)
-	if e.exit != nil {
-		s.publishNow(e)
-	} else {
-		s.publish(e)
-	}
-	if e.deleted && !e.exitPending {
-		s.drop(key)
+	s.publishNow(e)
+	if e.deleted && e.LiveRun() == nil {
+		s.Drop(key)
 	}
 }
 
-func (s *connection) exited(key node.Key, event *events.TaskExit) {
-	if process := event.GetID(); process != "" && process != key.ID {
-		return // It is an exec that ended.
-	}
+func (s *connection) started(key node.Key, pid uint32, when moment) {
 	s.taskEvent(key, func(e *entry) {
-		// An exit that is older than the record is that of an earlier container with this id.
-		if at := event.GetExitedAt().AsTime(); !e.described || !at.Before(e.createdAt) {
-			e.taskExited(event.GetPid(), event.GetExitStatus(), at)
+		if !e.isOfEarlierContainer(pid, when) {
+			e.taskStarted(pid, when)
 		}
 	})
 }
 
-// publishNow reports an exit or an OOM kill, even if the record has not been read yet:
-// it may be gone before it can be.
-func (s *connection) publishNow(e *entry) {
-	if e.described || e.announced {
-		s.PutNow(e.container())
+func (s *connection) outOfMemory(key node.Key, when moment) {
+	e := s.touch(key)
+	if e == nil {
+		return
 	}
+	e.outOfMemory(when)
+	if !e.unclaimedOOMAt.IsZero() {
+		s.markStale(e, partTask)
+	}
+	s.publishNow(e)
+}
+
+// exitEvent is a task's exit, or its deletion, which repeats that.
+type exitEvent interface {
+	GetID() string
+	GetPid() uint32
+	GetExitStatus() uint32
+	GetExitedAt() *timestamppb.Timestamp
+}
+
+func (s *connection) exited(key node.Key, event exitEvent) {
+	if process := event.GetID(); process != "" && process != key.ID {
+		return // It is an exec that ended.
+	}
+	when := s.momentOf(event.GetExitedAt().AsTime())
+	s.taskEvent(key, func(e *entry) {
+		if !e.isOfEarlierContainer(event.GetPid(), when) {
+			e.taskExited(event.GetPid(), event.GetExitStatus(), when)
+		}
+	})
 }

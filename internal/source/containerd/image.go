@@ -31,7 +31,8 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	for e, was := range users {
 		verdict := undecided // A tag that is gone points to no other image.
 		if image != nil {
-			if verdict, err = s.compare(ctx, &was, image, variants); err != nil {
+			verdict, err = s.compare(ctx, &was, image, variants)
+			if err != nil {
 				done = false
 				continue
 			}
@@ -41,16 +42,18 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 		}
 		var running []variant
 		if verdict == same && was.configDigest == "" && was.imageDigest != target {
-			if running, err = variants(); err != nil { // Without them, any later target would count as different.
+			running, err = variants()
+			if err != nil { // Without them, any later target would count as different.
 				done = false
 				continue
 			}
 		}
-		s.update(was.Key(), e, func() bool {
-			if e.image == name.Name {
-				e.imageChanged = verdict == different
+		s.update(e, func() bool {
+			if e.stored.image == name.Name {
+				e.ImageChanged = verdict == different
 				if verdict == same && e.imageDigest != target {
-					e.imageDigest, e.imageVariants = target, running
+					e.imageDigest = target
+					e.imageVariants = running
 				}
 			}
 			return true
@@ -59,14 +62,22 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	return done
 }
 
-// usersOf returns the entries made from a tag, each with a copy to read without the lock.
-func (s *connection) usersOf(name follow.Image) map[*entry]entry {
+// imageUse is a copy of what an entry knows of its image, to read without the lock.
+type imageUse struct {
+	record
+	imageDigest   string
+	imageVariants []variant
+	imageChanged  bool
+}
+
+// usersOf returns the entries made from a tag.
+func (s *connection) usersOf(name follow.Image) map[*entry]imageUse {
 	s.Lock()
 	defer s.Unlock()
-	users := map[*entry]entry{}
-	for _, e := range s.entries {
-		if e.image == name.Name && e.namespace == name.Namespace {
-			users[e] = *e
+	users := map[*entry]imageUse{}
+	for e := range s.Entries() {
+		if e.stored.image == name.Name && e.Namespace == name.Namespace {
+			users[e] = imageUse{record: e.stored, imageDigest: e.imageDigest, imageVariants: e.imageVariants, imageChanged: e.ImageChanged}
 		}
 	}
 	return users
@@ -82,7 +93,8 @@ const (
 )
 
 // compare uses the best evidence there is, since a record names only the tag.
-func (s *connection) compare(ctx context.Context, e *entry, image *imagesapi.Image, variants func() ([]variant, error)) (comparison, error) {
+func (s *connection) compare(ctx context.Context, e *imageUse, image *imagesapi.Image, variants func() ([]variant, error)) (comparison, error) {
+	// Both may be from before the exporter started, so neither has a place on the monotonic clock.
 	untouchedSinceCreation := !image.GetUpdatedAt().AsTime().After(e.createdAt)
 	var matches func(variant) bool
 	switch {

@@ -24,7 +24,7 @@ func LayerOf(ctx context.Context, socket follow.Socket, snapshot Snapshot) (stri
 		return "", err
 	}
 	defer closeConn()
-	return (&client{conn}).layerOf(ctx, snapshot)
+	return (&client{conn: conn}).layerOf(ctx, snapshot)
 }
 
 // layerOf returns "" for a snapshot that is gone, or that is mounted from a device, as on btrfs and ZFS.

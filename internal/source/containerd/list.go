@@ -25,10 +25,12 @@ func (l *listed) addTo(selection *follow.Selection[listed]) {
 	switch {
 	case l.task == nil:
 		selection.AddStopped(l.Key(), l.createdAt, *l)
-	case l.task.GetStatus() == task.Status_STOPPED:
-		selection.AddStopped(l.Key(), follow.Later(l.createdAt, l.task.GetExitedAt().AsTime()), *l)
-	default:
+	case l.task.GetStatus() != task.Status_STOPPED:
 		selection.AddActive(*l)
+	case l.task.GetExitedAt().GetSeconds() > 0:
+		selection.AddStopped(l.Key(), l.task.GetExitedAt().AsTime(), *l)
+	default:
+		selection.AddStopped(l.Key(), l.createdAt, *l)
 	}
 }
 
@@ -47,7 +49,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 		tasks, tasksErr := s.client.tasks(ctx, namespace, taskListTimeout)
 		err := s.client.records(ctx, namespace, func(encoded []byte) {
 			r := decodeRecord(namespace, encoded, s.Env)
-			l := listed{r, tasks[r.id], tasksErr == nil}
+			l := listed{record: r, task: tasks[r.id], taskKnown: tasksErr == nil}
 			l.addTo(selection)
 		})
 		if err != nil {
@@ -90,7 +92,7 @@ func (s *connection) changedRecords(ctx context.Context) (changed []node.Key, er
 	for _, namespace := range slices.DeleteFunc(namespaces, s.ignores) {
 		err := s.client.records(ctx, namespace, func(encoded []byte) {
 			key := keyOf(namespace, string(field(encoded, fieldID)))
-			v := version{key, decodeTime(field(encoded, fieldUpdatedAt))}
+			v := version{key: key, updatedAt: decodeTime(field(encoded, fieldUpdatedAt))}
 			if s.hasLiveTask(key) {
 				selection.AddActive(v)
 			} else {
@@ -109,23 +111,18 @@ func (s *connection) changedRecords(ctx context.Context) (changed []node.Key, er
 	isListed := make(map[node.Key]bool, len(versions))
 	for _, v := range versions {
 		isListed[v.key] = true
-		if e := s.entries[v.key]; e == nil || !v.updatedAt.Equal(e.updatedAt) {
+		if e := s.Lookup(v.key); e == nil || !v.updatedAt.Equal(e.stored.updatedAt) {
 			changed = append(changed, v.key)
 		}
 	}
-	for key := range s.entries {
-		if !isListed[key] {
-			changed = append(changed, key)
-		}
-	}
-	return changed, nil
+	return append(changed, s.Unlisted(func(key node.Key) bool { return isListed[key] })...), nil
 }
 
 func (s *connection) hasLiveTask(key node.Key) bool {
 	s.Lock()
 	defer s.Unlock()
-	e := s.entries[key]
-	return e != nil && (e.state == node.Running || e.state == node.Created && e.pid != 0)
+	e := s.Lookup(key)
+	return e != nil && e.LiveRun() != nil && e.State != node.Unknown
 }
 
 // startedUnseen returns the containers that were left out, and now run. A start changes no record,
@@ -142,7 +139,7 @@ func (s *connection) startedUnseen(ctx context.Context) (started []node.Key) {
 		tasks, _ := s.client.tasks(ctx, namespace, follow.CallTimeout)
 		s.Lock()
 		for id, process := range tasks {
-			if key := keyOf(namespace, id); s.entries[key] == nil && process.GetStatus() != task.Status_STOPPED {
+			if key := keyOf(namespace, id); s.Lookup(key) == nil && process.GetStatus() != task.Status_STOPPED {
 				started = append(started, key)
 			}
 		}
@@ -153,28 +150,33 @@ func (s *connection) startedUnseen(ctx context.Context) (started []node.Key) {
 
 // applyList makes the entries agree with a listing.
 func (s *connection) applyList(all map[node.Key]listed) {
-	for key, e := range s.entries {
-		l, ok := all[key]
-		switch {
-		case s.IsNewerThanList(key):
-			s.publish(e) // It keeps its name while it is read again.
-		case !ok || !e.describedBy(l.record):
-			s.drop(key)
+	for e := range s.Entries() {
+		l, isListed := all[e.Key()]
+		if !s.IsNewerThanList(e.Key()) && (!isListed || !e.describedBy(l.record)) {
+			s.Drop(e.Key())
 		}
 	}
 	for key, l := range all {
 		if s.IsNewerThanList(key) {
 			continue
 		}
-		e := s.entry(key)
-		e.deleted = false
-		s.setRecord(e, l.record)
-		if !l.taskKnown || !e.setTask(l.task) {
-			s.markStale(e, partTask)
+		if e := s.Add(key); e != nil {
+			s.setListed(e, l)
 		}
-		if e.hasCRIStatus() {
-			s.markStale(e, partCRI)
-		}
-		s.publish(e)
 	}
+}
+
+func (s *connection) setListed(e *entry, l listed) {
+	e.deleted = false
+	e.stale = 0
+	s.setRecord(e, l.record)
+	// A listing also leaves out a task whose shim fails to answer.
+	isMissed := l.task == nil && e.LiveRun() != nil
+	if !l.taskKnown || isMissed || !e.setTask(l.task) {
+		s.markStale(e, partTask)
+	}
+	if e.stored.hasCRIStatus() {
+		s.markStale(e, partCRI)
+	}
+	s.publish(e)
 }

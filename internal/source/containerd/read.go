@@ -11,7 +11,7 @@ import (
 // ReadContainer reads the stale parts of an entry. It returns false if some remain.
 func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	s.Lock()
-	e := s.entries[key]
+	e := s.Lookup(key)
 	s.Unlock()
 	if e == nil {
 		return true
@@ -39,19 +39,19 @@ func (s *connection) takeStale(e *entry, part parts) bool {
 	defer s.Unlock()
 	stale := e.stale&part != 0
 	e.stale &^= part
-	return stale && s.entries[e.Key()] == e && (part != partCRI || e.hasCRIStatus())
+	return stale && s.Has(e) && (part != partCRI || e.stored.hasCRIStatus())
 }
 
 // update applies what a call returned and publishes it, unless the entry was dropped
 // meanwhile. It returns what apply does: whether the call need not be made again.
-func (s *connection) update(key node.Key, e *entry, apply func() (done bool)) bool {
+func (s *connection) update(e *entry, apply func() (done bool)) bool {
 	s.Lock()
 	defer s.Unlock()
-	if s.entries[key] != e {
+	if !s.Has(e) {
 		return true
 	}
 	done := apply()
-	if s.entries[key] == e {
+	if s.Has(e) {
 		s.publish(e)
 	}
 	return done
@@ -63,18 +63,16 @@ func (s *connection) readRecord(ctx context.Context, e *entry, key node.Key) boo
 		return false
 	}
 	r := decodeRecord(key.Namespace, encoded, s.Env)
-	return s.update(key, e, func() bool {
+	return s.update(e, func() bool {
 		if err == nil && e.describedBy(r) && !e.deleted {
 			s.setRecord(e, r)
 			return true
 		}
-		if e.missingSince.IsZero() {
-			e.missingSince = time.Now()
-		}
-		if (e.described || e.announced) && time.Since(e.missingSince) < follow.LateEvents {
+		isOverdue := e.NoteMissing()
+		if (e.described || e.announced) && !isOverdue {
 			return false
 		}
-		s.drop(key)
+		s.Drop(key)
 		if err == nil {
 			s.touch(key) // Another container has its id now.
 		}
@@ -84,18 +82,31 @@ func (s *connection) readRecord(ctx context.Context, e *entry, key node.Key) boo
 
 // describedBy tells whether r is this container's record, and not that of an earlier one with its id.
 func (e *entry) describedBy(r record) bool {
-	return !e.described || e.createdAt.Equal(r.createdAt)
+	return !e.described || e.stored.createdAt.Equal(r.createdAt)
 }
 
 func (s *connection) setRecord(e *entry, r record) {
-	if e.image != r.image {
-		e.imageDigest, e.imageVariants, e.imageChanged = "", nil, false
+	if e.stored.image != r.image {
+		e.imageDigest = ""
+		e.imageVariants = nil
+		e.ImageChanged = false
 	}
-	if r.err != nil && e.err == nil {
+	if r.err != nil && e.stored.err == nil {
 		s.ReportRecord(r.id, r.err)
 	}
-	e.record, e.described, e.missingSince = r, true, time.Time{}
-	e.adoptLabels()
+	isFirst := !e.described
+	if isFirst {
+		e.described = true
+		e.describedAt = time.Now()
+		e.since = s.clock.Past(r.createdAt)
+	}
+	e.stored = r
+	e.NoteFound()
+	if isFirst || e.awaitsLabels || e.LastRun() == nil {
+		e.adoptLabels()
+	}
+	e.isRecordDue = e.stale&partRecord != 0
+	e.awaitsLabels = e.awaitsLabels && e.isRecordDue
 	if !e.layerRead && r.snapshotKey != "" {
 		s.markStale(e, partLayer)
 	}
@@ -109,16 +120,27 @@ func (s *connection) readTask(ctx context.Context, e *entry, key node.Key) bool 
 	before := e.taskEvents
 	s.Unlock()
 	process, err := s.client.task(ctx, key)
-	return err == nil && s.update(key, e, func() bool { return e.taskEvents == before && e.setTask(process) })
+	if err != nil {
+		return false
+	}
+	s.Lock()
+	isNew := process != nil && e.runWithPID(process.GetPid()) == nil
+	s.Unlock()
+	// A task that no event has told of may be that of a later container with the same id.
+	if isNew && !s.readRecord(ctx, e, key) {
+		return false
+	}
+	return s.update(e, func() bool { return e.taskEvents == before && e.setTask(process) })
 }
 
 func (s *connection) readLayer(ctx context.Context, e *entry, key node.Key) bool {
 	s.Lock()
-	snapshot := Snapshot{key.Namespace, e.snapshotter, e.snapshotKey}
+	snapshot := Snapshot{Namespace: key.Namespace, Snapshotter: e.stored.snapshotter, Key: e.stored.snapshotKey}
 	s.Unlock()
 	dir, err := s.client.layerOf(ctx, snapshot)
-	return err == nil && s.update(key, e, func() bool {
-		e.layer, e.layerRead = dir, true
+	return err == nil && s.update(e, func() bool {
+		e.Layer = dir
+		e.layerRead = true
 		return true
 	})
 }

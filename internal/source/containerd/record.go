@@ -131,7 +131,8 @@ func (r *record) decodeSpec(encoded []byte, env node.EnvPrefixes) error {
 	}
 	var spec oci.Spec
 	err := json.Unmarshal(encoded, &spec)
-	if r.spec = spec.Settings(env); err != nil {
+	r.spec = spec.Settings(env)
+	if err != nil {
 		return fmt.Errorf("the spec: %w", err)
 	}
 	return nil
@@ -158,7 +159,8 @@ func (r *record) decodeCRIMetadata(encoded []byte) error {
 		return fmt.Errorf("CRI's metadata: %w", err)
 	}
 	r.logs = cri.LogsAt(extension.Metadata.LogPath)
-	r.configDigest, r.attempt = extension.Metadata.ImageRef, int(extension.Metadata.Config.Metadata.Attempt)
+	r.configDigest = extension.Metadata.ImageRef
+	r.attempt = int(extension.Metadata.Config.Metadata.Attempt)
 	if asked, ok := cri.AskedImage(extension.Metadata.Config.Image.UserSpecified); ok {
 		r.image = asked
 	}

@@ -4,30 +4,37 @@ package containerd
 import (
 	"context"
 
+	"container_exporter/internal/monotonic"
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/cri"
 	"container_exporter/internal/source/follow"
 )
 
 // New returns a source for the containerd at socket.
-func New(socket follow.Socket, options follow.Options) node.Source {
-	// Entries outlive a connection: containerd keeps no count of starts, and no exit once
-	// its task is deleted.
-	entries := map[node.Key]*entry{}
-	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
+func New(socket follow.Socket, options follow.Options) follow.Source {
+	newEntry := func() *entry { return &entry{} }
+	return follow.New(options.User, newEntry, func(ctx context.Context, session *follow.Session[*entry]) (follow.Connection, error) {
 		conn, closeConn, err := cri.Dial(ctx, socket)
-		return &connection{Session: session, Options: options, client: client{conn}, closeConn: closeConn, entries: entries}, err
+		if err != nil {
+			return nil, err
+		}
+		session.Lock()
+		defer session.Unlock()
+		for e := range session.Entries() {
+			e.place = place{}
+		}
+		return &connection{Session: session, Options: options, client: client{conn: conn}, closeConn: closeConn}, nil
 	})
 }
 
-// connection is a [follow.Connection]. The session's lock guards the entries.
+// connection is a [follow.Connection]. The session's lock guards the entries and the clock.
 type connection struct {
-	*follow.Session
+	*follow.Session[*entry]
 	follow.Options
 
 	client    client
 	closeConn func()
-	entries   map[node.Key]*entry
+	clock     monotonic.Clock
 	database  database // Only Changed uses it.
 }
 
@@ -37,31 +44,32 @@ func (s *connection) Ping(ctx context.Context) error { return s.client.ping(ctx)
 
 func (s *connection) publish(e *entry) {
 	if e.described {
-		s.Put(e.container())
+		e.describe()
+		s.Publish(e)
 	}
 }
 
-func (s *connection) drop(key node.Key) {
-	delete(s.entries, key)
-	s.Remove(key)
+// publishNow is for what a task's event has told. An exit or an OOM kill does not even wait for
+// the record, which may be gone before it can be read.
+func (s *connection) publishNow(e *entry) {
+	isUrgent := func(r *follow.Run) bool { return r.Exit != nil || !r.OOMAt.IsZero() }
+	if e.described || e.announced && e.FindRun(isUrgent) != nil {
+		e.describe()
+		s.PublishNow(e)
+	}
 }
 
 // markStale has parts of an entry read again.
 func (s *connection) markStale(e *entry, stale parts) {
 	e.stale |= stale
+	if stale&partRecord != 0 {
+		e.isRecordDue = true
+	}
 	s.Containers.Mark(e.Key())
 }
 
 func (s *connection) MarkStale(key node.Key) {
-	s.markStale(s.entry(key), partRecord|partTask|partCRI)
-}
-
-func (s *connection) Forget(key node.Key) { s.drop(key) }
-
-// entry returns a container's entry, which it makes if need be.
-func (s *connection) entry(key node.Key) *entry {
-	if s.entries[key] == nil {
-		s.entries[key] = &entry{record: record{namespace: key.Namespace, id: key.ID}}
+	if e := s.Add(key); e != nil {
+		s.markStale(e, partRecord|partTask|partCRI)
 	}
-	return s.entries[key]
 }

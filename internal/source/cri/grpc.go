@@ -41,7 +41,11 @@ func Dial(ctx context.Context, socket follow.Socket) (conn *grpc.ClientConn, clo
 	if err != nil {
 		return nil, nil, errors.Join(err, dialled.Close())
 	}
-	return conn, func() { _, _ = conn.Close(), dialled.Close() }, nil // gRPC may never have taken the socket.
+	closeConn = func() {
+		_ = conn.Close()
+		_ = dialled.Close() // gRPC may never have taken the socket.
+	}
+	return conn, closeConn, nil
 }
 
 func callWithDeadline(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {

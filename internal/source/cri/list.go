@@ -23,12 +23,12 @@ func (s *connection) list(ctx context.Context) (map[string]listed, error) {
 	all := map[string]listed{}
 	addSandboxes := func(part *runtimeapi.ListPodSandboxResponse) {
 		for _, sandbox := range part.GetItems() {
-			all[sandbox.GetId()] = listed{sandboxKind, sandboxState(sandbox.GetState()), time.Unix(0, sandbox.GetCreatedAt())}
+			all[sandbox.GetId()] = listed{kind: sandboxKind, state: sandboxState(sandbox.GetState()), createdAt: time.Unix(0, sandbox.GetCreatedAt())}
 		}
 	}
 	addContainers := func(part *runtimeapi.ListContainersResponse) {
 		for _, c := range part.GetContainers() {
-			all[c.GetId()] = listed{containerKind, containerState(c.GetState()), time.Unix(0, c.GetCreatedAt())}
+			all[c.GetId()] = listed{kind: containerKind, state: containerState(c.GetState()), createdAt: time.Unix(0, c.GetCreatedAt())}
 		}
 	}
 	if _, err := s.containers.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{}, inParts(addSandboxes)); err != nil {
@@ -51,7 +51,7 @@ func (s *connection) listFollowed(ctx context.Context) (map[string]listed, error
 		if l.state == node.Running {
 			selection.AddActive(id)
 		} else {
-			selection.AddStopped(node.Key{Runtime: s.runtime, ID: id}, l.createdAt, id)
+			selection.AddStopped(s.keyOf(id), l.createdAt, id)
 		}
 	}
 	followed := map[string]listed{}

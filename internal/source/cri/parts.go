@@ -14,7 +14,7 @@ import (
 // inParts has a call's reply passed to use one list item at a time, and not returned. CRI sends a
 // listing as one message, which takes several times its size once all of it is decoded.
 func inParts[Reply proto.Message](use func(Reply)) grpc.CallOption {
-	return grpc.ForceCodecV2(partsCodec[Reply]{encoding.GetCodecV2(grpcproto.Name), use})
+	return grpc.ForceCodecV2(partsCodec[Reply]{CodecV2: encoding.GetCodecV2(grpcproto.Name), use: use})
 }
 
 type partsCodec[Reply proto.Message] struct {

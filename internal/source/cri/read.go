@@ -1,6 +1,7 @@
 package cri
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -25,16 +26,28 @@ type verboseInfo struct {
 	RuntimeSpec oci.Spec
 }
 
+// reading is what one status says of a container or a sandbox.
+type reading struct {
+	node.Record
+	kind    kind
+	imageID string
+
+	pid       int
+	startedAt time.Time
+	exit      *node.Exit
+}
+
 // ReadContainer reads a container's or a sandbox's status. It returns false while the record
 // lags behind the cgroup.
 func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	s.Lock()
-	e := s.entries[key.ID]
+	e := s.Lookup(key)
 	if e == nil {
 		s.Unlock()
 		return true
 	}
-	read := *e
+	read := reading{Record: e.Record, kind: e.kind}
+	wasCgroupGone := e.cgroupGone
 	s.Unlock()
 
 	info, err := s.readStatus(ctx, &read)
@@ -47,11 +60,11 @@ func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	defer s.Unlock()
 	isRecent := time.Since(e.cgroupAt) < adoptionTimeout
 	switch {
-	case s.entries[key.ID] != e:
+	case !s.Has(e):
 		return true
 	// A cgroup that went during the call may have had its record made since the answer.
-	case status.Code(err) == codes.NotFound && (e.Name != "" || !isRecent || read.cgroupGone):
-		s.Forget(key)
+	case status.Code(err) == codes.NotFound && (e.Name != "" || !isRecent || wasCgroupGone):
+		s.Drop(key)
 		return true
 	case err != nil:
 		return false
@@ -59,8 +72,11 @@ func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 		s.ReportRecord(key.ID, infoErr)
 	}
 	read.ImageChanged = e.ImageChanged && read.State == node.Running
-	e.Container, e.kind, e.imageID = read.Container, read.kind, read.imageID
-	s.Put(e.Container)
+	e.Record = read.Record
+	e.kind = read.kind
+	e.imageID = read.imageID
+	e.setRun(&read)
+	s.Publish(e)
 	if e.State == node.Running && e.imageID != "" {
 		s.Images.Mark(follow.Image{Name: e.Image})
 	}
@@ -68,68 +84,97 @@ func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	return !lags || !isRecent
 }
 
-func (s *connection) readStatus(ctx context.Context, e *entry) (info map[string]string, err error) {
-	if e.kind != sandboxKind {
-		reply, err := s.containers.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: e.ID, Verbose: true})
+// setRun takes what a status says of the run, which begins when there is a process.
+func (e *entry) setRun(read *reading) {
+	var r *follow.Run
+	switch {
+	case read.exit != nil:
+		r = e.LastRun()
+	case read.State == node.Running || read.pid != 0:
+		r = e.LiveRun()
+	default:
+		return
+	}
+	if r == nil {
+		r = e.BeginRun()
+	}
+	r.PID = cmp.Or(read.pid, r.PID)
+	r.StartedAt = read.startedAt
+	r.Exit = read.exit
+}
+
+func (s *connection) readStatus(ctx context.Context, r *reading) (info map[string]string, err error) {
+	if r.kind != sandboxKind {
+		reply, err := s.containers.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: r.ID, Verbose: true})
 		if err == nil {
-			e.setContainer(reply.GetStatus())
+			r.setContainer(reply.GetStatus())
 		}
-		if e.kind == containerKind || status.Code(err) != codes.NotFound {
+		if r.kind == containerKind || status.Code(err) != codes.NotFound {
 			return reply.GetInfo(), err
 		}
 	}
-	reply, err := s.containers.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: e.ID, Verbose: true})
+	reply, err := s.containers.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: r.ID, Verbose: true})
 	if err == nil {
-		e.setSandbox(reply.GetStatus())
+		r.setSandbox(reply.GetStatus())
 	}
 	return reply.GetInfo(), err
 }
 
-func (e *entry) setContainer(c *runtimeapi.ContainerStatus) {
+func (r *reading) setContainer(c *runtimeapi.ContainerStatus) {
 	state := statusOf(c)
-	e.kind, e.State, e.Exit, e.Restarts = containerKind, state.State, state.Exit, state.Attempt
-	e.Image, e.imageID, e.CreatedAt = c.GetImage().GetImage(), c.GetImageId(), time.Unix(0, c.GetCreatedAt()).UTC()
+	r.kind = containerKind
+	r.State = state.State
+	r.exit = state.Exit
+	r.Restarts = state.Attempt
+	r.CreatedAt = time.Unix(0, c.GetCreatedAt()).UTC()
+	r.imageID = c.GetImageId()
+	r.Image = c.GetImage().GetImage()
 	if asked, ok := AskedImage(c.GetImage().GetUserSpecifiedImage()); ok {
-		e.Image = asked
+		r.Image = asked
 	}
-	e.Labels = follow.WithRestartCount(c.GetLabels(), state.Attempt)
-	e.Name, e.Logs = e.crioName(c.GetMetadata().GetName()), LogsAt(c.GetLogPath())
+	r.Labels = follow.WithRestartCount(c.GetLabels(), state.Attempt)
+	r.Name = r.crioName(c.GetMetadata().GetName())
+	r.Logs = LogsAt(c.GetLogPath())
 	if c.GetStartedAt() > 0 {
-		e.StartedAt = time.Unix(0, c.GetStartedAt()).UTC()
+		r.startedAt = time.Unix(0, c.GetStartedAt()).UTC()
 	}
 }
 
-func (e *entry) setSandbox(sandbox *runtimeapi.PodSandboxStatus) {
-	e.kind, e.State, e.CreatedAt = sandboxKind, sandboxState(sandbox.GetState()), time.Unix(0, sandbox.GetCreatedAt()).UTC()
-	e.Labels = follow.WithLabel(sandbox.GetLabels(), node.LabelContainerName, "POD")
-	e.Restarts, e.Handler = int(sandbox.GetMetadata().GetAttempt()), sandbox.GetRuntimeHandler()
-	e.Name = e.crioName("POD")
+func (r *reading) setSandbox(sandbox *runtimeapi.PodSandboxStatus) {
+	r.kind = sandboxKind
+	r.State = sandboxState(sandbox.GetState())
+	r.CreatedAt = time.Unix(0, sandbox.GetCreatedAt()).UTC()
+	r.Labels = follow.WithLabel(sandbox.GetLabels(), node.LabelContainerName, "POD")
+	r.Restarts = int(sandbox.GetMetadata().GetAttempt())
+	r.Handler = sandbox.GetRuntimeHandler()
+	r.Name = r.crioName("POD")
 }
 
 // crioName is the name that CRI-O has for a container, and that the kubelet serves.
-func (e *entry) crioName(container string) string {
-	pod, _ := e.KubernetesPod()
-	return fmt.Sprintf("k8s_%s_%s_%s_%s_%d", container, pod.Name, pod.Namespace, pod.UID, e.Restarts)
+func (r *reading) crioName(container string) string {
+	pod, _ := r.KubernetesPod()
+	return fmt.Sprintf("k8s_%s_%s_%s_%s_%d", container, pod.Name, pod.Namespace, pod.UID, r.Restarts)
 }
 
-func (s *connection) applyInfo(e *entry, encoded map[string]string) error {
+func (s *connection) applyInfo(r *reading, encoded map[string]string) error {
 	info, err := follow.Decode[verboseInfo]([]byte(encoded["info"]), false)
 	settings := info.RuntimeSpec.Settings(s.Env)
-	settings.Apply(&e.Container)
-	if root := info.RuntimeSpec.Root.Path; path.IsAbs(root) && e.kind == containerKind {
-		if e.Layer = root; path.Base(root) == "merged" {
-			e.Layer = path.Join(root, "../diff")
+	settings.Apply(&r.Record)
+	if root := info.RuntimeSpec.Root.Path; path.IsAbs(root) && r.kind == containerKind {
+		r.Layer = root
+		if path.Base(root) == "merged" {
+			r.Layer = path.Join(root, "../diff")
 		}
 	}
-	if e.PID = 0; e.State == node.Running || e.State == node.Created {
-		e.PID = info.PID
+	if r.State == node.Running || r.State == node.Created {
+		r.pid = info.PID
 	}
-	if len(e.Cgroups) == 0 {
-		e.Cgroups = []string{"crio-" + e.ID + ".scope", "crio-" + e.ID}
+	if len(r.Cgroups) == 0 {
+		r.Cgroups = []string{"crio-" + r.ID + ".scope", "crio-" + r.ID}
 	}
 	// CRI-O makes the cgroup of a sandbox without a process itself, and not as a scope.
-	if plain, ok := strings.CutSuffix(e.Cgroups[0], ".scope"); ok && e.kind == sandboxKind && info.PID == 0 {
-		e.Cgroups = slices.Insert(e.Cgroups, 0, plain)
+	if plain, ok := strings.CutSuffix(r.Cgroups[0], ".scope"); ok && r.kind == sandboxKind && info.PID == 0 {
+		r.Cgroups = slices.Insert(r.Cgroups, 0, plain)
 	}
 	return err
 }
@@ -151,10 +196,10 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	id := strings.TrimPrefix(reply.GetImage().GetId(), "sha256:")
 	s.Lock()
 	defer s.Unlock()
-	for _, e := range s.entries {
+	for e := range s.Entries() {
 		if e.Image == name.Name && e.State == node.Running && e.imageID != "" {
 			e.ImageChanged = id != "" && id != strings.TrimPrefix(e.imageID, "sha256:")
-			s.Put(e.Container)
+			s.Publish(e)
 		}
 	}
 	return true

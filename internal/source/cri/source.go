@@ -14,33 +14,37 @@ import (
 
 // New returns a source for the runtime at socket. CRI's events are off by default, so its events
 // are the cgroups that come and go.
-func New(socket follow.Socket, options follow.Options) node.Source {
-	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
+func New(socket follow.Socket, options follow.Options) follow.Source {
+	newEntry := func() *entry { return &entry{} }
+	return follow.New(options.User, newEntry, func(ctx context.Context, session *follow.Session[*entry]) (follow.Connection, error) {
 		conn, closeConn, err := Dial(ctx, socket)
 		if err != nil {
 			return nil, err
 		}
 		return &connection{
-			Session: session, Options: options, runtime: socket.Runtime, closeConn: closeConn, entries: map[string]*entry{},
-			containers: runtimeapi.NewRuntimeServiceClient(conn), images: runtimeapi.NewImageServiceClient(conn),
+			Session:    session,
+			Options:    options,
+			runtime:    socket.Runtime,
+			closeConn:  closeConn,
+			containers: runtimeapi.NewRuntimeServiceClient(conn),
+			images:     runtimeapi.NewImageServiceClient(conn),
 		}, nil
 	})
 }
 
-// connection is a [follow.Connection]. The session's lock guards the entries, which are by id.
+// connection is a [follow.Connection]. The session's lock guards the entries.
 type connection struct {
-	*follow.Session
+	*follow.Session[*entry]
 	follow.Options
 	runtime    node.Runtime
 	containers runtimeapi.RuntimeServiceClient
 	images     runtimeapi.ImageServiceClient
 	closeConn  func()
-	entries    map[string]*entry
 }
 
-// entry is a container or a sandbox. Until it has a name, only its id is known.
+// entry is a container or a sandbox, either of which runs once. Until it has a name, only its id is known.
 type entry struct {
-	node.Container
+	follow.Entry
 	kind    kind
 	imageID string
 	// cgroupAt is when its cgroup last came or went. The runtime's record follows a little later.
@@ -81,38 +85,36 @@ func (s *connection) cgroupChanged(c follow.Cgroup, exists bool) {
 	}
 	s.Lock()
 	defer s.Unlock()
-	if exists || s.entries[c.ID] != nil {
-		e := s.entry(c.ID)
-		e.cgroupAt, e.cgroupGone = time.Now(), !exists
-		s.Containers.Mark(e.Key())
+	key := s.keyOf(c.ID)
+	if !exists && s.Lookup(key) == nil {
+		return
 	}
-}
-
-func (s *connection) entry(id string) *entry {
-	if s.entries[id] == nil {
-		s.entries[id] = &entry{Container: node.Container{Runtime: s.runtime, ID: id}}
-	}
-	return s.entries[id]
-}
-
-func (s *connection) MarkStale(key node.Key) {
-	if s.entries[key.ID] != nil {
+	if e := s.Add(key); e != nil {
+		e.cgroupAt = time.Now()
+		e.cgroupGone = !exists
 		s.Containers.Mark(key)
 	}
 }
 
-func (s *connection) Forget(key node.Key) {
-	delete(s.entries, key.ID)
-	s.Remove(key)
+func (s *connection) keyOf(id string) node.Key { return node.Key{Runtime: s.runtime, ID: id} }
+
+func (s *connection) MarkStale(key node.Key) {
+	if s.Lookup(key) != nil {
+		s.Containers.Mark(key)
+	}
 }
 
+// List has every container read, since a listing shows little of what changed while there was no connection.
 func (s *connection) List(ctx context.Context) (apply func(), err error) {
 	all, err := s.listFollowed(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return func() {
-		for _, key := range s.compare(all) {
+		for _, key := range s.toRead(all, func(*entry, listed) bool { return true }) {
 			s.Containers.Mark(key)
 		}
-	}, err
+	}, nil
 }
 
 func (s *connection) Changed(ctx context.Context) ([]node.Key, error) {
@@ -122,26 +124,30 @@ func (s *connection) Changed(ctx context.Context) ([]node.Key, error) {
 	}
 	s.Lock()
 	defer s.Unlock()
-	return s.compare(all), nil
+	return s.toRead(all, func(e *entry, l listed) bool { return e.Name == "" || e.State != l.state }), nil
 }
 
-// compare returns the entries that differ from a listing, the running ones first.
-func (s *connection) compare(all map[string]listed) []node.Key {
+// toRead adds a listing's containers. It returns those that are stale, the running ones first, and
+// then those that the listing lacks.
+func (s *connection) toRead(all map[string]listed, isStale func(*entry, listed) bool) []node.Key {
 	var running, others []node.Key
 	for id, l := range all {
-		e := s.entry(id)
-		switch e.kind = l.kind; {
-		case e.Name != "" && e.State == l.state:
+		e := s.Add(s.keyOf(id))
+		if e == nil {
+			continue
+		}
+		e.kind = l.kind
+		switch {
+		case !isStale(e, l):
 		case l.state == node.Running:
 			running = append(running, e.Key())
 		default:
 			others = append(others, e.Key())
 		}
 	}
-	for id, e := range s.entries {
-		if _, ok := all[id]; !ok {
-			others = append(others, e.Key())
-		}
-	}
-	return slices.Concat(running, others)
+	unlisted := s.Unlisted(func(key node.Key) bool {
+		_, isListed := all[key.ID]
+		return isListed
+	})
+	return slices.Concat(running, others, unlisted)
 }

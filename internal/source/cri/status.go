@@ -18,7 +18,8 @@ import (
 	"container_exporter/internal/node"
 )
 
-// adoptionTimeout is how long after a container's creation CRI may still not know it.
+// adoptionTimeout is how long after a container's creation CRI may still not know it, and how long its
+// record may lag behind its cgroup. No event tells when it has caught up, so it is asked until then.
 const adoptionTimeout = time.Minute
 
 // Status is what CRI says of a container. It can lag behind the runtime's events.
@@ -30,7 +31,8 @@ type Status struct {
 	Exit *node.Exit
 }
 
-// Read returns a container's status. Without one, retry tells whether to ask again.
+// Read returns a container's status. Without one, retry tells whether to ask again. createdAt is
+// on the monotonic clock.
 func Read(ctx context.Context, conn *grpc.ClientConn, id string, createdAt time.Time) (s *Status, retry bool) {
 	reply, err := runtimeapi.NewRuntimeServiceClient(conn).ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id})
 	switch status.Code(err) {
@@ -49,8 +51,11 @@ func statusOf(c *runtimeapi.ContainerStatus) *Status {
 	s := &Status{State: containerState(c.GetState()), Attempt: int(c.GetMetadata().GetAttempt())}
 	if s.State == node.Exited {
 		s.Exit = &node.Exit{
-			Code: int(c.GetExitCode()), At: time.Unix(0, c.GetFinishedAt()).UTC(),
-			OOMKilled: c.GetReason() == "OOMKilled", Message: c.GetMessage(), NotStarted: c.GetStartedAt() <= 0,
+			Code:       int(c.GetExitCode()),
+			At:         time.Unix(0, c.GetFinishedAt()).UTC(),
+			OOMKilled:  c.GetReason() == "OOMKilled",
+			Message:    c.GetMessage(),
+			NotStarted: c.GetStartedAt() <= 0,
 		}
 		if !s.Exit.NotStarted {
 			s.Exit.StartedAt = time.Unix(0, c.GetStartedAt()).UTC()

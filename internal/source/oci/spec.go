@@ -108,7 +108,8 @@ func (m mount) readOnly() bool {
 
 // standard tells whether the mount is one that containers get without asking.
 func (m mount) standard() bool {
-	switch top, _, _ := strings.Cut(m.Destination[1:], "/"); top {
+	top, _, _ := strings.Cut(m.Destination[1:], "/")
+	switch top {
 	case "dev", "proc", "sys":
 		return true
 	}
