@@ -76,69 +76,37 @@ func (s *fakeAPIServer) change(kind api.EventType, name string, state sketch) {
 	}
 }
 
-// podStore is a sink that holds the present records.
-type podStore struct {
-	node.Sink
-	listed chan struct{}
-
-	mu       sync.Mutex
-	records  map[string]*node.Container
-	holdings []node.Holding
-}
-
-func (s *podStore) Replace(all []*node.Container) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.records == nil {
-		close(s.listed)
+// describe gives all that the node has from the API server. It leaves out the failed pods that are
+// gone, which only one who watched can know.
+func describe(n *fed) string {
+	snapshot := n.Snapshot()
+	pods := map[string]*node.PodStatus{}
+	for _, c := range snapshot.Current() {
+		if status := c.Pod.Status; status.Failure == nil || !status.Deleting {
+			pods[status.ID] = status
+		}
 	}
-	s.records = map[string]*node.Container{}
-	for _, c := range all {
-		s.records[c.ID] = c
-	}
-}
-
-func (s *podStore) Put(c *node.Container) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.records[c.ID] = c
-}
-
-func (s *podStore) Remove(key node.Key) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.records, key.ID)
-}
-
-func (s *podStore) SetHoldings(all []node.Holding) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.holdings = all
-}
-
-func (s *podStore) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	records, _ := json.MarshalIndent(s.records, "", " ")
-	return fmt.Sprintf("%s\n%v", records, s.holdings)
+	text, _ := json.MarshalIndent(pods, "", " ")
+	holdings, _ := snapshot.Holdings()
+	return fmt.Sprintf("%s\n%v", text, holdings)
 }
 
 // followPods returns when the source has listed. It reconnects with no backoff.
-func followPods(t *rapid.T, client *api.Client) *podStore {
-	store, pods := &podStore{listed: make(chan struct{})}, newNodePods()
+func followPods(t *rapid.T, client *api.Client) *fed {
+	n, pods := newFed(), newNodePods()
 	ctx, stop := context.WithCancel(context.Background())
 	var following sync.WaitGroup
 	following.Go(func() {
 		for ctx.Err() == nil {
-			_ = newSource(client, api.PodsOn("a"), pods).Follow(ctx, store)
+			_ = newSource(client, api.PodsOn("a"), pods).connect(ctx, n.send)
 		}
 	})
 	t.Cleanup(func() {
 		stop()
 		following.Wait()
 	})
-	<-store.listed
-	return store
+	n.Settle(ctx)
+	return n
 }
 
 func TestFollowingEqualsAFreshListing(t *testing.T) {
@@ -155,7 +123,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var followed *podStore
+		var followed *fed
 		steps := rapid.IntRange(1, 40).Draw(t, "steps")
 		begin := rapid.IntRange(0, steps-1).Draw(t, "begin")
 		for step := range steps {
@@ -175,7 +143,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 		f.events.Release(nil)
 		fresh := followPods(t, client)
 		sourcetest.Eventually(t, func() error {
-			if diff := cmp.Diff(fresh.String(), followed.String()); diff != "" {
+			if diff := cmp.Diff(describe(fresh), describe(followed)); diff != "" {
 				return fmt.Errorf("(-fresh +followed):\n%s", diff)
 			}
 			return nil

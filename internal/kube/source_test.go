@@ -44,8 +44,8 @@ func podAt(name, version string) string {
 
 func event(kind, object string) string { return `{"type": "` + kind + `", "object": ` + object + "}\n" }
 
-// play watches pods on a scripted server, and returns the error that ended Follow.
-func play(t *testing.T, script ...exchange) (*recorder, error) {
+// play watches pods on a scripted server, and returns the error that ended the connection.
+func play(t *testing.T, script ...exchange) (*fed, error) {
 	t.Helper()
 	var played atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -70,12 +70,12 @@ func play(t *testing.T, script ...exchange) (*recorder, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sink := &recorder{}
-	err = newSource(client, api.PodsOn("a"), newNodePods()).Follow(t.Context(), sink)
+	n := newFed()
+	err = newSource(client, api.PodsOn("a"), newNodePods()).connect(t.Context(), n.send)
 	if int(played.Load()) != len(script) {
 		t.Errorf("ended after %d of %d requests: %v", played.Load(), len(script), err)
 	}
-	return sink, err
+	return n, err
 }
 
 func kubeconfigFor(t sourcetest.T, server string) string {
@@ -90,7 +90,7 @@ func kubeconfigFor(t sourcetest.T, server string) string {
 
 func TestWatchesResumeWithoutGoingDown(t *testing.T) {
 	t.Parallel()
-	sink, err := play(t,
+	n, err := play(t,
 		exchange{"list 0", 200, listing(`"resourceVersion": "5", "continue": "more"`, "a")},
 		exchange{"list more", 200, listing(`"resourceVersion": "5"`, "b")},
 		exchange{"watch 5", 200, event("ADDED", podAt("c", "6")) + event("BOOKMARK", `{"metadata": {"resourceVersion": "9"}}`)},
@@ -100,16 +100,16 @@ func TestWatchesResumeWithoutGoingDown(t *testing.T) {
 		exchange{"watch 20", 200, event("MODIFIED", podAt("d", "21"))},
 		exchange{"watch 21", 503, "<html>"},
 	)
-	want := []string{"replace n/a/c n/b/c", "put n/c/c", "remove a/c", "replace n/d/c"}
-	if !slices.Equal(sink.calls, want) {
-		t.Errorf("got %q, want %q", sink.calls, want)
+	want := []string{"replace a b", "put c", "remove a", "replace d"}
+	if !slices.Equal(n.calls, want) {
+		t.Errorf("got %q, want %q", n.calls, want)
 	}
 	if !api.HasStatus(err, http.StatusServiceUnavailable) {
 		t.Errorf("ended with %v", err)
 	}
 }
 
-func TestFailuresEndFollowWithTheCause(t *testing.T) {
+func TestFailuresEndTheConnectionWithTheCause(t *testing.T) {
 	t.Parallel()
 	listed, closed := exchange{"list 0", 200, listing(`"resourceVersion": "5"`)}, exchange{"watch 5", 200, ""}
 	gone := exchange{"watch 5", 410, ""}
@@ -128,12 +128,12 @@ func TestFailuresEndFollowWithTheCause(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			sink, err := play(t, c.script...)
+			n, err := play(t, c.script...)
 			if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, fs.ErrPermission) != c.permission {
 				t.Errorf("ended with %v", err)
 			}
-			if up := len(sink.calls) > 0; up != c.up {
-				t.Errorf("the sink was told %q", sink.calls)
+			if up := n.feed.Endpoint().Up; up != c.up {
+				t.Errorf("the node was told %q", n.calls)
 			}
 		})
 	}

@@ -162,6 +162,7 @@ func (s *Session[E]) relist(ctx context.Context, connection Connection, doubted 
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	s.clearTooMany()
 	s.outbox.send(node.Listed{})
 	s.outbox.flush()
 	return nil

@@ -101,6 +101,7 @@ func (s *Session[E]) finishListing(ctx context.Context, apply func()) {
 	s.Images.Settle(detailsTimeout)
 	if ctx.Err() == nil {
 		s.releaseAll()
+		s.clearTooMany()
 		s.outbox.send(node.Listed{})
 	}
 }

@@ -1,10 +1,8 @@
 package follow
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -20,7 +18,7 @@ import (
 type crowded struct {
 	Connection
 
-	session *Session
+	session *Session[*Entry]
 	count   int
 }
 
@@ -32,20 +30,17 @@ func (c *crowded) Subscribe(ctx context.Context) (func() error, error) {
 }
 
 func (c *crowded) List(context.Context) (func(), error) {
-	selection := NewSelection[node.Container](c.session)
+	selection := NewSelection[int](c.session)
 	for i := range c.count {
-		ended := endedAt(i)
-		selection.AddStopped(ended.Key(), ended.Exit.At, ended)
+		selection.AddStopped(numbered(i), time.Unix(int64(i), 0), i)
 	}
 	all := selection.Finish()
 	return func() {
 		for _, ended := range all {
-			c.session.Put(ended)
+			publishEnded(c.session, ended)
 		}
 	}, nil
 }
-
-func (c *crowded) Forget(key node.Key) { c.session.Remove(key) }
 
 func (*crowded) ReadContainer(context.Context, node.Key) bool { return true }
 
@@ -53,8 +48,14 @@ func (*crowded) ReadImage(context.Context, Image) bool { return true }
 
 func (*crowded) Close() {}
 
-func endedAt(second int) node.Container {
-	return node.Container{ID: fmt.Sprint(second), State: node.Exited, Exit: &node.Exit{At: time.Unix(int64(second), 0)}}
+func numbered(number int) node.Key { return node.Key{ID: fmt.Sprint(number)} }
+
+// publishEnded adds a container that ended at the second of its number.
+func publishEnded(session *Session[*Entry], number int) {
+	e := session.Add(numbered(number))
+	e.State = node.Exited
+	e.BeginRun().Exit = &node.Exit{At: time.Unix(int64(number), 0)}
+	session.Publish(e)
 }
 
 func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
@@ -69,30 +70,26 @@ func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var log bytes.Buffer
-				inv := node.New(slog.New(slog.NewTextHandler(&log, nil)))
 				runtime := &crowded{count: c.listed}
-				inv.Follow(t.Context(), node.Docker, "fake", New(c.user, func(_ context.Context, session *Session) (Connection, error) {
+				n := supervise(t, c.user, New(c.user, newEntry, func(_ context.Context, session *Session[*Entry]) (Connection, error) {
 					runtime.session = session
 					return runtime, nil
 				}))
-				t.Cleanup(inv.Wait)
-				synctest.Wait()
 				const later = 3
 				for i := range later {
 					runtime.session.Lock()
-					runtime.session.Put(endedAt(c.listed + i))
+					publishEnded(runtime.session, c.listed+i)
 					runtime.session.Unlock()
 					synctest.Wait()
 				}
 
-				all := inv.View().Containers()
-				isTooOld := func(held *node.Container) bool { return held.Exit.At.Unix() < int64(c.listed+later-c.limit) }
+				all := n.Snapshot().Containers()
+				isTooOld := func(held *node.Container) bool { return held.LastExit.Exit.At.Unix() < int64(c.listed+later-c.limit) }
 				if len(all) != c.limit || slices.ContainsFunc(all, isTooOld) {
 					t.Errorf("the %d containers that are held are not the last %d to end", len(all), c.limit)
 				}
-				if strings.Count(log.String(), "left_out") != 1 || !strings.Contains(log.String(), c.logged) {
-					t.Errorf("want one line with %q, got:\n%s", c.logged, &log)
+				if log := n.log.String(); strings.Count(log, "left_out") != 1 || !strings.Contains(log, c.logged) {
+					t.Errorf("want one line with %q, got:\n%s", c.logged, log)
 				}
 			})
 		})
@@ -101,46 +98,88 @@ func TestStoppedContainersPastTheLimitAreLoggedOnce(t *testing.T) {
 
 func TestAContainerIsForgottenOnlyAfterItsRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		session, release := newSession(nil, host.User{}), make(chan struct{})
+		session := newRecorded(t, host.User{}).Session
+		release := make(chan struct{})
 		session.maxStopped = 1
 		session.Containers = NewQueue(t.Context(), func(context.Context, node.Key) bool {
 			<-release
 			return true
 		})
-		held := func() map[node.Key]*node.Container {
+		held := func() map[node.Key]*Entry {
 			synctest.Wait()
 			session.Lock()
 			defer session.Unlock()
-			return maps.Clone(session.records)
+			return maps.Clone(session.entries)
 		}
-		old := endedAt(0)
-		session.Put(old)
-		session.Put(endedAt(1))
-		session.Containers.Mark(old.Key())
-		go session.keepTrimming(t.Context(), session.Remove)
+		publishEnded(session, 0)
+		publishEnded(session, 1)
+		session.Containers.Mark(numbered(0))
+		go session.keepTrimming(t.Context())
 		if during := held(); len(during) != 2 {
 			t.Errorf("during the read: %v", during)
 		}
 		close(release)
 		time.Sleep(time.Second)
-		if after := held(); len(after) != 1 || after[old.Key()] != nil {
+		if after := held(); len(after) != 1 || after[numbered(0)] != nil {
 			t.Errorf("after the read: %v", after)
 		}
 	})
 }
 
-// A sandbox's end can be read before that of its pod's container.
-func TestASandboxStaysWhileItsPodsContainerRuns(t *testing.T) {
-	session := newSession(nil, host.User{})
+// withRoomForOne follows one stopped container, and trims only when the test does.
+func withRoomForOne(t *testing.T) *Session[*Entry] {
+	session := newRecorded(t, host.User{}).Session
 	session.maxStopped = 1
 	session.Containers = NewQueue(t.Context(), (&crowded{}).ReadContainer)
+	return session
+}
+
+func publishRecord(session *Session[*Entry], record node.Record) *Entry {
+	e := session.Add(record.Key())
+	e.Record = record
+	session.Publish(e)
+	return e
+}
+
+// A sandbox's end can be read before that of its pod's container.
+func TestASandboxStaysWhileItsPodsContainerRuns(t *testing.T) {
+	session := withRoomForOne(t)
 	inPod := map[string]string{node.LabelPodUID: "1", node.LabelPodName: "web", node.LabelPodNamespace: "shop"}
-	sandbox := node.Container{ID: "sandbox", Labels: inPod}
-	session.Put(sandbox)
-	session.Put(node.Container{ID: "app", State: node.Running, Labels: WithLabel(inPod, node.LabelContainerName, "app")})
-	session.Put(endedAt(1))
-	session.trim(session.Remove)
-	if len(session.records) != 2 || session.records[sandbox.Key()] == nil {
-		t.Errorf("got %v", session.records)
+	sandbox := publishRecord(session, node.Record{ID: "sandbox", Labels: inPod})
+	publishRecord(session, node.Record{ID: "app", State: node.Running, Labels: WithLabel(inPod, node.LabelContainerName, "app")})
+	publishEnded(session, 1)
+	session.trim()
+	if session.Count() != 2 || !session.Has(sandbox) {
+		t.Errorf("got %v", session.entries)
+	}
+}
+
+// Else each listing would have it read, only to be forgotten.
+func TestAnExitWithoutATimeIsDatedByTheCreation(t *testing.T) {
+	session := withRoomForOne(t)
+	publishEnded(session, 1)
+	later := publishRecord(session, node.Record{ID: "later", State: node.Exited, CreatedAt: time.Unix(2, 0)})
+	later.BeginRun().Exit = &node.Exit{Code: node.NoExitCode}
+	session.Publish(later)
+	session.trim()
+	if session.Count() != 1 || !session.Has(later) {
+		t.Errorf("got %v", session.entries)
+	}
+}
+
+func TestAContainerThatIsAboutToRunIsNeverForgotten(t *testing.T) {
+	for name, prepare := range map[string]func(*Entry){
+		"restarting":     func(e *Entry) { e.State = node.Restarting },
+		"starting":       func(e *Entry) { e.IsStarting = true },
+		"with a process": func(e *Entry) { e.BeginRun().PID = 7 },
+	} {
+		session := withRoomForOne(t)
+		e := publishRecord(session, node.Record{ID: "web", State: node.Created})
+		prepare(e)
+		publishEnded(session, 1)
+		session.trim()
+		if session.Count() != 2 {
+			t.Errorf("%s: got %v", name, session.entries)
+		}
 	}
 }

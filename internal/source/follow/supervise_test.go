@@ -2,127 +2,147 @@ package follow
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 )
-
-// freezable is a runtime that answers nothing while it is frozen.
-type freezable struct{ frozen atomic.Bool }
-
-func (r *freezable) Follow(ctx context.Context, sink Sink) error {
-	if r.frozen.Load() {
-		time.Sleep(time.Second)
-		return context.DeadlineExceeded
-	}
-	sink.Replace([]*Container{{Runtime: Containerd, ID: "web"}})
-	<-ctx.Done()
-	return ctx.Err()
-}
-
-func (r *freezable) Ping(ctx context.Context) error {
-	if r.frozen.Load() {
-		<-ctx.Done()
-	}
-	return ctx.Err()
-}
 
 func TestFrozenRuntime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var log strings.Builder
-		inv := New(slog.New(slog.NewTextHandler(&log, nil)))
-		ctx, stop := context.WithCancel(t.Context())
-		var runtime freezable
-		inv.Follow(ctx, Containerd, "socket", &runtime)
-		inv.Settle(ctx)
-
-		runtime.frozen.Store(true)
-		time.Sleep(pingInterval + pingTimeout + time.Millisecond)
-		view := inv.View()
-		if e := view.Endpoints()[0]; e.Up || e.Failures[Timeout] != 1 || len(view.Containers()) != 1 {
-			t.Errorf("while frozen: %+v, with %d containers", e, len(view.Containers()))
+		r := newMemoryRuntime(1)
+		n := r.follow(t, host.User{})
+		r.do(func() { r.frozen = true })
+		pass(20 * time.Second)
+		if e := n.feed.Endpoint(); e.Up || e.Failures.Of(node.Timeout) != 1 || len(n.Snapshot().Containers()) != 1 {
+			t.Errorf("while frozen: %+v, with %d containers", e, len(n.Snapshot().Containers()))
 		}
-		time.Sleep(time.Minute)
-		runtime.frozen.Store(false)
-		time.Sleep(5 * time.Second)
-		if e := inv.View().Endpoints()[0]; !e.Up || e.Err != nil {
+		pass(time.Minute)
+		r.do(func() { r.frozen = false })
+		pass(25 * time.Second) // The try that is under way has to time out.
+		if e := n.feed.Endpoint(); !e.Up || e.Err != nil {
 			t.Errorf("after thawing: %+v", e)
 		}
-
-		stop()
-		inv.Wait()
-		if ups, downs := strings.Count(log.String(), "is up"), strings.Count(log.String(), "is down"); ups != 2 || downs != 1 {
-			t.Errorf("logged:\n%s", &log)
+		if log := n.log.String(); strings.Count(log, "is up") != 2 || strings.Count(log, "is down") != 1 {
+			t.Errorf("logged:\n%s", log)
 		}
 	})
 }
 
-// relisting is a runtime that notes when it is asked to list again, and about whom.
-type relisting struct {
-	freezable
-	calls chan []Key
-}
-
-func (r *relisting) Reconcile(_ context.Context, doubted []Key) error {
-	r.calls <- doubted
-	return nil
+// relisting is a source that has one container, and calls relist for each further listing.
+func relisting(web *node.Record, relist func(doubted []node.Key) error) Source {
+	return func(ctx context.Context, send node.Sink, attend func(context.Context, Link) error) error {
+		send(node.Described{Record: web}, node.Listed{})
+		return attend(ctx, Link{
+			Ping: func(context.Context) error { return nil },
+			Relist: func(_ context.Context, doubted []node.Key) error {
+				if err := relist(doubted); err != nil {
+					return err
+				}
+				send(node.Listed{})
+				return nil
+			},
+		})
+	}
 }
 
 func TestListingsFollowScrapesAndDoubts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		inv, runtime := New(slog.New(slog.DiscardHandler)), &relisting{calls: make(chan []Key, 100)}
-		ctx, stop := context.WithCancel(t.Context())
-		defer inv.Wait()
-		defer stop()
-		inv.Follow(ctx, Containerd, "socket", runtime)
-		expect := func(when string, calls int) (last []Key) {
+		web := node.Record{Runtime: node.Docker, ID: "web", State: node.Running}
+		calls := make(chan []node.Key, 100)
+		n := supervise(t, host.User{}, relisting(&web, func(doubted []node.Key) error {
+			calls <- doubted
+			return nil
+		}))
+		expect := func(when string, count int) (last []node.Key) {
 			t.Helper()
-			if synctest.Wait(); len(runtime.calls) != calls {
-				t.Errorf("%s: %d listings, want %d", when, len(runtime.calls), calls)
+			synctest.Wait()
+			if len(calls) != count {
+				t.Errorf("%s: %d listings, want %d", when, len(calls), count)
 			}
-			for len(runtime.calls) > 0 {
-				last = <-runtime.calls
+			for len(calls) > 0 {
+				last = <-calls
 			}
 			return last
 		}
 		time.Sleep(time.Hour)
 		expect("while nobody scrapes", 0)
 		for range 8 {
-			inv.KeepFresh()
+			n.scrape()
 			time.Sleep(15 * time.Second)
 		}
 		expect("in two minutes of scrapes", 5)
 		time.Sleep(time.Hour)
 		expect("after the last scrape", 1)
 
-		web := Key{Runtime: Containerd, ID: "web"}
-		inv.Doubt(web)
-		if doubted := expect("after a doubt", 1); !slices.Equal(doubted, []Key{web}) {
+		doubt := func() {
+			lost := web
+			lost.Cgroups = []string{"/docker/web"}
+			n.feed.Send(node.Described{Record: &lost})
+			n.scrape()
+		}
+		doubt()
+		if doubted := expect("after a doubt", 1); !slices.Equal(doubted, []node.Key{web.Key()}) {
 			t.Errorf("doubted %v", doubted)
 		}
-		time.Sleep(time.Millisecond)
-		found := time.Now()
-		inv.NoteNameless()
-		if inv.AskedSince(found, "/web") {
-			t.Error("it counts as asked before the listing")
-		}
-		if time.Sleep(minListInterval); expect("after a nameless cgroup", 1) != nil || !inv.AskedSince(found, "/web") {
-			t.Error("it does not count as asked")
+		doubt()
+		time.Sleep(time.Second - time.Nanosecond)
+		expect("within a second of the last listing", 0)
+		time.Sleep(time.Nanosecond)
+		expect("a second after it", 1)
+	})
+}
+
+func TestAFailedListingEndsTheConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := supervise(t, host.User{}, relisting(&node.Record{ID: "web"}, func([]node.Key) error { return fs.ErrPermission }))
+		n.scrape()
+		pass(time.Minute)
+		if e := n.feed.Endpoint(); !e.Up || e.Failures.Of(node.Permission) != 1 || !strings.Contains(n.log.String(), "listing again") {
+			t.Errorf("got %+v, and logged:\n%s", e, &n.log)
 		}
 	})
 }
 
-func TestNoUserPushesOutAnothersEndings(t *testing.T) {
-	ended := []*Container{{ID: "root's", Exit: &Exit{}}}
-	for i := range MaxEnded + 1 {
-		ended = append(ended, &Container{User: "eve", Exit: &Exit{At: time.Unix(int64(i), 0)}})
+func TestReconnectsSlowDownToALimit(t *testing.T) {
+	for user, want := range map[host.User][]time.Duration{
+		rootAndUser[0]: {100, 200, 400, 800, 1600, 2000, 2000},
+		rootAndUser[1]: {100, 200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			tries := make(chan time.Time, 1)
+			supervise(t, user, func(context.Context, node.Sink, func(context.Context, Link) error) error {
+				tries <- time.Now()
+				return fs.ErrNotExist
+			})
+			last := <-tries
+			for i, pause := range want {
+				at := <-tries
+				if got := at.Sub(last); got != pause*time.Millisecond {
+					t.Errorf("user %q: pause %d is %v, want %d ms", user.Name, i, got, pause)
+				}
+				last = at
+			}
+		})
 	}
-	roots, oldest := ended[0], ended[1]
-	if tooOld := pastMaxEnded(ended); tooOld[roots] || !tooOld[oldest] {
-		t.Errorf("root's is too old: %v; the user's oldest: %v", tooOld[roots], tooOld[oldest])
-	}
+}
+
+func TestAnotherRuntimesSocketIsLeftAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tries := make(chan struct{}, 100)
+		n := supervise(t, host.User{}, func(context.Context, node.Sink, func(context.Context, Link) error) error {
+			tries <- struct{}{}
+			return fmt.Errorf("it is Podman: %w", ErrOtherRuntime)
+		})
+		pass(time.Minute)
+		if endpoints := n.Snapshot().Endpoints(); len(tries) != 1 || len(endpoints) != 0 {
+			t.Errorf("after %d tries: %+v", len(tries), endpoints)
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -49,6 +50,15 @@ func (s *Session[E]) Add(key node.Key) E {
 	record.ID = key.ID
 	s.entries[key] = e
 	return e
+}
+
+// clearTooMany is for the end of a listing, which has filled any room that the table had.
+func (s *Session[E]) clearTooMany() {
+	s.Lock()
+	defer s.Unlock()
+	if errors.Is(s.limitation, ErrTooMany) && len(s.entries) < MaxUserContainers {
+		s.SetLimitation(nil)
+	}
 }
 
 // Unlisted returns the containers that a listing lacks.

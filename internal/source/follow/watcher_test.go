@@ -1,4 +1,4 @@
-package follow
+package follow_test
 
 import (
 	"fmt"
@@ -9,17 +9,18 @@ import (
 	"testing"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
 )
 
 // watchTree returns a watcher of an empty tree, and the tree's root. Only with events does it run.
-func watchTree(t *testing.T, hasEvents bool) (*Watcher, string) {
+func watchTree(t *testing.T, hasEvents bool) (*follow.Watcher, string) {
 	t.Helper()
 	root := t.TempDir()
 	check(t, os.WriteFile(root+"/cgroup.controllers", []byte("memory"), 0o644))
 	cgroups, err := cgroupfs.Open(root)
 	check(t, err)
-	w, err := NewWatcher(cgroups)
+	w, err := follow.NewWatcher(cgroups)
 	check(t, err)
 	var running sync.WaitGroup
 	if hasEvents {
@@ -37,7 +38,7 @@ func TestWatcherReportsCgroupsThatComeAndGo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, root := watchTree(t, hasEvents)
 			var last atomic.Pointer[string]
-			w.Subscribe(func(c Cgroup, exists bool) { last.Store(new(fmt.Sprint(c.Path, " ", c.Prefix, " ", exists))) })
+			w.Subscribe(func(c follow.Cgroup, exists bool) { last.Store(new(fmt.Sprint(c.Path, " ", c.Prefix, " ", exists))) })
 			expect := func(want string) {
 				t.Helper()
 				if !hasEvents {

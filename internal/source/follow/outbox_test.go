@@ -1,0 +1,55 @@
+package follow
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"container_exporter/internal/node"
+)
+
+func TestSlowSinkDelaysNoEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var o outbox
+		var got [][]node.Event
+		release := make(chan struct{})
+		o.setSink(func(events ...node.Event) {
+			<-release
+			got = append(got, events)
+		})
+		want := [][]node.Event{{webIs(node.Running), node.Listed{}}, {webIs(node.Exited)}, {node.Removed{Key: webKey}}}
+		for _, batch := range want {
+			o.send(batch...)
+			o.send()
+		}
+		close(release)
+		o.flush()
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
+
+func TestFlushWaitsOnlyForEarlierEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var o outbox
+		o.setSink(func(...node.Event) { time.Sleep(time.Second) })
+		began := time.Now()
+		expect := func(want time.Duration) {
+			o.flush()
+			if got := time.Since(began); got != want {
+				t.Errorf("a flush returned after %v, want %v", got, want)
+			}
+		}
+		expect(0)
+		o.send(node.Listed{})
+		o.send(node.Listed{})
+		go expect(2 * time.Second)
+		go expect(2 * time.Second)
+		synctest.Wait()
+		o.send(node.Listed{})
+		expect(3 * time.Second)
+	})
+}
