@@ -23,31 +23,31 @@ func TestEachChangeGivesItsEvents(t *testing.T) {
 	}{
 		{"created", func() { e.State = node.Created }, []node.Event{webIs(node.Created)}},
 		{"nothing", func() {}, nil},
-		{"a run begins", func() { first = e.BeginRun() }, []node.Event{node.RunStarted{Key: webKey, Run: 1}}},
-		{"its process", func() { first.PID = 7 }, []node.Event{node.RunStarted{Key: webKey, Run: 1, PID: 7}}},
+		{"a run begins", func() { first = e.BeginRun() }, []node.Event{node.RunStarted{Key: webKey, Run: nth(1)}}},
+		{"its process", func() { first.PID = 7 }, []node.Event{node.RunStarted{Key: webKey, Run: nth(1), PID: 7}}},
 		{"it runs", func() {
 			first.StartedAt = started
 			e.State = node.Running
-		}, []node.Event{webIs(node.Running), node.RunStarted{Key: webKey, Run: 1, PID: 7, At: started}}},
+		}, []node.Event{webIs(node.Running), node.RunStarted{Key: webKey, Run: nth(1), PID: 7, At: started}}},
 		{"the same start in another zone", func() { first.StartedAt = started.UTC() }, nil},
 		{"it is killed", func() {
 			first.Exit = killed()
 			first.OOMAt = oom
 			e.State = node.Exited
-		}, []node.Event{webIs(node.Exited), node.OOMKilled{Key: webKey, Run: 1, At: oom}, node.RunExited{Key: webKey, Run: 1, Exit: killed()}}},
+		}, []node.Event{webIs(node.Exited), node.OOMKilled{Key: webKey, Run: nth(1), At: oom}, node.RunExited{Key: webKey, Run: nth(1), Exit: killed()}}},
 		{"the same exit is read", func() { first.Exit = killed() }, nil},
 		{"two runs begin", func() {
 			e.BeginRun().Exit = &node.Exit{Code: 3}
 			e.BeginRun().PID = 9
 		}, []node.Event{
-			node.RunStarted{Key: webKey, Run: 2},
-			node.RunExited{Key: webKey, Run: 2, Exit: &node.Exit{Code: 3}},
-			node.RunStarted{Key: webKey, Run: 3, PID: 9},
+			node.RunStarted{Key: webKey, Run: nth(2)},
+			node.RunExited{Key: webKey, Run: nth(2), Exit: &node.Exit{Code: 3}},
+			node.RunStarted{Key: webKey, Run: nth(3), PID: 9},
 		}},
 		{"late word of the first exit", func() { first.AmendExit(func(exit *node.Exit) { exit.Requested = true }) }, []node.Event{
-			node.RunExited{Key: webKey, Run: 1, Exit: &node.Exit{Code: 137, At: ended, Requested: true}},
+			node.RunExited{Key: webKey, Run: nth(1), Exit: &node.Exit{Code: 137, At: ended, Requested: true}},
 		}},
-		{"late word of a kill", func() { first.OOMAt = ended }, []node.Event{node.OOMKilled{Key: webKey, Run: 1, At: ended}}},
+		{"late word of a kill", func() { first.OOMAt = ended }, []node.Event{node.OOMKilled{Key: webKey, Run: nth(1), At: ended}}},
 	} {
 		step.change()
 		s.Publish(e)
@@ -65,7 +65,7 @@ func TestWhatWasSentNeverChanges(t *testing.T) {
 	e.State = node.Restarting
 	r.AmendExit(func(exit *node.Exit) { exit.Code = 4 })
 	s.expect("after the entry changed",
-		webIs(node.Exited), node.RunStarted{Key: webKey, Run: 1}, node.RunExited{Key: webKey, Run: 1, Exit: &node.Exit{Code: 3}})
+		webIs(node.Exited), node.RunStarted{Key: webKey, Run: nth(1)}, node.RunExited{Key: webKey, Run: nth(1), Exit: &node.Exit{Code: 3}})
 }
 
 func TestFindingRuns(t *testing.T) {
@@ -97,7 +97,7 @@ func TestOnlyTheLastRunsAreKeptAndTheirNumbersGoOn(t *testing.T) {
 	for pid := 1; pid <= runs; pid++ {
 		e.BeginRun().PID = pid
 		s.Publish(e)
-		s.expect("a further run", node.RunStarted{Key: webKey, Run: node.RunNumber(pid), PID: pid})
+		s.expect("a further run", node.RunStarted{Key: webKey, Run: nth(pid), PID: pid})
 	}
 	for pid, want := range map[int]bool{runs - maxRuns: false, runs - maxRuns + 1: true} {
 		if isKept := e.FindRun(func(r *Run) bool { return r.PID == pid }) != nil; isKept != want {
@@ -123,4 +123,23 @@ func TestAMissingContainersEventsHaveASecondToCome(t *testing.T) {
 			t.Error("it is still overdue after it was found")
 		}
 	})
+}
+
+// nth is the number of the nth run that has begun.
+func nth(n int) node.RunNumber { return node.RunNumber(n) * runSpacing }
+
+func TestInsertedRunsComeInOrderBeforeTheLaterOne(t *testing.T) {
+	s := newRecorded(t, host.User{})
+	e := s.Add(webKey)
+	e.BeginRun()
+	later := e.BeginRun()
+	s.Publish(e)
+	s.take()
+	e.InsertRunBefore(later).PID = 7
+	e.InsertRunBefore(later).PID = 8
+	s.Publish(e)
+	s.expect("inserted", node.RunStarted{Key: webKey, Run: nth(1) + 1, PID: 7}, node.RunStarted{Key: webKey, Run: nth(1) + 2, PID: 8})
+	if e.LastRun() != later {
+		t.Errorf("the last run is %+v", e.LastRun())
+	}
 }

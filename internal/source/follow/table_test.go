@@ -30,7 +30,7 @@ func TestADroppedContainerComesBackAsANewOne(t *testing.T) {
 		e := s.Add(webKey)
 		e.BeginRun()
 		s.Publish(e)
-		s.expect("added", webIs(node.Unknown), node.RunStarted{Key: webKey, Run: 1})
+		s.expect("added", webIs(node.Unknown), node.RunStarted{Key: webKey, Run: nth(1)})
 		entries = append(entries, e)
 	}
 	if s.Has(entries[0]) || !s.Has(entries[1]) {
@@ -52,7 +52,7 @@ func TestOnlyWhatCannotWaitIsSentDuringAListing(t *testing.T) {
 	e.State = node.Exited
 	r.Exit = &node.Exit{Code: 3}
 	s.PublishNow(e)
-	s.expect("published now", webIs(node.Exited), node.RunStarted{Key: webKey, Run: 1}, node.RunExited{Key: webKey, Run: 1, Exit: r.Exit})
+	s.expect("published now", webIs(node.Exited), node.RunStarted{Key: webKey, Run: nth(1)}, node.RunExited{Key: webKey, Run: nth(1), Exit: r.Exit})
 	s.finishListing(t.Context(), func() {})
 	s.expect("listed", node.Listed{})
 }
@@ -66,7 +66,7 @@ func TestAHeldExitComesBeforeTheRemoval(t *testing.T) {
 	s.Publish(e)
 	s.Drop(webKey)
 	s.expect("dropped",
-		webIs(node.Unknown), node.RunStarted{Key: webKey, Run: 1}, node.RunExited{Key: webKey, Run: 1, Exit: exit}, node.Removed{Key: webKey})
+		webIs(node.Unknown), node.RunStarted{Key: webKey, Run: nth(1)}, node.RunExited{Key: webKey, Run: nth(1), Exit: exit}, node.Removed{Key: webKey})
 }
 
 func TestEachEventOfAUsersContainerIsUnderThatUser(t *testing.T) {
@@ -76,7 +76,7 @@ func TestEachEventOfAUsersContainerIsUnderThatUser(t *testing.T) {
 	e.BeginRun()
 	s.Publish(e)
 	owned := &node.Record{Runtime: node.Docker, Namespace: "1000", User: "eve", UID: 1000, ID: "web"}
-	s.expect("published", node.Described{Record: owned}, node.RunStarted{Key: owned.Key(), Run: 1})
+	s.expect("published", node.Described{Record: owned}, node.RunStarted{Key: owned.Key(), Run: nth(1)})
 	if !s.Has(e) {
 		t.Error("the source no longer finds it by its own key")
 	}
