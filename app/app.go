@@ -67,10 +67,12 @@ func serve(ctx context.Context, settings *config.Config) error {
 			return err
 		}
 	}
-	inv := node.New(logger)
+	kernel := node.NewMachine(cgroups, paths)
+	defer kernel.Close()
+	state := node.New(node.Config{Logger: logger, Kernel: kernel, ReadsRuns: settings.Collector.NeedsEvidence()})
 	collect := settings.Collector
 	collect.Cgroups = cgroups
-	collect.Inventory = inv
+	collect.Node = state
 	collect.Logger = logger
 	collect.Faults = recorder
 	collect.Rootfs = paths.Rootfs
@@ -81,7 +83,7 @@ func serve(ctx context.Context, settings *config.Config) error {
 		return err
 	}
 	defer metrics.Close()
-	stop, err := source.Start(ctx, inv, settings.Sources, source.Node{Paths: paths, Cgroups: cgroups}, startupTimeout, logger)
+	stop, err := source.Start(ctx, state, settings.Sources, source.Machine{Paths: paths, Cgroups: cgroups}, startupTimeout, logger)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"container_exporter/cgroupfs"
@@ -74,7 +75,7 @@ func TestLargeTreeIsReadInParallel(t *testing.T) {
 	for range 2 { // The second scrape reads the held files.
 		n.scrape().expect(t, want)
 	}
-	if readers := len(n.collector.scanner.fileReaders); readers != 2 {
+	if readers := len(n.collector.scanner.cgroups.fileReaders); readers != 2 {
 		t.Errorf("%d goroutines read, want 2", readers)
 	}
 }
@@ -106,6 +107,10 @@ func TestNameOutlivesTheRuntimesRecord(t *testing.T) {
 }
 
 func TestEndedContainerKeepsTwoSeries(t *testing.T) {
+	synctest.Test(t, endedContainerKeepsTwoSeries)
+}
+
+func endedContainerKeepsTwoSeries(t *testing.T) {
 	n := newNode(t)
 	n.cgroup("/default/web", files{"memory.events": "oom_kill 2\n"})
 	web := running("web", 10)
@@ -121,9 +126,10 @@ func TestEndedContainerKeepsTwoSeries(t *testing.T) {
 		}
 	}
 	n.removeCgroup("/default/web")
+	time.Sleep(2 * time.Second)
 	expectRemains("before the runtime tells", seen)
 	ended := exited(web, 0)
-	ended.Exit.At = ended.Exit.At.Add(time.Minute)
+	time.Sleep(time.Second)
 	n.runtime.Put(ended)
 	n.runtime.Remove(web.Key())
 	expectRemains("after its removal", float64(ended.Exit.At.Unix()))
@@ -174,7 +180,7 @@ func TestMappedDiskIsCountedOnce(t *testing.T) {
 	n.write("proc/1/mountinfo", "1 0 253:0 / / rw - ext4 /dev/mapper/root rw\n2 1 8:1 / /boot rw - ext4 /dev/sda1 rw\n")
 	n.write("proc/diskstats", "253 0 dm-0 5 0 0 1500 0 0 0 0 0 0 0\n8 1 sda1 2 0 0 0 0 0 0 0 0 0 0\n")
 	n.start(relabel.Raw, Config{Groups: []Group{DiskIO}})
-	<-n.collector.scanner.filesystems.monitor.Refresh(n.collector.scanner.config.Inventory.View())
+	<-n.collector.scanner.filesystems.monitor.Refresh(n.state.Snapshot())
 	scrape := n.scrape()
 	scrape.expect(t, series{
 		`container_fs_reads_total{device="/dev/dm-0",id="/"}`:               5,
@@ -188,7 +194,7 @@ func TestNetworkNamespaceIsCountedOnce(t *testing.T) {
 	const eth0 = "heading\nheading\n lo: 9 9 0 0 0 0 0 0 9 9 0 0 0 0 0 0\n eth0: 100 2 0 0 0 0 0 0 200 3 0 0 0 0 0 0\n"
 	n := newNode(t)
 	n.process(1, "/init.scope", eth0)
-	var containers []*node.Container
+	var containers []*fakeContainer
 	for i, name := range []string{"owner", "joined", "host", "app", "sandbox", "stale"} {
 		containers = append(containers, running(name, 10+i))
 		n.cgroup("/default/"+name, nil)

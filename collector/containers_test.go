@@ -2,11 +2,16 @@ package collector
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"container_exporter/internal/node"
+	"container_exporter/internal/status"
 	"container_exporter/relabel"
 )
 
@@ -22,7 +27,7 @@ func TestRestartsAreOneSeries(t *testing.T) {
 	})
 
 	again := running("web", 11)
-	again.Exit, again.Restarts, again.Labels = web.Exit, 1, map[string]string{node.LabelRestartCount: "1"}
+	again.Restarts, again.Labels = 1, map[string]string{node.LabelRestartCount: "1"}
 	n.runtime.Put(again)
 	scrape := n.scrape()
 	scrape.expectNone(t, "container_condition")
@@ -42,7 +47,7 @@ func TestContainerThatNeverRanHasNoID(t *testing.T) {
 
 func TestDeclaredResources(t *testing.T) {
 	n := newNode(t)
-	holding := func(name, amount string) *node.Container {
+	holding := func(name, amount string) *fakeContainer {
 		c := running(name, 10)
 		c.Labels = map[string]string{"foo": amount}
 		return c
@@ -68,13 +73,11 @@ func TestRequestedIsAbsentWhileThePodsAreUnknown(t *testing.T) {
 	n := newNode(t)
 	n.start(relabel.Kubelet, Config{})
 	server := n.follow(node.Kubernetes)
-	server.SetResources([]node.Resource{{Name: "example.com/foo", Capacity: 2, Allocatable: 2}})
-	server.Replace(nil)
+	server.Send(node.ResourcesChanged{All: []node.Resource{{Name: "example.com/foo", Capacity: 2, Allocatable: 2}}}, node.Listed{})
 	n.scrape().expectNone(t, "machine_resource_requested")
 
 	pods := n.follow(node.Kubernetes)
-	pods.SetHoldings(nil)
-	pods.Replace(nil)
+	pods.Send(node.HoldingsChanged{}, node.Listed{})
 	n.scrape().expect(t, series{`machine_resource_requested{resource="example.com/foo"}`: 0})
 }
 
@@ -87,11 +90,11 @@ func TestReport(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	node := n.collector.Report(ctx)
-	if len(node.Containers) != 1 || len(node.Runtimes) != 1 || !node.Runtimes[0].Up {
-		t.Fatalf("got %+v", node)
+	report := n.collector.Report(ctx)
+	if len(report.Containers) != 1 || len(report.Runtimes) != 1 || !report.Runtimes[0].Up {
+		t.Fatalf("got %+v", report)
 	}
-	c := node.Containers[0]
+	c := report.Containers[0]
 	if *c.MemoryBytes != 3072 || *c.MemoryLimitBytes != 8192 || !c.Conditions[0].Unwell {
 		t.Errorf("got %+v", c)
 	}
@@ -105,9 +108,92 @@ func TestReportHasTheRateOfCPU(t *testing.T) {
 		n := newNode(t)
 		n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1000000\n"})
 		n.start(relabel.Raw, Config{Groups: []Group{CPU}}, running("web", 10))
-		time.AfterFunc(shortestWindow/2, func() { n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1750000\n"}) })
+		time.AfterFunc(status.ShortestWindow/2, func() { n.cgroup("/default/web", files{"cpu.stat": "usage_usec 1750000\n"}) })
 		if got := *n.collector.Report(t.Context()).Containers[0].CPUCores; got != 1.5 {
-			t.Errorf("0.75 s of CPU in %s is %v cores", shortestWindow, got)
+			t.Errorf("0.75 s of CPU in %s is %v cores", status.ShortestWindow, got)
 		}
+	})
+}
+
+func TestRuntimeThatIsConnectingIsNeitherUpNorDown(t *testing.T) {
+	const up = `container_exporter_runtime_up{runtime="docker"}`
+	n := newNode(t)
+	n.start(relabel.Raw, Config{})
+	first, second := n.follow(node.Docker), n.follow(node.Docker)
+	n.scrape().expectNone(t, up)
+	first.Send(node.Listed{})
+	n.scrape().expectNone(t, up)
+	first.Send(node.Failed{Err: errors.New("gone")})
+	n.scrape().expect(t, series{up: 0})
+	first.Send(node.Listed{})
+	second.Send(node.Listed{})
+	n.scrape().expect(t, series{up: 1})
+}
+
+func TestContainerGetsThePodsLabelsOfALateSandbox(t *testing.T) {
+	inPod := func(name, container string) *fakeContainer {
+		c := running(name, 10)
+		c.Labels = map[string]string{node.LabelPodName: "db-0", node.LabelPodUID: "1", node.LabelContainerName: container}
+		return c
+	}
+	n := newNode(t)
+	n.cgroup("/default/app", nil)
+	n.start(relabel.Kubelet, Config{KeepLabel: func(key string) bool { return key == "team" }}, inPod("app", "db"))
+	n.scrape().expectNone(t, "sales")
+
+	sandbox := inPod("sandbox", "")
+	sandbox.Labels["team"] = "sales"
+	n.runtime.Put(sandbox)
+	want := series{
+		`container_memory_usage_bytes{container="db",container_label_team="sales",id="/default/app",name="app",pod="db-0"}`: 4096,
+		`container_restarts_total{container="db",container_label_team="sales",name="/db-0/db",pod="db-0"}`:                  0,
+	}
+	n.scrape().expect(t, want)
+	n.runtime.Remove(sandbox.Key())
+	n.scrape().expect(t, want)
+}
+
+func TestEndedSeriesAreHeldToTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t)
+		n.start(relabel.Raw, Config{Groups: []Group{OOMEvent}})
+		for i := range 2 * node.MaxEnded {
+			job := running(fmt.Sprint("job", i), 10)
+			n.runtime.Put(job)
+			time.Sleep(time.Second / 25)
+			n.runtime.Put(exited(job, 0))
+			n.runtime.Remove(job.Key())
+			if i%375 == 0 {
+				n.scrape()
+			}
+		}
+		ended := n.scrape().with("container_last_seen", `name="job`)
+		if len(ended) != node.MaxEnded || len(ended.with(`name="job999"`)) != 0 {
+			t.Errorf("%d ended series are served, want the last %d", len(ended), node.MaxEnded)
+		}
+	})
+}
+
+func TestKillsOfASeriesOutlastTheirRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const kills = `container_oom_events_total{id="/default/web",name="web"}`
+		n := newNode(t)
+		n.start(relabel.Raw, Config{Groups: []Group{OOMEvent}})
+		for i := range 4 {
+			// Moved aside, the old cgroup keeps its inode from the new one.
+			_ = os.Rename(filepath.Join(n.root, "sys/fs/cgroup/default/web"), filepath.Join(n.root, fmt.Sprint("old", i)))
+			n.cgroup("/default/web", files{"memory.events": "oom_kill 1\n"})
+			n.check(os.Chtimes(filepath.Join(n.root, "sys/fs/cgroup/default/web"), time.Now(), time.Now()))
+			web := running("web", 10)
+			web.PID += i
+			n.runtime.Put(web)
+			n.scrape().expect(t, series{kills: float64(i + 1)})
+			time.Sleep(time.Second)
+			n.runtime.Put(exited(web, 137))
+			time.Sleep(4 * time.Minute)
+			n.scrape().expect(t, series{kills: float64(i + 1)})
+		}
+		time.Sleep(2 * time.Minute)
+		n.scrape().expectNone(t, kills)
 	})
 }

@@ -17,7 +17,7 @@ import (
 func busyNode(tb testing.TB, size int, config Config) *fakeNode {
 	tb.Helper()
 	n := newNode(tb)
-	var containers []*node.Container
+	var containers []*fakeContainer
 	for i := range size {
 		c := running(fmt.Sprintf("%064x", i), 10+i)
 		c.Labels = map[string]string{
@@ -28,7 +28,7 @@ func busyNode(tb testing.TB, size int, config Config) *fakeNode {
 		n.process(c.PID, c.Cgroups[0], "eth0: 100 2 0 0 0 0 0 0 200 3 0 0 0 0 0 0\n")
 		containers = append(containers, c)
 	}
-	config.Groups = append(DefaultGroups(relabel.Raw), Process)
+	config.Groups = append(builtInGroups(relabel.Raw), Process)
 	n.start(relabel.Raw, config, containers...)
 	return n
 }
@@ -37,7 +37,7 @@ func TestAllocationsDoNotGrowWithSeries(t *testing.T) {
 	for _, held := range []int{0, 500} {
 		allocations := func(size int) float64 {
 			n := busyNode(t, size, Config{MaxOpenFiles: held})
-			return testing.AllocsPerRun(10, func() { n.check(n.collector.WriteText(io.Discard)) })
+			return testing.AllocsPerRun(10, func() { n.check(n.collector.writeScrape(io.Discard)) })
 		}
 		// The slack is for what other goroutines allocate meanwhile.
 		if few, many := allocations(2), allocations(200); many > few+20 {
@@ -63,7 +63,7 @@ func TestScrapesGoOnBesideAStalledOne(t *testing.T) {
 	want := len(n.scrape())
 	stalled := stalledWriter{make(chan struct{}), make(chan struct{})}
 	var first, others sync.WaitGroup
-	first.Go(func() { _ = n.collector.WriteText(stalled) })
+	first.Go(func() { _ = n.collector.writeScrape(stalled) })
 	<-stalled.entered
 	for range 4 {
 		others.Go(func() {
@@ -85,7 +85,7 @@ func BenchmarkExposition(b *testing.B) {
 	b.Run("WriteText", func(b *testing.B) {
 		b.ReportAllocs()
 		for b.Loop() {
-			n.check(n.collector.WriteText(io.Discard))
+			n.check(n.collector.writeScrape(io.Discard))
 		}
 	})
 	b.Run("Registry", func(b *testing.B) {

@@ -20,13 +20,13 @@ import (
 var update = flag.Bool("update", false, "write the golden files and docs/metrics.md anew")
 
 // copyFixture returns a node that is yet to be started.
-func copyFixture(tb testing.TB, fixture string) (*fakeNode, []*node.Container) {
+func copyFixture(tb testing.TB, fixture string) (*fakeNode, []*fakeContainer) {
 	tb.Helper()
 	n := &fakeNode{TB: tb, root: tb.TempDir()}
 	n.check(os.CopyFS(n.root, os.DirFS(filepath.Join("../fixtures", fixture))))
 	records, err := os.ReadFile(filepath.Join(n.root, "containers.json"))
 	n.check(err)
-	var containers []*node.Container
+	var containers []*fakeContainer
 	n.check(json.Unmarshal(records, &containers))
 	// Git keeps no hard links, which stand for a shared network namespace.
 	for _, sandbox := range containers {

@@ -99,8 +99,9 @@ func TestAnyTextGivesValidOutput(t *testing.T) {
 			n.start(mode, Config{Resources: map[string]int64{"a": 1, "\xff": 2}})
 			rapid.Check(t, func(rt *rapid.T) {
 				n.removeCgroup("/default")
+				n.runtime.Replace(nil)
 				names := rapid.SliceOfNDistinct(awkward, 1, 4, rapid.ID).Draw(rt, "cgroups")
-				var containers []*node.Container
+				var containers []*fakeContainer
 				live := 0
 				for i, name := range names {
 					c := running("c"+name, 10+i)
@@ -138,10 +139,10 @@ func TestRunsThatDifferInAnEmptyLabelAreOneSeries(t *testing.T) {
 	first.Env, second.ID = map[string]string{"NOTE": ""}, "another"
 	n.start(relabel.Kubelet, Config{}, first)
 	n.scrape()
-	n.runtime.Replace([]*node.Container{exited(first, 0)})
+	n.runtime.Replace([]*fakeContainer{exited(first, 0)})
 	n.scrape()
 	n.runtime.Replace(nil)
-	n.runtime.Replace([]*node.Container{second})
+	n.runtime.Replace([]*fakeContainer{second})
 	if got := n.scrape().with("container_last_seen", `name="job"`); len(got) != 1 {
 		t.Errorf("got %v", got)
 	}

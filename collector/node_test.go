@@ -3,7 +3,6 @@ package collector
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -21,6 +20,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
@@ -34,7 +34,8 @@ type fakeNode struct {
 	root string
 
 	collector *Collector
-	runtime   node.Sink
+	state     *node.Node
+	runtime   *fakeRuntime
 	log       lockedBuffer
 }
 
@@ -62,6 +63,11 @@ func (n *fakeNode) write(name, content string) {
 	n.check(os.MkdirAll(filepath.Dir(path), 0o755))
 	n.check(os.WriteFile(path, []byte(content), 0o644))
 }
+
+// unwatched is a kernel that tells of no exit: the test's processes and cgroups are only files.
+type unwatched struct{ *node.Machine }
+
+func (unwatched) Watch(node.CgroupHandle, int, func()) (stop func()) { return nil }
 
 type files map[string]string
 
@@ -99,14 +105,13 @@ func (n *fakeNode) joinNetwork(pid, owner int) {
 }
 
 // start serves the node in a label mode, with that mode's groups unless config has others.
-func (n *fakeNode) start(mode string, config Config, containers ...*node.Container) {
+func (n *fakeNode) start(mode string, config Config, containers ...*fakeContainer) {
 	n.Helper()
 	n.check(filepath.WalkDir(n.root, func(path string, _ fs.DirEntry, err error) error {
 		return cmp.Or(err, os.Chtimes(path, longAgo, longAgo))
 	}))
 	var err error
 	config.Logger = slog.New(slog.NewTextHandler(&n.log, nil))
-	config.Inventory = node.New(slog.New(slog.DiscardHandler))
 	config.Rootfs, config.Procfs, config.Sysfs = n.root, filepath.Join(n.root, "proc"), filepath.Join(n.root, "sys")
 	config.Cgroups, err = cgroupfs.Open(filepath.Join(n.root, "sys/fs/cgroup"))
 	n.check(err)
@@ -115,8 +120,11 @@ func (n *fakeNode) start(mode string, config Config, containers ...*node.Contain
 		n.check(err)
 	}
 	if config.Groups == nil {
-		config.Groups = DefaultGroups(mode)
+		config.Groups = builtInGroups(mode)
 	}
+	kernel := node.NewMachine(config.Cgroups, host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs})
+	n.state = node.New(node.Config{Logger: slog.New(slog.DiscardHandler), Kernel: unwatched{kernel}, ReadsRuns: config.NeedsEvidence()})
+	config.Node = n.state
 	n.collector, err = New(config)
 	n.check(err)
 	n.Cleanup(func() { n.check(n.collector.Close()) })
@@ -124,39 +132,19 @@ func (n *fakeNode) start(mode string, config Config, containers ...*node.Contain
 	n.runtime.Replace(containers)
 }
 
-func (n *fakeNode) follow(runtime node.Runtime) node.Sink {
-	source := make(handOver)
-	n.collector.scanner.config.Inventory.Follow(n.Context(), runtime, "test", source)
-	return <-source
+func (n *fakeNode) follow(runtime node.Runtime) *fakeRuntime {
+	return &fakeRuntime{Feed: n.state.AddFeed(node.Endpoint{Runtime: runtime, Address: "test"})}
 }
 
-// handOver is a source that gives its sink to the test.
-type handOver chan node.Sink
-
-func (h handOver) Follow(ctx context.Context, sink node.Sink) error {
-	h <- sink
-	<-ctx.Done()
-	return ctx.Err()
-}
-
-// running returns the record of a container whose cgroup is /default/NAME.
-func running(name string, pid int) *node.Container {
-	return &node.Container{
-		Runtime: node.Containerd, Namespace: "default", ID: name, Name: name, PID: pid,
-		Cgroups: []string{"/default/" + name}, State: node.Running, CreatedAt: longAgo.Add(time.Duration(pid) * time.Second),
-	}
-}
-
-func exited(c *node.Container, code int) *node.Container {
-	ended := *c
-	ended.State, ended.PID, ended.Exit = node.Exited, 0, &node.Exit{Code: code, At: time.Now()}
-	return &ended
+func builtInGroups(mode string) []Group {
+	builtIn, _ := relabel.NewRegistry().Lookup(mode)
+	return GroupsOf(builtIn)
 }
 
 func (n *fakeNode) text() string {
 	n.Helper()
 	var text strings.Builder
-	n.check(n.collector.WriteText(&text))
+	n.check(n.collector.writeScrape(&text))
 	return text.String()
 }
 

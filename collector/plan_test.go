@@ -91,7 +91,7 @@ func TestReportHasLimitsThatNoFamilyNeeds(t *testing.T) {
 	var scrapes sync.WaitGroup
 	defer scrapes.Wait()
 	for range 20 {
-		scrapes.Go(func() { _ = n.collector.WriteText(io.Discard) }) // A report must not share its reading.
+		scrapes.Go(func() { _ = n.collector.writeScrape(io.Discard) }) // A report must not share its reading.
 		if c := n.collector.Report(ctx).Containers[0]; c.MemoryLimitBytes == nil || *c.MemoryLimitBytes != 8192 {
 			t.Fatalf("got %+v", c)
 		}

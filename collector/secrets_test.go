@@ -41,17 +41,15 @@ func TestReportHasNoCommandLine(t *testing.T) {
 	notStarted.Exit.NotStarted = true
 	notStarted.Exit.Message = failure
 	ended.Exit.Message = failure
-	waiting := &node.Container{
-		Runtime: node.Kubernetes, ID: "c", Name: "c",
-		Pod: &node.PodStatus{Waiting: &node.Reason{Word: "RunContainerError", Message: failure}},
-	}
 	n := newNode(t)
-	n.start(relabel.Raw, Config{}, notStarted, ended, waiting)
-	if served := n.reportJSON(); strings.Contains(served, "sesame") || strings.Count(served, "exec: REDACTED: permission denied") != 3 {
-		t.Errorf("want three causes and no command line: %s", served)
-	}
-	if got := reportRuntime(node.Endpoint{Err: errors.New(failure)}).Error; got != "exec: REDACTED: permission denied" {
-		t.Errorf("a runtime's error is served as %s", got)
+	n.start(relabel.Raw, Config{}, notStarted, ended)
+	n.follow(node.Docker).Send(node.Failed{Err: errors.New(failure)})
+	n.follow(node.Kubernetes).Send(node.Listed{}, node.PodDescribed{Status: &node.PodStatus{
+		PodName:    node.PodName{Name: "pod"},
+		Containers: []node.ContainerStatus{{Name: "c", Waiting: &node.Reason{Word: "RunContainerError", Message: failure}}},
+	}})
+	if served := n.reportJSON(); strings.Contains(served, "sesame") || strings.Count(served, "exec: REDACTED: permission denied") != 4 {
+		t.Errorf("want four causes and no command line: %s", served)
 	}
 }
 

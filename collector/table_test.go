@@ -39,7 +39,7 @@ func TestGroupsOfAMode(t *testing.T) {
 	n.check(err)
 	mode, _ := relabel.NewRegistry().Lookup(relabel.Raw)
 	mode.Groups = map[Group]bool{"cup": true}
-	if _, err := New(Config{Cgroups: cgroups, Inventory: node.New(nil), Mode: mode}); err == nil || !strings.Contains(err.Error(), `"cup"`) {
+	if _, err := New(Config{Cgroups: cgroups, Node: node.New(node.Config{}), Mode: mode}); err == nil || !strings.Contains(err.Error(), `"cup"`) {
 		t.Errorf("a mode with an unknown group: %v", err)
 	}
 }
@@ -103,7 +103,7 @@ var groupNotes = map[Group]string{
 }
 
 func defaultOf(group Group) string {
-	raw, kubelet := slices.Contains(DefaultGroups(relabel.Raw), group), slices.Contains(DefaultGroups(relabel.Kubelet), group)
+	raw, kubelet := slices.Contains(builtInGroups(relabel.Raw), group), slices.Contains(builtInGroups(relabel.Kubelet), group)
 	switch {
 	case raw && kubelet:
 		return "on"

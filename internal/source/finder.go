@@ -12,13 +12,14 @@ import (
 	"container_exporter/internal/source/follow"
 )
 
-// searchInterval is how often the usual sockets are checked for a runtime that starts late.
+// searchInterval is how often the usual sockets are checked for a runtime that starts late. It is as
+// long as a new cgroup waits for its name in any case.
 const searchInterval = 5 * time.Second
 
-// finder connects the runtimes that a search finds to the inventory.
+// finder connects the runtimes that a search finds to the node.
 type finder struct {
 	search *search
-	inv    *node.Inventory
+	node   *node.Node
 	paths  host.Paths
 	logger *slog.Logger
 	// cgroups is nil if there is no tree to read.
@@ -61,7 +62,7 @@ func (f *finder) keepFinding(ctx context.Context) {
 			f.findByFiles(ctx)
 		case <-f.cgroupAdded:
 			f.find(ctx)
-		case <-f.inv.Nameless():
+		case <-f.node.Nameless():
 			if f.watcher != nil {
 				f.watcher.Rescan()
 			}
@@ -107,6 +108,8 @@ func (f *finder) connector(ctx context.Context) func(instance) {
 		settings.Paths = f.paths
 		settings.Watcher = f.watcher
 		settings.User = f.paths.LookupUser(i.user)
-		f.inv.Follow(ctx, i.Runtime, i.Address, settings.New(i.Socket, settings.Options))
+		feed := f.node.AddFeed(node.Endpoint{Runtime: i.Runtime, Address: i.Address, User: settings.User.Name, CgroupRoot: i.user.Slice()})
+		source := settings.New(i.Socket, settings.Options)
+		f.running.Go(func() { follow.Supervise(ctx, feed, source) })
 	}
 }

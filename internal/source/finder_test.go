@@ -14,10 +14,8 @@ import (
 )
 
 // oneContainer is a runtime that answers at once.
-type oneContainer struct{}
-
-func (oneContainer) Follow(ctx context.Context, sink node.Sink) error {
-	sink.Replace([]*node.Container{{Runtime: node.Docker, ID: "web"}})
+func oneContainer(ctx context.Context, send node.Sink, _ func(context.Context, follow.Link) error) error {
+	send(node.Described{Record: &node.Record{Runtime: node.Docker, ID: "web"}}, node.Listed{})
 	<-ctx.Done()
 	return ctx.Err()
 }
@@ -28,10 +26,10 @@ func TestLateRuntimeIsFoundWithin5Seconds(t *testing.T) {
 			dir, logger := sourcetest.ShortDir(t), slog.New(slog.DiscardHandler)
 			runtime := Runtime{
 				Name: node.Docker, Sockets: []string{dir + "/socket"},
-				New: func(follow.Socket, follow.Options) node.Source { return oneContainer{} },
+				New: func(follow.Socket, follow.Options) follow.Source { return oneContainer },
 			}
-			inv, config := node.New(logger), Config{Runtimes: []Settings{{Runtime: runtime, Enabled: true}}}
-			stop, err := Start(t.Context(), inv, config, Node{Paths: host.Paths{Rootfs: dir}}, time.Minute, logger)
+			n, config := node.New(node.Config{Logger: logger}), Config{Runtimes: []Settings{{Runtime: runtime, Enabled: true}}}
+			stop, err := Start(t.Context(), n, config, Machine{Paths: host.Paths{Rootfs: dir}}, time.Minute, logger)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -41,7 +39,7 @@ func TestLateRuntimeIsFoundWithin5Seconds(t *testing.T) {
 			sourcetest.ListenAt(t, dir+"/socket")
 			time.Sleep(5 * time.Second)
 			synctest.Wait()
-			if len(inv.View().Containers()) != 1 {
+			if len(n.Snapshot().Containers()) != 1 {
 				t.Errorf("a runtime that started after %d s is not followed", startsAt)
 			}
 		})

@@ -1,5 +1,5 @@
 // Package source holds the table of runtimes, finds their sockets, and connects them and
-// the API server to an inventory. Each runtime has a package below this one.
+// the API server to the node. Each runtime has a package below this one.
 package source
 
 import (
@@ -54,32 +54,33 @@ func FlagNames(before, after string) string {
 	return english.WordSeries(names, "or")
 }
 
-// Node is where the sources look. Cgroups is nil if there is no tree to read.
-type Node struct {
+// Machine is where the sources look. Cgroups is nil if there is no tree to read.
+type Machine struct {
 	Paths   host.Paths
 	Cgroups *cgroupfs.FS
 }
 
-// Start feeds the inventory in the background, from the runtimes that are there now or come
+// Start feeds the node in the background, from the runtimes that are there now or come
 // later. It returns once each source has listed or failed, or after timeout. It fails only
 // for a fault in the config.
-func Start(ctx context.Context, inv *node.Inventory, config Config, node Node, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
-	search, err := newSearch(config.Enabled(), node.Paths.Rootfs)
+func Start(ctx context.Context, n *node.Node, config Config, machine Machine, timeout time.Duration, logger *slog.Logger) (stop func(), err error) {
+	search, err := newSearch(config.Enabled(), machine.Paths.Rootfs)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	if err := kube.Follow(ctx, inv, config.APIServer, logger); err != nil {
+	waitForKube, err := kube.Follow(ctx, n, config.APIServer, logger)
+	if err != nil {
 		cancel()
 		return nil, err
 	}
 	var running sync.WaitGroup
 	f := &finder{
 		search:      search,
-		inv:         inv,
-		paths:       node.Paths,
+		node:        n,
+		paths:       machine.Paths,
 		logger:      logger,
-		cgroups:     node.Cgroups,
+		cgroups:     machine.Cgroups,
 		cgroupAdded: make(chan struct{}, 1),
 		running:     &running,
 	}
@@ -92,6 +93,10 @@ func Start(ctx context.Context, inv *node.Inventory, config Config, node Node, t
 
 	listing, stopWaiting := context.WithTimeout(ctx, timeout)
 	defer stopWaiting()
-	inv.Settle(listing)
-	return func() { cancel(); running.Wait(); inv.Wait() }, nil
+	n.Settle(listing)
+	return func() {
+		cancel()
+		running.Wait()
+		waitForKube()
+	}, nil
 }

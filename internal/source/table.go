@@ -32,7 +32,7 @@ type Runtime struct {
 	UserSign string
 	// Flags lists its further flags.
 	Flags []Flag
-	New   func(follow.Socket, follow.Options) node.Source
+	New   func(follow.Socket, follow.Options) follow.Source
 }
 
 // Flag is a flag --RUNTIME.NAME that takes a list.

@@ -14,22 +14,22 @@ import (
 )
 
 // checkContainers matches containers with the cgroups listed before and after the runtimes were queried.
-func (f *findings) checkContainers(view *node.View, before, after []string, isPopulated func(cgroup string) bool) {
+func (f *findings) checkContainers(snapshot *node.Snapshot, before, after []string, isPopulated func(cgroup string) bool) {
 	matched := map[node.Key]bool{}
 	timesListed := map[string]int{}
 	for _, cgroup := range slices.Concat(before, after) {
 		timesListed[cgroup]++
-		if c := view.ByCgroup(cgroup); c != nil {
+		if c := snapshot.ByCgroup(cgroup); c != nil {
 			matched[c.Key()] = true
 		}
 	}
 	f.ok("%s matched with a cgroup", status.Count(len(matched), "container"))
 
 	var missing, sandboxed []string
-	for _, c := range view.Containers() {
+	for _, c := range snapshot.Containers() {
 		switch {
 		case c.State != node.Running || matched[c.Key()]:
-		case len(c.Cgroups) == 0 || runsOwnKernel(view, c):
+		case len(c.Cgroups) == 0 || runsOwnKernel(snapshot, c):
 			sandboxed = append(sandboxed, c.LastingName())
 		default:
 			missing = append(missing, c.LastingName())
@@ -46,7 +46,7 @@ func (f *findings) checkContainers(view *node.View, before, after []string, isPo
 
 	nameless := map[string][]string{} // by remedy
 	for _, cgroup := range after {
-		if prefix, _, ok := node.ParseCgroup(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(view, cgroup) {
+		if prefix, _, ok := node.ParseCgroup(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(snapshot, cgroup) {
 			remedy := namelessRemedy(prefix, isPopulated(cgroup))
 			nameless[remedy] = append(nameless[remedy], cgroup)
 		}
@@ -59,9 +59,9 @@ func (f *findings) checkContainers(view *node.View, before, after []string, isPo
 
 // runsOwnKernel tells whether a container, or its pod's sandbox, runs under gVisor or Kata. The
 // host then sees one process for the whole pod.
-func runsOwnKernel(view *node.View, c *node.Container) bool {
+func runsOwnKernel(snapshot *node.Snapshot, c *node.Container) bool {
 	pod, inPod := c.KubernetesPod()
-	return slices.ContainsFunc(view.Containers(), func(other *node.Container) bool {
+	return slices.ContainsFunc(snapshot.Containers(), func(other *node.Container) bool {
 		otherPod, _ := other.KubernetesPod()
 		return (other == c || inPod && otherPod == pod) && ownKernelHandler.MatchString(other.Handler)
 	})
@@ -86,9 +86,9 @@ func namelessRemedy(prefix string, isPopulated bool) string {
 	return "fix any problem with a runtime above, or give the socket of one that was not found with " + source.FlagNames("--", ".address")
 }
 
-func isWithinContainer(view *node.View, cgroup string) bool {
+func isWithinContainer(snapshot *node.Snapshot, cgroup string) bool {
 	for ; cgroup != "/"; cgroup = path.Dir(cgroup) {
-		if view.ByCgroup(cgroup) != nil {
+		if snapshot.ByCgroup(cgroup) != nil {
 			return true
 		}
 	}

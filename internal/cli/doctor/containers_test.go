@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"context"
 	"log/slog"
 	"strings"
 	"testing"
@@ -9,26 +8,19 @@ import (
 	"container_exporter/internal/node"
 )
 
-// listing is a source whose containers never change.
-type listing []*node.Container
-
-func (l listing) Follow(ctx context.Context, sink node.Sink) error {
-	sink.Replace(l)
-	<-ctx.Done()
-	return ctx.Err()
-}
-
 func TestContainersAndCgroupsAreMatched(t *testing.T) {
 	id := strings.Repeat("ab", 32)
 	web := "/system.slice/docker-" + id + ".scope"
 	quadlet := "/system.slice/app.service/libpod-payload-" + id
-	inv := node.New(slog.New(slog.DiscardHandler))
-	inv.Follow(t.Context(), node.Docker, "", listing{
+	state := node.New(node.Config{Logger: slog.New(slog.DiscardHandler)})
+	feed := state.AddFeed(node.Endpoint{Runtime: node.Docker})
+	for _, record := range []*node.Record{
 		{Runtime: node.Docker, ID: id, Name: "web", State: node.Running, Cgroups: []string{web}},
 		{Runtime: node.Docker, ID: "isolated", Name: "isolated", State: node.Running, Cgroups: []string{"/none"}, Handler: "io.containerd.runsc.v1"},
 		{Runtime: node.Docker, ID: "old", Name: "old", State: node.Exited, Cgroups: []string{"/old"}},
-	})
-	inv.Settle(t.Context())
+	} {
+		feed.Send(node.Described{Record: record})
+	}
 
 	for name, c := range map[string]struct {
 		before, after []string
@@ -46,7 +38,7 @@ func TestContainersAndCgroupsAreMatched(t *testing.T) {
 		"Podman runs a container":        {[]string{web, "/libpod-" + id + ".scope"}, []string{web, "/libpod-" + id + ".scope"}, "Podman runs them"},
 	} {
 		var f findings
-		f.checkContainers(inv.View(), c.before, c.after, func(cgroup string) bool { return !strings.HasPrefix(cgroup, "/left") })
+		f.checkContainers(state.Snapshot(), c.before, c.after, func(cgroup string) bool { return !strings.HasPrefix(cgroup, "/left") })
 		if (f.problems == 0) != (c.problem == "") || !strings.Contains(f.text.String(), c.problem) || !strings.Contains(f.text.String(), "as under gVisor") {
 			t.Errorf("%s: want the problem %q, got\n%s", name, c.problem, f.text.String())
 		}

@@ -17,7 +17,7 @@ import (
 	"container_exporter/internal/source"
 )
 
-// listTimeout is how long the runtimes have to list their containers.
+// listTimeout is how long the runtimes have to list their containers. The exporter counts a silent one as down by then.
 const listTimeout = 20 * time.Second
 
 // Run prints the findings, and returns true if there is no problem.
@@ -26,7 +26,8 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (ok bool, 
 	pid := os.Getpid()
 	if !settings.Gave(config.NodeFlags()...) {
 		if exporter := f.findExporter(settings); exporter != nil {
-			settings, pid = exporter.Config, exporter.PID()
+			settings = exporter.Config
+			pid = exporter.PID()
 			settings.Sources.APIServer.Kubeconfig = exporter.Resolve(settings.Sources.APIServer.Kubeconfig)
 		}
 	}
@@ -42,18 +43,18 @@ func Run(ctx context.Context, settings *config.Config, out io.Writer) (ok bool, 
 	f.checkProcesses(paths)
 	f.checkCapabilities(pid)
 
-	view, err := queryRuntimes(ctx, settings, source.Node{Paths: paths, Cgroups: cgroups})
+	snapshot, err := queryRuntimes(ctx, settings, source.Machine{Paths: paths, Cgroups: cgroups})
 	if err != nil {
 		return false, err
 	}
 	f.section("Runtimes")
-	f.checkRuntimes(view, settings.Sources)
-	f.checkUserSockets(view, pid)
+	f.checkRuntimes(snapshot, settings.Sources)
+	f.checkUserSockets(snapshot, pid)
 	if cgroups != nil {
 		// List again, so that a container that started or exited meanwhile is not reported as missing.
 		after, _ := cgroups.List()
 		f.section("Containers")
-		f.checkContainers(view, before, after, cgroups.IsPopulated)
+		f.checkContainers(snapshot, before, after, cgroups.IsPopulated)
 	}
 	return f.problems == 0, f.print(out)
 }
@@ -73,13 +74,13 @@ func (f *findings) findExporter(settings *config.Config) *running.Exporter {
 	return exporter
 }
 
-func queryRuntimes(ctx context.Context, settings *config.Config, machine source.Node) (*node.View, error) {
+func queryRuntimes(ctx context.Context, settings *config.Config, machine source.Machine) (*node.Snapshot, error) {
 	silent := slog.New(slog.DiscardHandler)
-	inv := node.New(silent)
-	stop, err := source.Start(ctx, inv, settings.Sources, machine, listTimeout, silent)
+	state := node.New(node.Config{Logger: silent})
+	stop, err := source.Start(ctx, state, settings.Sources, machine, listTimeout, silent)
 	if err != nil {
 		return nil, err
 	}
 	defer stop()
-	return inv.View(), ctx.Err()
+	return state.Snapshot(), ctx.Err()
 }

@@ -15,12 +15,12 @@ import (
 	"container_exporter/internal/status"
 )
 
-func (f *findings) checkRuntimes(view *node.View, sources source.Config) {
-	for _, endpoint := range view.Endpoints() {
+func (f *findings) checkRuntimes(snapshot *node.Snapshot, sources source.Config) {
+	for _, endpoint := range snapshot.Endpoints() {
 		f.checkEndpoint(endpoint)
 	}
 	switch {
-	case slices.ContainsFunc(view.Endpoints(), node.Endpoint.IsRuntime):
+	case slices.ContainsFunc(snapshot.Endpoints(), node.Endpoint.IsRuntime):
 	case len(sources.Enabled()) > 0:
 		var titles []string
 		for _, runtime := range sources.Enabled() {
@@ -31,7 +31,7 @@ func (f *findings) checkRuntimes(view *node.View, sources source.Config) {
 	default:
 		f.note("every runtime is turned off, so no container has a name", "take out "+source.FlagNames("--no-", ".enabled"))
 	}
-	f.checkNamespaces(view, sources)
+	f.checkNamespaces(snapshot, sources)
 }
 
 func (f *findings) checkEndpoint(e node.Endpoint) {
@@ -47,17 +47,17 @@ func (f *findings) checkEndpoint(e node.Endpoint) {
 		f.problem(fmt.Sprintf("%s gave no answer in %s", who, listTimeout), "it may hang; look at its log, and restart it")
 	}
 	if e.RecordErr != nil {
-		f.problem(fmt.Sprintf("%s has %s that cannot be read in full, such as %v", who, status.Count(int(e.Failures[node.Record]), "record"), e.RecordErr),
+		f.problem(fmt.Sprintf("%s has %s that cannot be read in full, such as %v", who, status.Count(int(e.Failures.Of(node.BadRecord)), "record"), e.RecordErr),
 			"inspect that container with the runtime's own client; if that works, report this as a bug of the exporter")
 	}
 }
 
 // checkUserSockets is for the sockets that answered us, and that the exporter's process may not open.
-func (f *findings) checkUserSockets(view *node.View, exporter int) {
+func (f *findings) checkUserSockets(snapshot *node.Snapshot, exporter int) {
 	if capabilitiesOf(exporter)(unix.CAP_DAC_OVERRIDE) || os.Geteuid() != 0 {
 		return
 	}
-	for _, e := range view.Endpoints() {
+	for _, e := range snapshot.Endpoints() {
 		if e.User == "" || !e.Up || e.Limitation != nil {
 			continue
 		}
@@ -70,9 +70,9 @@ func (f *findings) checkUserSockets(view *node.View, exporter int) {
 	}
 }
 
-func (f *findings) checkNamespaces(view *node.View, sources source.Config) {
+func (f *findings) checkNamespaces(snapshot *node.Snapshot, sources source.Config) {
 	counts := map[string]int{}
-	for _, c := range view.Containers() {
+	for _, c := range snapshot.Containers() {
 		if c.Runtime == node.Containerd {
 			counts[c.Namespace]++
 		}
@@ -86,7 +86,7 @@ func (f *findings) checkNamespaces(view *node.View, sources source.Config) {
 				"check its spelling, or take out --containerd.namespace to follow all")
 		}
 	}
-	knowsDocker := slices.ContainsFunc(view.Endpoints(), func(e node.Endpoint) bool { return e.Runtime == node.Docker })
+	knowsDocker := slices.ContainsFunc(snapshot.Endpoints(), func(e node.Endpoint) bool { return e.Runtime == node.Docker })
 	if counts[node.DockerNamespace] > 0 && sources.Of(node.Docker).Enabled && !knowsDocker {
 		f.problem("Docker runs containers here and its socket was not found, so they have ids for names, and no images or labels",
 			"mount docker.sock, or give --docker.address")
