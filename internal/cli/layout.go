@@ -25,7 +25,9 @@ func layOut(columns []column, rows [][]string, width int) (lines []string) {
 	titles := make([]string, len(columns))
 	for i := range columns {
 		c := &columns[i]
-		titles[i], c.index, c.width = c.title, i, len(c.title)
+		titles[i] = c.title
+		c.index = i
+		c.width = len(c.title)
 		for _, row := range rows {
 			c.width = max(c.width, runewidth.StringWidth(row[i]))
 		}

@@ -15,6 +15,7 @@ import (
 	"container_exporter/internal/web"
 )
 
+// statusTimeout is long enough for a busy exporter, and ends a script that asks one that hangs.
 const statusTimeout = 15 * time.Second
 
 var errHealthOff = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")
@@ -28,10 +29,13 @@ func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (wel
 	if err != nil {
 		return false, err
 	}
-	if err = printStatus(out, node, settings); err == nil && node.HealthOff {
-		err = errHealthOff
+	if err := printStatus(out, node, settings); err != nil {
+		return false, err
 	}
-	return !slices.ContainsFunc(node.Containers, status.IsUnwell), err
+	if node.HealthOff {
+		return false, errHealthOff
+	}
+	return !slices.ContainsFunc(node.Containers, status.IsUnwell), nil
 }
 
 func printStatus(out io.Writer, node status.Node, settings *config.Config) error {

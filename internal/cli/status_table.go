@@ -40,7 +40,8 @@ func tableLines(node status.Node, settings *config.Config, width int) []string {
 	for _, g := range groups {
 		if len(groups) > 1 || g.Total.Name != "" {
 			total := g.Total
-			total.Name, total.State = "["+cmp.Or(total.Name, "no project")+"]", "total"
+			total.Name = "[" + cmp.Or(total.Name, "no project") + "]"
+			total.State = "total"
 			rows = append(rows, cells(total, status.Condition{}))
 		}
 		for _, c := range g.Members {
@@ -72,10 +73,18 @@ func summaryLines(node status.Node) []string {
 	}
 	for _, runtime := range node.Runtimes {
 		if !runtime.Up {
-			lines = append(lines, status.SafeText(fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))))
+			lines = append(lines, status.SafeText(runtimeLine(runtime)))
 		}
 	}
 	return lines
+}
+
+// runtimeLine is for a runtime that is not up.
+func runtimeLine(runtime status.Runtime) string {
+	if runtime.Connecting {
+		return fmt.Sprintf("%s at %s is connecting, so containers may be missing.", runtime.Name, runtime.Address)
+	}
+	return fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))
 }
 
 func cells(c status.Container, condition status.Condition) []string {

@@ -59,6 +59,22 @@ docker at /run/docker.sock is down, so this may be out of date: refused\n
 	}
 }
 
+func TestConnectingRuntimeIsNotDown(t *testing.T) {
+	node := status.Node{Time: troubled.Time, Runtimes: []status.Runtime{{Name: "docker", Address: "/run/docker.sock", Connecting: true}}}
+	const want = "0 containers, 0 unwell.\ndocker at /run/docker.sock is connecting, so containers may be missing.\n"
+	if got, well, err := askStatus(t, encode(t, node), false); got != want || !well || err != nil {
+		t.Errorf("got %v, %v and\n%s", well, err, got)
+	}
+}
+
+func TestJSONSaysConnectingOnlyWhileItIs(t *testing.T) {
+	node := status.Node{Time: troubled.Time, Runtimes: []status.Runtime{{Name: "containerd", Up: true}, {Name: "docker", Connecting: true}}}
+	printed, _, err := askStatus(t, encode(t, node), true)
+	if err != nil || strings.Count(printed, "connecting") != 1 || !regexp.MustCompile(`"up": false,\s+"connecting": true`).MatchString(printed) {
+		t.Errorf("got %v and\n%s", err, printed)
+	}
+}
+
 func TestGroupsAndTheirTotals(t *testing.T) {
 	node := status.Node{Containers: []status.Container{
 		{Name: "lone", CPUCores: new(0.4)},

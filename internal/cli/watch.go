@@ -47,7 +47,8 @@ func watchStatus(ctx context.Context, settings *config.Config, out io.Writer) er
 	if err != nil {
 		return err
 	}
-	answers, resized := poll(ctx, settings), make(chan os.Signal, 1)
+	answers := poll(ctx, settings)
+	resized := make(chan os.Signal, 1)
 	width, _ := terminalSize(out)
 	redraws := width > 0 && !settings.JSON
 	if redraws {
@@ -56,7 +57,8 @@ func watchStatus(ctx context.Context, settings *config.Config, out io.Writer) er
 		fmt.Fprint(out, enterScreen)
 		defer fmt.Fprint(out, leaveScreen)
 	}
-	for failure := error(nil); ; {
+	var failure error
+	for {
 		switch {
 		case redraws:
 			err = drawScreen(out, node, failure, settings)
@@ -73,7 +75,8 @@ func watchStatus(ctx context.Context, settings *config.Config, out io.Writer) er
 			return nil
 		case <-resized:
 		case a := <-answers:
-			if failure = a.err; failure == nil {
+			failure = a.err
+			if failure == nil {
 				node = a.node
 			}
 		}
@@ -88,7 +91,7 @@ func poll(ctx context.Context, settings *config.Config) <-chan answer {
 			if ctx.Err() != nil {
 				return
 			}
-			answers <- answer{node, err}
+			answers <- answer{node: node, err: err}
 		}
 	}()
 	return answers
@@ -104,8 +107,10 @@ func drawScreen(out io.Writer, node status.Node, failure error, settings *config
 	if failure != nil {
 		lines = append(lines, "The exporter does not answer: "+status.SafeText(failure.Error()))
 	}
-	lines = append(append(lines, ""), tableLines(node, settings, width)...)
-	if shown := max(height-1, 0); len(lines) > height {
+	lines = append(lines, "")
+	lines = append(lines, tableLines(node, settings, width)...)
+	if len(lines) > height {
+		shown := max(height-1, 0)
 		lines = append(lines[:shown], fmt.Sprintf("… and %d more lines", len(lines)-shown))
 	}
 	for i, line := range lines {

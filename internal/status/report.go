@@ -19,7 +19,7 @@ type Runtime struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Up      bool   `json:"up"`
-	// Connecting is true until the first answer or failure.
+	// Connecting is true until its first answer or failure. It is then neither up nor down.
 	Connecting bool   `json:"connecting,omitempty"`
 	Error      string `json:"error,omitempty"`
 }

@@ -34,6 +34,14 @@ type Links struct {
 	Metrics, Status string
 }
 
+// pageData fills the template page.html.
+type pageData struct {
+	Links   Links
+	Version string
+	Style   template.CSS
+	Script  template.JS
+}
+
 // pageHandler builds the page for each visit, so that an exporter that has none holds no copy.
 func pageHandler(links Links) responder {
 	return func(w http.ResponseWriter, req *http.Request) error {
@@ -43,12 +51,8 @@ func pageHandler(links Links) responder {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src "+hash(style)+"; script-src "+hash(script)+
 			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 		return plainGzip.stream(w, req, func(body io.Writer) error {
-			return template.Must(template.New("page").Parse(pageText("page.html"))).Execute(body, struct {
-				Links   Links
-				Version string
-				Style   template.CSS
-				Script  template.JS
-			}{links, version.Version, template.CSS(style), template.JS(script)})
+			page := template.Must(template.New("page").Parse(pageText("page.html")))
+			return page.Execute(body, pageData{Links: links, Version: version.Version, Style: template.CSS(style), Script: template.JS(script)})
 		})
 	}
 }

@@ -1,10 +1,12 @@
 // Asks the exporter while the page is visible, and shows what is not in the table of containers.
 const refreshSeconds = 2;
+const timeoutSeconds = 5; // Past this, the figures are old enough to be marked as stale.
 const byId = (id) => document.getElementById(id);
 const table = new Table();
 
 function showNode(node) {
-  const { containers } = node, unwell = containers.filter(isUnwell).length;
+  const { containers } = node;
+  const unwell = containers.filter(isUnwell).length;
   document.title = (unwell ? `${unwell} unwell · ` : "") + "container_exporter";
   document.querySelector("main").hidden = false;
   setText(byId("total-count"), count(containers.length));
@@ -16,17 +18,31 @@ function showNode(node) {
   byId("resources").hidden = node.resources.length === 0;
   setChildren(document.querySelector("#resources tbody"), node.resources, () => node.resources.map(resourceRow));
   setText(byId("read-at"), `Read at ${clock(new Date(node.time))}, and every ${refreshSeconds} s while this page is visible.`);
+  showEmptyNote(node);
   table.update(node);
 }
 
-const runtimeItem = (r) =>
-  element("li", "", badge(r.up ? "good" : "bad", `${r.name} is ${r.up ? "up" : "down"}`), " ", element("code", "quiet", r.address), " ", r.error);
+// A node without containers is known to be empty only once its runtimes have answered.
+function showEmptyNote({ containers, runtimes }) {
+  const isEmpty = containers.length === 0;
+  const isConnecting = runtimes.some((r) => r.connecting);
+  byId("connecting").hidden = !isEmpty || !isConnecting;
+  byId("empty").hidden = !isEmpty || isConnecting;
+}
+
+function runtimeBadge(r) {
+  if (r.connecting) return badge("note", `${r.name} is connecting`);
+  return r.up ? badge("good", `${r.name} is up`) : badge("bad", `${r.name} is down`);
+}
+
+const runtimeItem = (r) => element("li", "", runtimeBadge(r), " ", element("code", "quiet", r.address), " ", r.error);
 
 const noRuntime = () =>
   element("li", "", badge("warn", "no runtime"), " Cgroups are served without names. ", element("code", "", "container_exporter doctor"), " says why.");
 
 function resourceRow(r) {
-  const free = r.allocatable - r.requested, part = r.requested / r.allocatable;
+  const free = r.allocatable - r.requested;
+  const part = r.requested / r.allocatable;
   const header = element("th", "name", r.name);
   header.scope = "row";
   return element("tr", "", header,
@@ -37,7 +53,7 @@ function resourceRow(r) {
 }
 
 async function ask() {
-  const response = await fetch(new URL(byId("json").getAttribute("href") + "?live", location.href), { signal: AbortSignal.timeout(5000) });
+  const response = await fetch(new URL(byId("json").getAttribute("href") + "?live", location.href), { signal: AbortSignal.timeout(timeoutSeconds * 1000) });
   if (!response.ok) throw new Error(`${response.status} ${(await response.text()).trim().slice(0, 200)}`);
   return response.json();
 }

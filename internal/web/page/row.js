@@ -52,7 +52,9 @@ class Row {
     setChildren(this.#cells.state, [c.state, c.conditions], () => stateOf(c));
     setText(this.#cells.restarts, count(c.restarts));
     for (const measure of measures) {
-      const values = valuesOf(measure, c), lines = measureText(measure, values), limit = measure.limit?.(c);
+      const values = valuesOf(measure, c);
+      const lines = measureText(measure, values);
+      const limit = measure.limit?.(c);
       const part = limit && values[0] != null ? values[0] / limit : null;
       if (part != null) lines.push(`${percent(part)} of ${measure.format(limit)}`);
       setLines(this.#cells[measure.key], lines);
@@ -80,7 +82,8 @@ class Row {
     this.details?.remove();
     this.details = null;
     if (!isOpen) return;
-    const graphs = element("div", "graphs"), cell = element("td", "", graphs, element("dl", "facts"), element("dl", "labels"));
+    const graphs = element("div", "graphs");
+    const cell = element("td", "", graphs, element("dl", "facts"), element("dl", "labels"));
     cell.colSpan = columns.length;
     this.details = element("tr", "details", cell);
     this.#graphs = graphed.map((measure) => new Graph(measure, graphs));
@@ -111,7 +114,8 @@ function stateOf(c) {
 function factsOf(c) {
   const known = (format, value, before = "", after = "") => (value == null ? null : before + format(value) + after);
   const list = (...parts) => parts.filter(Boolean).join(", ");
-  const run = c.last_run, waits = c.pressure;
+  const run = c.last_run;
+  const waits = c.pressure;
   return [
     ["runtime", c.runtime],
     ["service", c.service],

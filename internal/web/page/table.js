@@ -30,7 +30,8 @@ class Group {
   }
 
   show(withTotals) {
-    const containers = this.rows.map((row) => row.container), { unwell } = this;
+    const containers = this.rows.map((row) => row.container);
+    const { unwell } = this;
     setChildren(this.#header, containers.length, () => [element("span", "name", this.name || "No project"), " ", element("span", "quiet", containers.length)]);
     setChildren(this.#cells.state, unwell, () => (unwell ? [badge("bad", `${unwell} unwell`)] : []));
     setText(this.#cells.restarts, count(sum(containers.map((c) => c.restarts))));
@@ -50,7 +51,8 @@ class Table {
 
   constructor() {
     for (const column of columns) {
-      const button = element("button", "", column.title), header = element("th", column.isNumeric ? "number" : "", button);
+      const button = element("button", "", column.title);
+      const header = element("th", column.isNumeric ? "number" : "", button);
       header.scope = "col";
       header.dataset.key = column.key;
       button.addEventListener("click", () => this.#sortBy(column));
@@ -106,9 +108,11 @@ class Table {
     const rows = [...this.#rows.values()].filter((row) => words.length === 0 || row.matches(words));
     const byName = Map.groupBy(rows, (row) => (this.#choice.has("flat") ? "" : (row.container.group ?? "")));
     this.#groups = new Map([...byName].map(([name, members]) => [name, Object.assign(this.#groups.get(name) ?? new Group(name), { rows: members })]));
-    const groups = [...this.#groups.values()], focused = document.activeElement;
+    const groups = [...this.#groups.values()];
+    const focused = document.activeElement;
 
-    const column = columns.find(({ key }) => key === this.#choice.get("sort")), order = this.#choice.get("order");
+    const column = columns.find(({ key }) => key === this.#choice.get("sort"));
+    const order = this.#choice.get("order");
     const compare = (a, b) => (a == null) - (b == null) || (order === "descending" ? -1 : 1) * (column.isNumeric ? a - b : collator.compare(a, b));
     groups.sort((a, b) => (column ? compare(column.total(a), column.total(b)) : Boolean(b.unwell) - Boolean(a.unwell)) || !a.name - !b.name || collator.compare(a.name, b.name));
     for (const group of groups) {
@@ -120,6 +124,5 @@ class Table {
 
     for (const header of this.#table.tHead.rows[0].cells) header.ariaSort = header.dataset.key === column?.key ? order : null;
     setText(document.getElementById("shown"), words.length ? `${rows.length} of ${this.#rows.size}` : "");
-    document.getElementById("empty").hidden = this.#rows.size > 0;
   }
 }

@@ -15,7 +15,8 @@ function element(tag, className, ...children) {
 
 // These two leave an element alone if nothing changed, which keeps a selection in it and costs no layout.
 function setText(e, text) {
-  if (e.shown !== text) e.textContent = safe((e.shown = text));
+  if (e.shown !== text) e.textContent = safe(text);
+  e.shown = text;
 }
 function setChildren(e, state, build) {
   const shown = JSON.stringify(state);
