@@ -68,6 +68,7 @@ func TestCluster(t *testing.T) {
 			{"moved tag", c.movedTag},
 			{"1000 cores", c.thousandCores},
 			{"resource errors", resourceErrors},
+			{"deleted long after its eviction", evictedLongAgo},
 		} {
 			turns <- struct{}{}
 			scenarios.Go(func() {

@@ -11,6 +11,7 @@ import (
 // TestCRISource runs CRI-O's source against containerd's CRI, as Debian has no CRI-O.
 func TestCRISource(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest, Pods: 1}, func(t *testing.T) {
+		t.Run("late sandbox", testLateSandbox)
 		followPods(t, lab.StartExporter(t, "--label-mode=kubelet", "--no-containerd.enabled", "--crio.address="+lab.ContainerdSocket))
 	})
 }
