@@ -10,7 +10,10 @@ import (
 	"container_exporter/internal/host"
 )
 
-// process identifies a container's main process. Its start time tells it from a later one with its id.
+// maxArgument is the kernel's limit on a path. A user chooses the arguments, and we keep them.
+const maxArgument = 4096
+
+// process identifies a container's main process. Its start time, in ticks since boot, tells it from a later one with its id.
 type process struct {
 	pid       int
 	startTime uint64
@@ -38,13 +41,13 @@ func parseConmon(args []string) (c conmonArgs, ok bool) {
 	for flag, value := range map[string]*string{
 		"-c": &c.id, "-n": &c.name, "-l": &c.log, "-b": &c.bundle, "-p": &c.pidFile, "--exit-dir": &c.exitDir, "--persist-dir": &c.persistDir,
 	} {
-		if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) && len(args[i+1]) < 4096 {
+		if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) && len(args[i+1]) < maxArgument {
 			*value = args[i+1]
 		}
 	}
 	// --pidfile moves the file, but the log of the OCI runtime is always in RUN.
 	for _, arg := range args {
-		if log, ok := strings.CutPrefix(arg, "--runtime-arg="); ok && path.Base(log) == "oci-log" && len(log) < 4096 {
+		if log, ok := strings.CutPrefix(arg, "--runtime-arg="); ok && path.Base(log) == "oci-log" && len(log) < maxArgument {
 			c.runDir = path.Dir(path.Dir(log))
 		}
 	}
@@ -59,33 +62,45 @@ func (c *conmonArgs) stores() []string {
 	return []string{path.Dir(path.Dir(c.bundle)), path.Dir(c.runDir)}
 }
 
-// findProcess returns the child of a container's monitor. Only a monitor of the cgroup's own user counts.
-func (s *connection) findProcess(id, cgroup string) (main process, monitor conmonArgs, found bool) {
+// findProcess returns the child of a container's monitor, or nil.
+func (s *connection) findProcess(id, cgroup string) *foundRun {
 	proc, err := procfs.NewFS(s.Paths.Procfs)
 	if err != nil {
-		return main, monitor, false
+		return nil
 	}
 	reader := host.NewProcReader(s.Paths.Procfs)
+	var found *foundRun
 	for _, pid := range s.candidates(proc, cgroup) {
 		if reader.Member(pid, cgroup) == nil {
 			continue
 		}
 		stat, err := statOf(proc, pid)
-		parent, parentErr := proc.Proc(stat.PPID)
-		if err != nil || parentErr != nil {
+		if err != nil {
 			continue
 		}
-		if status, err := parent.NewStatus(); err != nil || !strings.Contains(status.Name, "conmon") || status.UIDs[0] != uint64(s.User.UID) {
-			continue
-		}
-		args, _ := parent.CmdLine()
+		monitor, ok := s.readMonitor(proc, stat.PPID)
 		// conmon also adopts the orphans of a container that shares the host's PIDs. They are younger.
-		if c, ok := parseConmon(args); ok && c.id == id && (!found || stat.Starttime < main.startTime) {
+		if ok && monitor.id == id && (found == nil || stat.Starttime < found.process.startTime) {
 			below, _ := reader.CgroupBelow(pid, cgroup)
-			main, monitor, found = process{pid, stat.Starttime, path.Join(cgroup, below)}, c, true
+			main := process{pid: pid, startTime: stat.Starttime, cgroup: path.Join(cgroup, below)}
+			found = &foundRun{process: main, monitor: monitor}
 		}
 	}
-	return main, monitor, found
+	return found
+}
+
+// readMonitor returns false unless the process is a container's monitor, and of the cgroup's own user.
+func (s *connection) readMonitor(proc procfs.FS, pid int) (conmonArgs, bool) {
+	p, err := proc.Proc(pid)
+	if err != nil {
+		return conmonArgs{}, false
+	}
+	status, err := p.NewStatus()
+	if err != nil || !strings.Contains(status.Name, "conmon") || status.UIDs[0] != uint64(s.User.UID) {
+		return conmonArgs{}, false
+	}
+	args, _ := p.CmdLine()
+	return parseConmon(args)
 }
 
 // candidates returns the processes of a cgroup. Outside the host's PID namespace it has no list of

@@ -4,12 +4,22 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
+)
+
+const (
+	// requestWindow is how soon an exit must follow a stop or a kill to be its result. A signal may have
+	// another purpose, and this is how long Podman by default waits for a process to obey.
+	requestWindow = 10 * time.Second
+	// maxLoggedRuns is how many of the log's last runs are held. A user's log may be endless.
+	maxLoggedRuns = 8
 )
 
 // event is one line of Podman's log of events.
@@ -22,84 +32,140 @@ type event struct {
 
 var ownAttributes = []string{"containerExitCode", "image", "name", "podId"}
 
-// loggedExit is what the log says of one run. It outlives a container with --rm.
-type loggedExit struct {
-	node.Exit
+// loggedRun is what the log says of one run. It outlives a container with --rm.
+type loggedRun struct {
+	startedAt, requestedAt time.Time
+	// exit is nil until it has died. diedStamp identifies that event.
+	exit       *node.Exit
+	diedStamp  int64
 	attributes map[string]string
 }
 
-// requestWindow is how soon an exit must follow a stop or a kill to be its result.
-const requestWindow = 10 * time.Second
+// runLog has a container's last runs, in the order of the log.
+type runLog []*loggedRun
 
-// readEvents returns the run that ended with exit, or the last one if that is nil. It returns nil
-// if the log has none, as when it is off.
-func (s *connection) readEvents(ctx context.Context, id string, exit *node.Exit) *loggedExit {
-	since := time.Now().Add(-node.Afterlife)
-	if exit != nil {
-		since = exit.At.Add(-requestWindow)
-	}
+// readEvents returns a container's runs from since on. There are none if the log is off.
+func (s *connection) readEvents(ctx context.Context, id string, since time.Time) (runLog, error) {
 	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
 	defer cancel()
 	stream, err := s.api.Open(ctx, "/events", url.Values{
-		"stream": {"false"}, "since": {since.Format(time.RFC3339Nano)},
+		"stream":  {"false"},
+		"since":   {since.Format(time.RFC3339Nano)},
 		"filters": {fmt.Sprintf(`{"container":[%q],"event":["start","stop","kill","died"]}`, id)},
 	})
+	if isLogOff(err) {
+		return nil, nil
+	}
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer stream.Body.Close()
-	log := runLog{exit: exit}
-	_ = follow.Each(s.api, stream.Body, log.add) // What was read before an error still holds.
-	return log.found
+	var log runLog
+	if err := follow.Each(s.api, stream.Body, log.add); err != nil {
+		return nil, err // Runs are counted from the end, so a part is of no use.
+	}
+	return log, nil
 }
 
-// runLog picks one run from the events of a container, which come in order.
-type runLog struct {
-	exit  *node.Exit
-	found *loggedExit
-	// startedAt and requestedAt are of the run that the events have reached.
-	startedAt, requestedAt time.Time
-	isPast                 bool
+// isLogOff is true of the answer under events_logger = "none".
+func isLogOff(err error) bool {
+	return follow.HasStatus(err, http.StatusInternalServerError) && strings.Contains(err.Error(), "cannot read events with")
+}
+
+// fromEnd returns the run that has so many after it, or nil.
+func (l *runLog) fromEnd(later int) *loggedRun {
+	if later >= len(*l) {
+		return nil
+	}
+	return (*l)[len(*l)-1-later]
+}
+
+func (l *runLog) begin() *loggedRun {
+	r := &loggedRun{}
+	*l = append((*l)[max(len(*l)+1-maxLoggedRuns, 0):], r)
+	return r
+}
+
+// live returns the run that has yet to die. Its start may be older than the part that was read.
+func (l *runLog) live() *loggedRun {
+	if last := l.fromEnd(0); last != nil && last.exit == nil {
+		return last
+	}
+	return l.begin()
 }
 
 func (l *runLog) add(e event) {
 	at := time.Unix(0, e.TimeNano).UTC()
+	last := l.fromEnd(0)
+	hasDied := last != nil && last.exit != nil
 	switch {
-	case l.isPast, l.exit != nil && at.Before(l.exit.StartedAt):
 	case e.Action == "start":
-		l.startedAt, l.requestedAt, l.isPast = at, time.Time{}, l.found != nil && l.exit != nil
+		l.begin().startedAt = at
+	case e.Action == "stop" && hasDied: // It can come just after.
+		last.exit.Requested = true
+	case e.Action == "kill" && hasDied: // So can this, and it is then no sign of another run.
+	case e.Action == "stop", e.Action == "kill":
+		l.live().requestedAt = at
 	case e.Action == "died":
 		code, err := strconv.Atoi(e.Actor.Attributes["containerExitCode"])
-		if err == nil {
-			requested := at.Sub(l.requestedAt) < requestWindow
-			l.found = &loggedExit{node.Exit{Code: code, At: notAfterNow(at), StartedAt: l.startedAt, Requested: requested}, e.Actor.Attributes}
+		if err != nil {
+			code = node.NoExitCode
 		}
-	case e.Action == "stop" && l.found != nil && l.found.StartedAt.Equal(l.startedAt): // It can come just after.
-		l.found.Requested = true
-	case e.Action == "stop", e.Action == "kill":
-		l.requestedAt = at
+		r := l.live()
+		// The order is the log's. Only its timestamps tell how long after the request this was.
+		requested := at.Sub(r.requestedAt) < requestWindow
+		r.exit = &node.Exit{Code: code, At: notAfterNow(at), StartedAt: r.startedAt, Requested: requested}
+		r.diedStamp = e.TimeNano
+		r.attributes = e.Actor.Attributes
 	}
 }
 
-// applyLogged adds the log's evidence to an exit, or gives a container that we missed its only record.
+// isNewExit is false unless the run has died, and is another than the last that was taken from the log.
+func (e *entry) isNewExit(logged *loggedRun) bool {
+	return logged != nil && logged.exit != nil && logged.diedStamp != e.diedStamp
+}
+
+// checkExit adds the log's evidence to the unchecked exit, if it has that. The log's last run must be the entry's.
 // Only Podman's own record shows that there was no stop: one that overlaps a removal is not logged.
-func (e *entry) applyLogged(logged *loggedExit, hasRecord bool) {
-	exit := logged.Exit
-	if e.Exit != nil {
-		exit = *e.Exit
-		exit.Requested = exit.Requested || logged.Requested
-		if exit.Code == node.NoExitCode {
-			exit.Code = logged.Code
-		}
+func (e *entry) checkExit(log runLog, hasRecord bool) {
+	r := e.unchecked
+	logged := log.fromEnd(e.runsAfter(r))
+	if !e.isNewExit(logged) || r.Exit.Code != node.NoExitCode && r.Exit.Code != logged.exit.Code {
+		return
 	}
-	exit.Watched, e.Exit = hasRecord, &exit
-	if e.run == nil {
-		e.State = node.Exited
+	r.AmendExit(func(exit *node.Exit) {
+		exit.Code = logged.exit.Code
+		exit.Requested = exit.Requested || logged.exit.Requested
+		exit.Watched = hasRecord
+	})
+	e.unchecked = nil
+	e.takeLogged(logged)
+}
+
+// endFromLog gives a removed container its last exit, which nothing else has told.
+func (e *entry) endFromLog(log runLog) {
+	logged := log.fromEnd(0)
+	isUnchecked := e.unchecked != nil && len(log) == 1 && e.LiveRun() == nil // The later start failed.
+	if !e.isNewExit(logged) || isUnchecked {
+		return
 	}
-	if !e.inspected {
-		e.Name, e.Image, e.Labels = logged.attributes["name"], logged.attributes["image"], maps.Clone(logged.attributes)
-		for _, key := range ownAttributes {
-			delete(e.Labels, key)
-		}
+	if e.LiveRun() == nil {
+		e.beginRun().StartedAt = logged.startedAt
+	}
+	e.endUnwatched(*logged.exit)
+	e.takeLogged(logged)
+}
+
+// takeLogged also describes a container that was removed before it could be inspected.
+func (e *entry) takeLogged(logged *loggedRun) {
+	e.diedStamp = logged.diedStamp
+	if e.isInspected {
+		return
+	}
+	e.Name = logged.attributes["name"]
+	e.Image = logged.attributes["image"]
+	e.Labels = maps.Clone(logged.attributes)
+	for _, key := range ownAttributes {
+		delete(e.Labels, key)
 	}
 }

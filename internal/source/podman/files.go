@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -21,12 +22,16 @@ import (
 	"container_exporter/internal/source/oci"
 )
 
-// The limits on a file's size: that of a list of containers or images, and of any other.
+// The limits on a file's size: that of a list of containers or images, of one with a number, and of any other.
 const (
-	maxList     = 64 << 20
-	maxUserList = 4 << 20
-	maxFile     = 1 << 20
+	maxList       = 64 << 20
+	maxUserList   = 4 << 20
+	maxNumberFile = 32
+	maxFile       = 1 << 20
 )
+
+// maxCachedLists is enough for a store's two lists of containers and its images, and a transient store's list.
+const maxCachedLists = 4
 
 // containerLists are the files of a store that list containers. The second has those with --rm.
 var containerLists = []string{"containers.json", "volatile-containers.json"}
@@ -85,7 +90,6 @@ func (f *files) stateOf(stores []string) storesState {
 
 // readList returns a list's records, sorted by id.
 func (f *files) readList(file string) ([]stored, error) {
-	const cached = 4
 	info, err := f.user.UID.Stat(f.rootfs, file)
 	if err != nil {
 		return nil, err
@@ -101,18 +105,18 @@ func (f *files) readList(file string) ([]stored, error) {
 	if f.user.UID != 0 {
 		limit = maxUserList
 	}
-	l := &list{path: file}
 	content, info, err := f.user.UID.ReadFile(f.rootfs, file, limit)
-	if l.info = info; err != nil {
+	if err != nil {
 		return nil, err
 	}
+	l := &list{path: file, info: info}
 	err = follow.DecodeList(bytes.NewReader(content), f.user.UID != 0, func(s stored) { l.records = append(l.records, s) })
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	slices.SortFunc(l.records, func(a, b stored) int { return strings.Compare(a.ID, b.ID) })
 	f.lists = slices.DeleteFunc(f.lists, func(old *list) bool { return old.path == file })
-	f.lists = append(f.lists[max(len(f.lists)+1-cached, 0):], l)
+	f.lists = append(f.lists[max(len(f.lists)+1-maxCachedLists, 0):], l)
 	return l.records, nil
 }
 
@@ -175,8 +179,8 @@ func logsAt(file string) node.Logs {
 
 const specFile = "config.json"
 
-// specWrittenAt is when the container was last about to start, or zero: Podman writes the spec for each run.
-func (f *files) specWrittenAt(id string, stores []string) time.Time {
+// specStamp is when the container was last about to start, or zero: Podman writes the spec for each run.
+func (f *files) specStamp(id string, stores []string) time.Time {
 	for _, store := range stores {
 		if info, err := f.user.UID.Stat(f.rootfs, path.Join(store, id, "userdata", specFile)); err == nil {
 			return info.ModTime()
@@ -213,7 +217,7 @@ func (f *files) readHealth(runDir string) *health {
 	return h
 }
 
-func (h *health) apply(c *node.Container) {
+func (h *health) apply(c *node.Record) {
 	switch {
 	case h == nil:
 	case len(h.Log) == 0:
@@ -223,28 +227,55 @@ func (h *health) apply(c *node.Container) {
 	}
 }
 
-// readExit reads the files that conmon leaves when a container ends. Podman removes them as soon
-// as it has cleaned up. oomAt is zero unless conmon saw an OOM kill.
-func (f *files) readExit(c *conmonArgs) (exit *node.Exit, oomAt time.Time) {
-	content, info, err := f.user.UID.ReadFile(f.rootfs, path.Join(c.exitDir, c.id), 32)
-	code, codeErr := strconv.ParseUint(strings.TrimSpace(string(content)), 10, 8)
-	if err != nil || codeErr != nil {
-		return nil, oomAt
+// readExit reads the file that conmon leaves when a container ends, or returns nil. Podman removes it
+// as soon as it has cleaned up.
+func (f *files) readExit(c *conmonArgs) *node.Exit {
+	code, writtenAt, ok := f.readNumber(path.Join(c.exitDir, c.id))
+	if !ok || code > math.MaxUint8 {
+		return nil
 	}
-	if oom, err := f.user.UID.Stat(f.rootfs, path.Join(cmp.Or(c.persistDir, c.bundle), "oom")); err == nil {
-		oomAt = notAfterNow(oom.ModTime())
-	}
-	return &node.Exit{Code: int(code), At: notAfterNow(info.ModTime()), OOMKilled: !oomAt.IsZero()}, oomAt
+	return &node.Exit{Code: code, At: notAfterNow(writtenAt)}
 }
 
-// startedAt is when conmon wrote the process's id, just before the start.
-func (f *files) startedAt(c *conmonArgs) time.Time {
-	if info, err := f.user.UID.Stat(f.rootfs, c.pidFile); err == nil {
-		return notAfterNow(info.ModTime())
+// oomStamp is the time of the file by which conmon tells of an OOM kill, or zero.
+func (f *files) oomStamp(c *conmonArgs) time.Time {
+	info, err := f.user.UID.Stat(f.rootfs, path.Join(cmp.Or(c.persistDir, c.bundle), "oom"))
+	if err != nil {
+		return time.Time{}
 	}
-	return time.Time{}
+	return info.ModTime()
 }
 
+// pidFile is written for each run just before its start, and stays after its exit. It is zero if there is none.
+type pidFile struct {
+	pid       int
+	writtenAt time.Time
+}
+
+func (f *files) readPIDFile(c *conmonArgs) pidFile {
+	pid, writtenAt, _ := f.readNumber(c.pidFile)
+	return pidFile{pid: pid, writtenAt: writtenAt}
+}
+
+// hasOtherPID tells whether a run has begun since the pid file had pid.
+func (f *files) hasOtherPID(c *conmonArgs, pid int) bool {
+	now := f.readPIDFile(c).pid
+	return now != 0 && now != pid
+}
+
+func (f *files) readNumber(file string) (number int, writtenAt time.Time, ok bool) {
+	content, info, err := f.user.UID.ReadFile(f.rootfs, file, maxNumberFile)
+	if err != nil {
+		return 0, time.Time{}, false
+	}
+	number, err = strconv.Atoi(strings.TrimSpace(string(content)))
+	if err != nil || number < 0 {
+		return 0, time.Time{}, false
+	}
+	return number, info.ModTime(), true
+}
+
+// notAfterNow bounds a timestamp that a user may have chosen, or that is from before the clock was set back.
 func notAfterNow(t time.Time) time.Time {
 	if now := time.Now(); t.After(now) {
 		t = now

@@ -3,212 +3,291 @@ package podman
 import (
 	"context"
 	"errors"
-	"maps"
 	"path"
 	"strings"
 	"time"
 
 	"container_exporter/internal/node"
+	"container_exporter/internal/source/follow"
 )
 
 const (
-	// startTimeout is how long a new cgroup is searched for its process.
+	// startTimeout is how long a new cgroup is searched for its process, which no event announces. A start
+	// on a busy machine takes seconds. After that, each listing searches.
 	startTimeout = 30 * time.Second
-	// exitTimeout is how long conmon's exit file is waited for, once the process is gone.
+	// exitTimeout is how long conmon's exit file is waited for, once the process is gone. conmon writes it
+	// in milliseconds, so by then Podman has removed it.
 	exitTimeout = time.Second
-	// removalTimeout is how long after an exit the removal of a container with --rm is looked for.
+	// removalTimeout is how long after an exit the removal of a container with --rm is looked for. It
+	// has no event, and comes once Podman has cleaned up.
 	removalTimeout = 15 * time.Second
-	// unitMemory is how long the count of a Quadlet's runs outlives its last container.
-	unitMemory = 24 * time.Hour
 )
 
-// run is a main process that has not been seen to end. Only the probe of its container changes it.
-type run struct {
-	process
+// foundRun is a run that the kernel and conmon's files have shown. Only the probe of its container changes it.
+type foundRun struct {
+	run     *follow.Run
+	process process
 	monitor conmonArgs
-	watches []func()
-	// since is when the process was found, and missingSince when it was first found gone.
-	since, missingSince time.Time
+	// pidFile is as it was while the process lived. Under gVisor or Kata it may name another process.
+	pidFile pidFile
+	// staleOOMStamp is the time of an OOM file that was there before, which an earlier run may have left.
+	staleOOMStamp time.Time
+	watches       []func()
+	// missingSince is when the process was first found gone.
+	missingSince time.Time
 }
 
-// stopWatching must be called without the session's lock, which the watcher's callbacks take.
-func (r *run) stopWatching() {
-	if r != nil {
-		for _, stop := range r.watches {
-			stop()
+// hasPID tells whether Podman may know this run by pid. Only a pid that differs shows another run.
+func (f *foundRun) hasPID(pid int) bool {
+	return pid == 0 || pid == f.process.pid || pid == f.pidFile.pid
+}
+
+// watchFiles and stopWatching must be called without the session's lock.
+func (s *connection) watchFiles(key node.Key, f *foundRun) {
+	for dir, name := range map[string]string{f.monitor.exitDir: key.ID, f.monitor.runDir: healthFile} {
+		if file, err := s.User.UID.OpenPath(s.Paths.Rootfs, dir); err == nil {
+			f.watches = append(f.watches, s.Watcher.WatchFile(file, name, func() { s.probes.Mark(key) }))
 		}
 	}
+}
+
+func (f *foundRun) stopWatching() {
+	for _, stop := range f.watches {
+		stop()
+	}
+	f.watches = nil
+}
+
+// probing is an entry, and what it held when its probe began.
+type probing struct {
+	entry       *entry
+	key         node.Key
+	cgroup      string
+	cgroupsMade int
 }
 
 // probe brings an entry up to date from the kernel and the files. It returns false while a start,
 // an exit or a removal is under way.
-func (s *connection) probe(_ context.Context, id string) bool {
+func (s *connection) probe(_ context.Context, key node.Key) (done bool) {
 	s.Lock()
-	e := s.entries[id]
+	e := s.Lookup(key)
 	if e == nil {
 		s.Unlock()
 		return true
 	}
-	r, cgroup, isNew := e.run, e.cgroup, time.Since(e.cgroupAt) < startTimeout
+	p := probing{entry: e, key: key, cgroup: e.cgroup, cgroupsMade: e.cgroupsMade}
+	watched := e.watched()
+	mayStart := e.cgroup != "" && time.Since(e.cgroupAt) < startTimeout
 	s.Unlock()
 
-	if r != nil {
-		switch exit, oomAt := s.files.readExit(&r.monitor); {
-		case exit != nil:
-			s.endRun(e, exit, oomAt)
-		case s.isAlive(r.process):
-			s.readRunning(e, r)
-			return true
-		case r.missingSince.IsZero():
-			r.missingSince = time.Now().UTC()
-			return false
-		case time.Since(r.missingSince) < exitTimeout && s.isSameCgroup(e, r):
-			return false
-		default:
-			s.endRun(e, &node.Exit{Code: node.NoExitCode, At: r.missingSince}, time.Time{})
-		}
-	}
-	if cgroup != "" {
-		if main, monitor, ok := s.findProcess(id, cgroup); ok {
-			s.beginRun(e, &run{process: main, monitor: monitor}, cgroup)
+	if watched != nil {
+		if s.readRunning(p, watched) {
 			return true
 		}
+		if !s.readEnd(p, watched) {
+			return false
+		}
 	}
-	return s.readStopped(e) && (cgroup == "" || !isNew)
+	if p.cgroup != "" && s.readStart(p) {
+		return true
+	}
+	return s.readStopped(e) && !mayStart
 }
 
-// isSameCgroup is false once a later run has begun, whose exit file would be taken for this one's.
-func (s *connection) isSameCgroup(e *entry, r *run) bool {
+// readStart returns false if the cgroup has no process.
+func (s *connection) readStart(p probing) bool {
+	e := p.entry
 	s.Lock()
-	defer s.Unlock()
-	return !e.cgroupAt.After(r.since)
-}
-
-func (s *connection) beginRun(e *entry, r *run, cgroup string) {
-	for dir, name := range map[string]string{r.monitor.exitDir: e.ID, r.monitor.runDir: healthFile} {
-		if file, err := s.User.UID.OpenPath(s.Paths.Rootfs, dir); err == nil {
-			r.watches = append(r.watches, s.Watcher.WatchFile(file, name, func() { s.probes.Mark(e.ID) }))
-		}
+	last := e.LastRun()
+	live := e.LiveRun()
+	s.Unlock()
+	f := s.findProcess(p.key.ID, p.cgroup)
+	if f == nil {
+		return false
 	}
-	settings, specErr := s.files.readSpec(r.monitor.bundle, s.Env)
-	stored, storeErr := s.files.readRecord(e.ID, r.monitor.stores())
-	startedAt, hasSocket := s.files.startedAt(&r.monitor), s.hasSocket()
+	file := s.files.readPIDFile(&f.monitor)
+	oomStamp := s.files.oomStamp(&f.monitor)
+	if s.isAlive(f.process) {
+		f.pidFile = file
+		f.staleOOMStamp = oomStamp
+	} else if file.pid == f.process.pid { // Else it may be a later run's.
+		f.pidFile = file
+	}
+	settings, specErr := s.files.readSpec(f.monitor.bundle, s.Env)
+	stored, storeErr := s.files.readRecord(p.key.ID, f.monitor.stores())
+	hasSocket := s.hasSocket()
 
 	s.Lock()
 	defer s.Unlock()
-	if err := errors.Join(specErr, storeErr); err != nil && e.stores == nil && !errors.Is(storeErr, errNotStored) {
+	s.probes.Mark(p.key) // That probe begins to watch the files.
+	if !s.Has(e) || e.LastRun() != last || e.LiveRun() != live {
+		return true // The socket has told of a run meanwhile, which may be this one.
+	}
+	err := errors.Join(specErr, storeErr)
+	if err != nil && e.stores == nil && !errors.Is(storeErr, errNotStored) {
 		s.ReportRecord(e.ID, err)
 	}
-	if e.Exit != nil && !e.Exit.NotStarted {
-		e.Restarts++
+	if live != nil && live == e.told.run && f.hasPID(e.told.pid) {
+		f.run = live
+	} else {
+		f.run = e.beginRun()
+		f.run.StartedAt = notAfterNow(f.pidFile.writtenAt)
+		e.awaitsLabels = hasSocket
 	}
-	r.since = time.Now()
-	e.run, e.stores, e.gone = r, r.monitor.stores(), false
-	e.State, e.PID, e.StartedAt, e.Cgroups = node.Running, r.pid, startedAt, []string{cgroup}
-	if e.setSpec(&settings); storeErr == nil {
+	f.run.PID = f.process.pid
+	e.found = f
+	e.cgroupsExplained = p.cgroupsMade
+	e.stores = f.monitor.stores()
+	e.isUnstored = false
+	e.setSpec(&settings, p.cgroup)
+	if storeErr == nil {
 		e.setRecord(stored)
 	} else if e.Name == "" {
-		e.Name = r.monitor.name
+		e.Name = f.monitor.name
 	}
-	e.Logs = logsAt(strings.TrimPrefix(r.monitor.log, "k8s-file:"))
-	s.countInUnit(e, cgroup)
-	e.SetHealth(node.NoCheck, 0, 0)
-	if e.unasked = hasSocket; hasSocket {
-		s.Containers.Mark(e.Key())
+	e.Logs = logsAt(strings.TrimPrefix(f.monitor.log, "k8s-file:"))
+	e.Unit = unitOf(p.cgroup)
+	if e.awaitsLabels {
+		s.Containers.Mark(p.key)
 	}
 	s.publish(e)
-	s.probes.Mark(e.ID) // It may have ended before the watch began.
+	return true
 }
 
-func (e *entry) setRecord(r record) {
-	e.Name, e.Layer, e.ImageChanged = r.name, r.layer, r.imageChanged && e.State == node.Running
-	if !e.inspected {
-		e.Image, e.CreatedAt = r.image, r.createdAt
+// unitOf returns the unit of a Quadlet, whose cgroup is UNIT/libpod-payload-ID.
+func unitOf(cgroup string) string {
+	if name := path.Base(path.Dir(cgroup)); path.Ext(name) == ".service" {
+		return name
 	}
+	return ""
 }
 
-// countInUnit counts the earlier runs of a Quadlet as restarts. Its cgroup is UNIT/libpod-payload-ID.
-func (s *connection) countInUnit(e *entry, cgroup string) {
-	name := path.Base(path.Dir(cgroup))
-	if path.Ext(name) != ".service" || e.Unit != "" {
-		return
+// readRunning returns false if the run has ended.
+func (s *connection) readRunning(p probing, f *foundRun) bool {
+	if f.watches == nil {
+		s.watchFiles(p.key, f)
 	}
-	maps.DeleteFunc(s.units, func(_ string, u *unit) bool { return time.Since(u.lastAt) > unitMemory })
-	key := name + "/" + e.Name
-	if s.units[key] == nil && len(s.units) < node.MaxEnded {
-		s.units[key] = &unit{}
+	file := s.files.readPIDFile(&f.monitor)
+	health := s.files.readHealth(f.monitor.runDir)
+	if !s.isAlive(f.process) { // Asked afterwards, it shows that those files were this run's.
+		return false
 	}
-	if u := s.units[key]; u != nil {
-		e.Unit, e.Restarts = name, max(e.Restarts, u.runs)
-		u.runs, u.lastAt = u.runs+1, time.Now()
-	}
-}
+	stored, err := s.files.readRecord(p.key.ID, f.monitor.stores())
+	paused := s.Watcher.Cgroups.IsFrozen(f.process.cgroup)
 
-func (s *connection) readRunning(e *entry, r *run) {
-	stored, err := s.files.readRecord(e.ID, r.monitor.stores())
-	health, paused := s.files.readHealth(r.monitor.runDir), s.Watcher.Cgroups.IsFrozen(r.cgroup)
 	s.Lock()
 	defer s.Unlock()
+	e := p.entry
+	e.cgroupsExplained = p.cgroupsMade
+	f.missingSince = time.Time{}
+	e.notePIDFile(file)
 	if err == nil {
 		e.setRecord(stored)
 	}
-	if u := s.units[e.Unit+"/"+e.Name]; u != nil {
-		u.lastAt = time.Now()
-	}
 	e.Paused = paused
-	health.apply(&e.Container)
+	health.apply(&e.Record)
 	s.publish(e)
+	return true
 }
 
-func (s *connection) endRun(e *entry, exit *node.Exit, oomAt time.Time) {
-	e.run.stopWatching()
+// notePIDFile takes the found run's. Its process may have been found before that was written.
+func (e *entry) notePIDFile(file pidFile) {
+	f := e.found
+	if file.pid == 0 || file.pid == f.pidFile.pid {
+		return
+	}
+	f.pidFile = file
+	if e.told.run != f.run {
+		f.run.StartedAt = notAfterNow(file.writtenAt)
+	}
+}
+
+// readEnd ends a run whose process is gone. It returns false while its exit file may still come.
+func (s *connection) readEnd(p probing, f *foundRun) bool {
+	if f.missingSince.IsZero() {
+		f.missingSince = time.Now()
+	}
+	file := s.files.readPIDFile(&f.monitor)
+	exit := s.files.readExit(&f.monitor)
+	oomStamp := s.files.oomStamp(&f.monitor)
+	if s.files.hasOtherPID(&f.monitor, file.pid) {
+		return false // A run began between the reads.
+	}
+	isLatest := f.hasPID(file.pid)
+	if exit == nil && isLatest && time.Since(f.missingSince) < exitTimeout {
+		return false
+	}
+	f.stopWatching()
 	hasSocket := s.hasSocket()
+
 	s.Lock()
 	defer s.Unlock()
-	if !e.StartedAt.After(exit.At) {
-		exit.StartedAt = e.StartedAt
+	e := p.entry
+	if isLatest {
+		e.notePIDFile(file)
 	}
-	if oomAt.After(e.StartedAt) {
-		e.OOMAt = oomAt
+	if exit == nil || !isLatest {
+		e.endFound(node.Exit{Code: node.NoExitCode, At: f.missingSince.UTC()})
 	}
-	e.run, e.Exit, e.exitChecked = nil, exit, !hasSocket
-	e.State, e.PID, e.Paused, e.ImageChanged = node.Exited, 0, false, false
+	if exit != nil && !isLatest { // The files are of a later run, whose process was missed.
+		e.found = &foundRun{run: e.beginRun(), monitor: f.monitor, pidFile: file, staleOOMStamp: f.staleOOMStamp}
+		e.found.run.StartedAt = notAfterNow(file.writtenAt)
+		e.cgroupsExplained = p.cgroupsMade
+	}
+	if exit != nil {
+		exit.OOMKilled = !oomStamp.IsZero()
+		if !oomStamp.Equal(f.staleOOMStamp) {
+			e.found.run.OOMAt = notAfterNow(oomStamp)
+		}
+		e.endFound(*exit)
+	}
 	if hasSocket {
-		s.Containers.Mark(e.Key())
+		s.Containers.Mark(p.key)
 	}
 	s.publish(e)
+	return true
+}
+
+func (e *entry) endFound(exit node.Exit) {
+	exit.StartedAt = e.found.run.StartedAt
+	e.endRun(exit, time.Now())
+	e.unchecked = e.found.run
 }
 
 // readStopped looks for a container that has no process in its store. It returns false while
 // the container may be about to be removed.
-func (s *connection) readStopped(e *entry) bool {
+func (s *connection) readStopped(e *entry) (done bool) {
 	s.Lock()
 	stores := e.stores
 	s.Unlock()
 	stored, err := s.files.readRecord(e.ID, stores)
-	var specAt time.Time
 	hasSocket := s.hasSocket()
+	var specStamp time.Time
 	if hasSocket { // Only the socket can say how a missed run ended.
-		specAt = s.files.specWrittenAt(e.ID, stores)
+		specStamp = s.files.specStamp(e.ID, stores)
 	}
 
 	s.Lock()
 	defer s.Unlock()
-	isSinceExit := func(t time.Time) bool { return !t.IsZero() && (e.Exit == nil || t.After(e.Exit.At)) }
+	if !s.Has(e) {
+		return true
+	}
 	// The spec tells of a run that had no cgroup, or whose cgroup came and went unseen.
-	missedRun := e.cgroup == "" && (isSinceExit(e.cgroupAt) || isSinceExit(specAt) && !specAt.Equal(e.specAt))
-	switch {
-	case s.entries[e.ID] != e:
-	case missedRun && hasSocket:
-		e.cgroupAt, e.specAt, e.exitChecked = time.Time{}, specAt, false
+	hasNewSpec := e.cgroup == "" && !specStamp.IsZero() && !specStamp.Equal(e.specStamp)
+	if hasNewSpec {
+		e.specStamp = specStamp
+	}
+	if hasSocket && (hasNewSpec || e.hasMissedRun() && e.unansweredSince.IsZero()) {
 		s.Containers.Mark(e.Key())
+	}
+	switch {
 	case err == nil:
 		e.setRecord(stored)
 		s.publish(e)
-		return e.Exit == nil || time.Since(e.Exit.At) > removalTimeout
+		return e.endedAt.IsZero() || time.Since(e.endedAt) > removalTimeout
 	case !errors.Is(err, errNotStored) || e.cgroup != "":
-	case hasSocket && (stores == nil || !e.exitChecked && e.Exit != nil || e.unasked):
-		e.gone = stores != nil // The socket has the last word.
+	case hasSocket && (stores == nil || e.awaitsLabels || e.hasMissedRun() || e.hasOpenQuestion()):
+		e.isUnstored = stores != nil // The socket has the last word.
 	default:
 		s.drop(e)
 	}
