@@ -9,7 +9,7 @@ import (
 // Go has no way to set the wall clock for one process, or to make a time whose two readings disagree,
 // so no test here sees a step. Those that need a monotonic reading use the real clock: synctest's has none.
 
-func hasMonotonicReading(t time.Time) bool { return t != t.Round(0) } //nolint:staticcheck // Equal ignores the reading.
+func hasMonotonicReading(t time.Time) bool { return t != t.Round(0) } // Equal would ignore it.
 
 func TestConvertKeepsTheTimeAndAddsAMonotonicReading(t *testing.T) {
 	base := time.Now()

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,10 +45,12 @@ func TestFlushWaitsOnlyForEarlierEvents(t *testing.T) {
 			}
 		}
 		expect(0)
+		var flushing sync.WaitGroup
+		defer flushing.Wait()
 		o.send(node.Listed{})
 		o.send(node.Listed{})
-		go expect(2 * time.Second)
-		go expect(2 * time.Second)
+		flushing.Go(func() { expect(2 * time.Second) })
+		flushing.Go(func() { expect(2 * time.Second) })
 		synctest.Wait()
 		o.send(node.Listed{})
 		expect(3 * time.Second)

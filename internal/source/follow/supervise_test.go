@@ -111,7 +111,7 @@ func TestAFailedListingEndsTheConnection(t *testing.T) {
 }
 
 func TestReconnectsSlowDownToALimit(t *testing.T) {
-	for user, want := range map[host.User][]time.Duration{
+	for user, want := range map[host.User][]int{
 		rootAndUser[0]: {100, 200, 400, 800, 1600, 2000, 2000},
 		rootAndUser[1]: {100, 200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000},
 	} {
@@ -124,7 +124,7 @@ func TestReconnectsSlowDownToALimit(t *testing.T) {
 			last := <-tries
 			for i, pause := range want {
 				at := <-tries
-				if got := at.Sub(last); got != pause*time.Millisecond {
+				if got := at.Sub(last); got != time.Duration(pause)*time.Millisecond {
 					t.Errorf("user %q: pause %d is %v, want %d ms", user.Name, i, got, pause)
 				}
 				last = at
