@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"container_exporter/internal/source/follow"
+	"container_exporter/internal/monotonic"
 )
 
 // exitAge matches the only word of an exit's time that a listing has, as in "Exited (3) 5 hours ago",
@@ -31,5 +31,5 @@ func (s *summary) earliestEnd(listedAt time.Time) time.Time {
 		count = 1
 	}
 	longestAge := time.Duration(count+1) * ageUnits[match[2]]
-	return follow.Later(createdAt, listedAt.Add(-longestAge))
+	return monotonic.Later(createdAt, listedAt.Add(-longestAge))
 }

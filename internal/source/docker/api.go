@@ -37,7 +37,7 @@ type summaryState struct{ name, image, state, detail string }
 func (s *summary) state() summaryState {
 	_, detail, _ := strings.Cut(s.Status, "(")
 	detail, _, _ = strings.Cut(detail, ")")
-	return summaryState{s.name(), s.Image, s.State, detail}
+	return summaryState{name: s.name(), image: s.Image, state: s.State, detail: detail}
 }
 
 func (s *summary) isRunning() bool { return s.State == "running" || s.State == "paused" }
@@ -45,7 +45,8 @@ func (s *summary) isRunning() bool { return s.State == "running" || s.State == "
 func (s *summary) name() string {
 	for _, name := range s.Names {
 		// The other names are those that linked containers know it by: /web/db.
-		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+		name = strings.TrimPrefix(name, "/")
+		if !strings.Contains(name, "/") {
 			return name
 		}
 	}

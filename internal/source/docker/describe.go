@@ -2,6 +2,7 @@ package docker
 
 import (
 	"cmp"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -12,47 +13,51 @@ import (
 	"container_exporter/internal/source/follow"
 )
 
-// entry is all that is known of one container. Its maps, slices and Exit are shared with
-// the sink, so they are replaced and never changed.
+// entry is all that is known of one container.
 type entry struct {
-	node.Container
-	run
+	follow.Entry
+	// current is the run that events have come to, or nil. ahead has the later ones, which only inspects have shown.
+	current *run
+	ahead   []*run
+	causes  causes
+	// starting is true from the first sign of a start until its event.
+	starting bool
+	// transitions counts start and die events, so that an inspect that is older than the last one is ignored.
+	transitions int
+
 	// imageID and manifest are the digests of its image, and of that image's manifest for its platform.
 	imageID, manifest string
 	// summary is what the last listing said.
 	summary summaryState
 	// restartsAlways is true if Docker restarts it after any exit but a requested one.
 	restartsAlways, hasRestartPolicy bool
-	// Docker counts the restarts of its policy, from 0 again at each start by hand. otherRestarts
+	// policyRestarts is Docker's count, which is from 0 again at each start by hand. Restarts also
 	// has those that it has forgotten, and those of "docker restart".
-	policyRestarts, otherRestarts int
-	// hasState is true once an inspect has given its state, and inspectedAt is when the last began.
-	hasState    bool
-	inspectedAt time.Time
+	policyRestarts int
+	// hasState is true once an inspect has given its state.
+	hasState bool
+	// stateFile is the daemon's file as it was before the last such inspect, or nil.
+	stateFile fs.FileInfo
 	// listed and inspected tell where the description is from. With neither it is from
 	// the event of the container's creation, if there is one.
 	listed, inspected bool
 	// inspectFailed is true if an inspect has failed or hangs.
 	inspectFailed bool
-	// missingSince is when an inspect first found the container gone.
-	missingSince time.Time
-	// changes counts starts and exits, so that an inspect that is older than the last one is ignored.
-	changes int
-	// exitInspectedAt is when an inspect told of Exit, if no event had.
-	exitInspectedAt time.Time
-	seen            seenProcess
 }
 
 // described tells whether the entry is worth publishing. A listing's or an event's description
 // lacks the variables and the restart count, so its series would be replaced by others. It serves
 // only a container that ends before it is inspected, or that cannot be inspected.
 func (e *entry) described() bool {
-	return e.inspected || e.Name != "" && (e.Exit != nil || e.inspectFailed)
+	return e.inspected || e.Name != "" && (e.LastEnded() != nil || e.inspectFailed)
 }
 
 // announce takes the attributes of a create event: the labels, the name and the image.
 func (e *entry) announce(attributes map[string]string, at time.Time) {
-	e.Name, e.Image, e.CreatedAt, e.State = attributes["name"], attributes["image"], at, node.Created
+	e.Name = attributes["name"]
+	e.Image = attributes["image"]
+	e.CreatedAt = at
+	e.State = node.Created
 	e.Labels = maps.Clone(attributes)
 	delete(e.Labels, "name")
 	delete(e.Labels, "image")
@@ -60,11 +65,15 @@ func (e *entry) announce(attributes map[string]string, at time.Time) {
 
 // setSummary takes what a listing says, which must do for as long as an inspect hangs.
 func (e *entry) setSummary(summary summary) {
-	e.listed, e.RestartsUnknown = true, !e.inspected
+	e.listed = true
+	e.RestartsUnknown = true
 	e.Name = summary.name()
-	e.Image, e.Labels, e.CreatedAt = summary.Image, summary.Labels, time.Unix(summary.Created, 0).UTC()
+	e.Image = summary.Image
+	e.Labels = summary.Labels
+	e.CreatedAt = time.Unix(summary.Created, 0).UTC()
 	e.Volumes = volumes(summary.Mounts, nil)
-	if summary.isRunning() {
+	// The listing may be older than a die event.
+	if summary.isRunning() && e.LastRun() == e.LiveRun() {
 		e.State = node.Running
 	}
 }
@@ -72,19 +81,33 @@ func (e *entry) setSummary(summary summary) {
 // describe takes all of an inspect but the state.
 func (e *entry) describe(c *details, s *connection) {
 	host := c.HostConfig
-	e.inspected, e.missingSince, e.imageID, e.manifest = true, time.Time{}, c.Image, c.ImageManifestDescriptor.Digest
-	e.Name, e.Image, e.CreatedAt = strings.TrimPrefix(c.Name, "/"), c.Config.Image, parseTime(c.Created)
-	e.Env = follow.LowerCased(s.Env.Select(c.Config.Env))
-	e.Cgroups, e.Handler = s.cgroups(e.ID, host.CgroupParent), host.Runtime
-	e.CPUShares = uint64(max(host.CPUShares, 0))
-	e.Volumes, e.Logs = volumes(c.Mounts, host.Tmpfs), s.logsOf(e.ID, c)
-	policy := host.RestartPolicy.Name
-	e.restartsAlways, e.hasRestartPolicy = policy == "always" || policy == "unless-stopped", policy != "no" && policy != ""
-	if c.RestartCount < e.policyRestarts {
-		e.otherRestarts += e.policyRestarts
-	}
-	e.policyRestarts, e.RestartsUnknown = c.RestartCount, false
+	e.inspected = true
+	e.imageID = c.Image
+	e.manifest = c.ImageManifestDescriptor.Digest
+	e.Name = strings.TrimPrefix(c.Name, "/")
+	e.Image = c.Config.Image
+	e.CreatedAt = parseTime(c.Created)
 	e.Labels = follow.WithRestartCount(c.Config.Labels, c.RestartCount)
+	e.Env = follow.LowerCased(s.Env.Select(c.Config.Env))
+	e.Cgroups = s.cgroups(e.ID, host.CgroupParent)
+	e.Handler = host.Runtime
+	e.CPUShares = uint64(max(host.CPUShares, 0))
+	e.Volumes = volumes(c.Mounts, host.Tmpfs)
+	e.Logs = s.logsOf(e.ID, c)
+	policy := host.RestartPolicy.Name
+	e.restartsAlways = policy == "always" || policy == "unless-stopped"
+	e.hasRestartPolicy = policy != "no" && policy != ""
+	e.setPolicyRestarts(c.RestartCount)
+}
+
+func (e *entry) setPolicyRestarts(count int) {
+	if count >= e.policyRestarts {
+		e.Restarts += count - e.policyRestarts
+	} else {
+		e.Restarts += count
+	}
+	e.policyRestarts = count
+	e.RestartsUnknown = false
 }
 
 // cgroups lists where a container's cgroup may be. The first is only a guess, as the API
@@ -97,11 +120,9 @@ func (s *connection) cgroups(id, parent string) []string {
 	case s.systemd:
 		guess = node.CgroupPaths(parent + ":docker:" + id)[0]
 	}
-	return append([]string{guess}, cgroupNames(id)...)
+	// The others are its last element under each driver.
+	return []string{guess, "docker-" + id + ".scope", id}
 }
-
-// cgroupNames returns the last element of a container's cgroup under each driver.
-func cgroupNames(id string) []string { return []string{"docker-" + id + ".scope", id} }
 
 // volumes returns the mounts that a container may write to. Those from --tmpfs are
 // listed apart, with their options.

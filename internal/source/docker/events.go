@@ -17,7 +17,7 @@ import (
 
 // eventQuery asks for the events that matter, so that the daemon never sends the three
 // of each run of a health check.
-func eventQuery(since time.Time) url.Values {
+func eventQuery() url.Values {
 	actions := []events.Action{
 		events.ActionCreate, events.ActionStart, events.ActionKill, events.ActionOOM, events.ActionDie, events.ActionStop,
 		events.ActionDestroy, events.ActionRename, events.ActionUpdate, events.ActionHealthStatus,
@@ -27,8 +27,8 @@ func eventQuery(since time.Time) url.Values {
 	filters, _ := json.Marshal(struct {
 		Types   []events.Type   `json:"type"`
 		Actions []events.Action `json:"event"`
-	}{[]events.Type{events.ContainerEventType, events.ImageEventType, events.NetworkEventType}, actions})
-	return url.Values{"since": {timestamp(since)}, "filters": {string(filters)}}
+	}{Types: []events.Type{events.ContainerEventType, events.ImageEventType, events.NetworkEventType}, Actions: actions})
+	return url.Values{"filters": {string(filters)}}
 }
 
 func timestamp(t time.Time) string { return fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond()) }
@@ -37,7 +37,8 @@ func timestamp(t time.Time) string { return fmt.Sprintf("%d.%09d", t.Unix(), t.N
 func (s *connection) pastEvents(ctx context.Context, since, until time.Time, use func(events.Message)) error {
 	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
 	defer cancel()
-	query := eventQuery(since)
+	query := eventQuery()
+	query.Set("since", timestamp(since))
 	query.Set("until", timestamp(until))
 	stream, err := s.api.Open(ctx, "/events", query)
 	if err != nil {
@@ -48,13 +49,13 @@ func (s *connection) pastEvents(ctx context.Context, since, until time.Time, use
 }
 
 func (s *connection) Subscribe(ctx context.Context) (receive func() error, err error) {
-	now := time.Now()
-	s.replay(ctx, now)
-	// The daemon answers before it has subscribed us. Since covers that gap.
-	stream, err := s.api.Open(ctx, "/events", eventQuery(now)) //nolint:bodyclose // The goroutine that reads it closes it.
+	// It asks for none "since" the present: after the clock is set back, the daemon would send its old
+	// events as new. It subscribes us just after it answers, and the listing covers that gap.
+	stream, err := s.api.Open(ctx, "/events", eventQuery()) //nolint:bodyclose // The goroutine that reads it closes it.
 	if err != nil {
 		return nil, err
 	}
+	s.replay(ctx)
 	return func() error {
 		defer stream.Body.Close()
 		return cmp.Or(follow.Each(s.api, stream.Body, s.handle), io.EOF)
@@ -73,7 +74,7 @@ func (s *connection) handle(event events.Message) {
 	case events.NetworkEventType:
 		// Up to Docker 27, a start that fails shows only in joining and leaving a network.
 		id := event.Actor.Attributes["container"]
-		e := s.entries[id]
+		e := s.Lookup(keyOf(id))
 		if event.Action == events.ActionConnect && s.LeftOut() > 0 {
 			e = s.entry(id)
 		}
@@ -86,7 +87,8 @@ func (s *connection) handle(event events.Message) {
 }
 
 func (s *connection) containerEvent(event events.Message) {
-	id, at := event.Actor.ID, time.Unix(0, event.TimeNano).UTC()
+	id := event.Actor.ID
+	when := momentOf(event.TimeNano, s.presentOffset())
 	e := s.entry(id)
 	if e == nil {
 		return
@@ -94,23 +96,23 @@ func (s *connection) containerEvent(event events.Message) {
 	s.NoteEvent(keyOf(id))
 	switch event.Action {
 	case events.ActionDestroy:
-		if e.starting && e.startedAt.IsZero() && e.StartedAt.IsZero() {
-			e.removedWhileStarting(at)
+		if e.starting && e.LastRun() == nil {
+			e.removedWhileStarting(when.stamp)
 			s.publishNow(e)
 		}
-		s.drop(id)
+		s.Drop(e.Key())
 		return
 	case events.ActionCreate:
 		if !e.listed && !e.inspected {
-			e.announce(event.Actor.Attributes, at)
+			e.announce(event.Actor.Attributes, when.stamp)
 		}
 	case events.ActionAttach: // "docker run" attaches just before it starts the container.
 		e.starting = e.starting || e.State == node.Created
 	case events.ActionRestart:
-		e.otherRestarts++
+		e.Restarts++
 	default:
 	}
-	if e.apply(event) {
+	if e.apply(event, when) {
 		s.publishNow(e)
 	} else {
 		s.publish(e)

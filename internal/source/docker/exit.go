@@ -1,8 +1,6 @@
 package docker
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -10,78 +8,53 @@ import (
 	"github.com/moby/moby/api/types/events"
 
 	"container_exporter/internal/node"
-	"container_exporter/internal/source/follow"
 )
 
-// signalWindow is how soon an exit must follow a signal to be its result. A slower
-// "docker stop" is known by its stop event.
+// signalWindow is how soon an exit must follow a signal to be its result, since a process may
+// ignore one. A slower "docker stop" is known by its stop event.
 const signalWindow = 10 * time.Second
 
-// run is what events have told since the container last started.
-type run struct {
-	startedAt      time.Time
+// causes is what events have told since the last start or exit that may explain the next exit.
+type causes struct {
 	signal         syscall.Signal
-	signalledAt    time.Time
 	stopAsked      bool
 	ranOutOfMemory bool
-	ended          bool
-	// doubtsOOMFlag is true if the run had both an OOM kill and a signal, in an unknown order.
-	doubtsOOMFlag bool
-	// starting is true from the first sign of a start until its event.
-	starting bool
+	// signalledAt is the monotonic time of the signal, and lastAt that of the last of these events.
+	signalledAt, lastAt time.Time
 }
 
-// requested tells whether an exit was the result of a request.
-func (r *run) requested(exit *node.Exit) bool {
+// requested tells whether an exit at a monotonic time was the result of a request.
+func (c *causes) requested(exit *node.Exit, at time.Time) bool {
 	const bySignal = 128
 	switch {
-	case r.stopAsked:
+	case c.stopAsked:
 		return true
-	case r.signal != 0 && exit.Code == bySignal+int(r.signal):
+	case c.signal != 0 && exit.Code == bySignal+int(c.signal):
 		return true
 	default:
-		asksToStop := r.signal == syscall.SIGTERM || r.signal == syscall.SIGINT || r.signal == syscall.SIGQUIT
-		return asksToStop && exit.At.Sub(r.signalledAt) <= signalWindow && !exit.Killed()
+		asksToStop := c.signal == syscall.SIGTERM || c.signal == syscall.SIGINT || c.signal == syscall.SIGQUIT
+		return asksToStop && at.Sub(c.signalledAt) <= signalWindow && !exit.Killed()
 	}
 }
 
-func (e *entry) amendExit(change func(*node.Exit)) {
-	exit := *e.Exit
-	change(&exit)
-	e.Exit = &exit
-}
-
-// apply takes an event of the container's run, and tells whether it cannot wait for an inspect.
-func (e *entry) apply(event events.Message) (urgent bool) {
-	at := time.Unix(0, event.TimeNano).UTC()
+// apply takes an event of one of the container's runs, and tells whether it cannot wait for an inspect.
+func (e *entry) apply(event events.Message, when moment) (urgent bool) {
+	e.catchUp(when.at)
 	switch event.Action {
 	case events.ActionStart:
-		e.run = run{startedAt: at}
-		e.changes++
-		if at.After(e.exitInspectedAt) { // Else an inspect has already shown this run's end.
-			e.State = node.Running
-		}
+		e.started(when)
 	case events.ActionKill:
 		signal, _ := strconv.Atoi(event.Actor.Attributes["signal"])
-		e.signal, e.signalledAt = syscall.Signal(signal), at
-		e.stopAsked = e.stopAsked || e.signal == syscall.SIGKILL
-	case events.ActionStop: // It comes just before or after the die event.
-		if e.stopAsked = true; e.Exit != nil && (e.ended || e.State == node.Restarting) {
-			e.amendExit(func(exit *node.Exit) {
-				// A stop sends no signal to a container that waits to be restarted.
-				exit.Requested = exit.Requested || e.signal != 0 && e.signalledAt.Before(exit.At)
-				exit.RestartCancelled = !exit.Requested
-			})
-		}
+		e.signalled(syscall.Signal(signal), when)
+	case events.ActionStop:
+		e.stopped(when)
 		return true
 	case events.ActionOOM:
-		if e.OOMAt, e.ranOutOfMemory = at, true; e.ended && e.Exit != nil && at.Sub(e.Exit.At) < follow.LateOOM {
-			e.amendExit(func(exit *node.Exit) { exit.OOMKilled = true })
-		}
+		e.ranOutOfMemory(when)
 		return true
 	case events.ActionDie:
 		if code, err := strconv.Atoi(event.Actor.Attributes["exitCode"]); err == nil {
-			e.died(code, at)
+			e.died(code, when)
 			return true
 		}
 	default:
@@ -89,93 +62,97 @@ func (e *entry) apply(event events.Message) (urgent bool) {
 	return false
 }
 
-// died takes a die event. Docker stamps it a little after the time that an inspect gives
-// for the same exit, and before an inspect can show that exit.
-func (e *entry) died(code int, at time.Time) {
-	e.changes++
-	if e.Exit != nil && at.Before(e.Exit.At) {
-		return // An inspect has shown a later one.
+func (e *entry) started(when moment) {
+	e.transitions++
+	e.causes = causes{}
+	e.starting = false
+	r := e.runOfStart(when.at)
+	r.hasStartEvent = true
+	if !r.isInspected {
+		r.StartedAt = when.stamp
 	}
-	exit := node.Exit{Code: code, At: at, StartedAt: e.startedAt, OOMKilled: e.ranOutOfMemory, Watched: true}
-	exit.Requested = e.requested(&exit)
-	if at.Before(e.exitInspectedAt) {
-		exit.At, exit.StartedAt, exit.OOMKilled = e.Exit.At, e.Exit.StartedAt, exit.OOMKilled || e.Exit.OOMKilled
+	if r.Run == e.LiveRun() { // Else an inspect has already shown its end.
+		e.State = node.Running
 	}
-	e.Exit, e.exitInspectedAt, e.ended, e.starting = &exit, time.Time{}, true, false
-	e.State, e.PID, e.Paused = node.Exited, 0, false
 }
 
-// setState takes the state from an inspect that has just returned.
-func (e *entry) setState(state *state, past pastExit, now time.Time) {
-	e.StartedAt, e.PID, e.Paused = parseTime(state.StartedAt), 0, state.Paused
-	finishedAt := parseTime(state.FinishedAt)
-	switch {
-	case state.Restarting:
-		e.State = node.Restarting
-	case state.Running:
-		if e.ended && e.Exit != nil && e.StartedAt.After(e.Exit.At) { // The start's event is late, or lost.
-			e.run = run{}
-		}
-		e.State, e.PID, e.startedAt, e.starting = node.Running, state.Pid, e.StartedAt, false
-		return
-	case state.Error != "" && !state.Dead: // A dead one has the error of its removal.
-		e.State = node.Exited
-		e.failedToStart(state, cmp.Or(finishedAt, e.CreatedAt), now)
-		return
-	case finishedAt.IsZero():
-		e.State = node.Created
-		return
-	default:
-		e.State = node.Exited
+func (e *entry) signalled(signal syscall.Signal, when moment) {
+	e.causes.signal = signal
+	e.causes.signalledAt = when.at
+	e.causes.lastAt = when.at
+	if signal == syscall.SIGKILL {
+		e.causes.stopAsked = true
 	}
-	if e.Exit == nil || finishedAt.After(e.Exit.At) {
-		// Only a request keeps Docker from restarting a container that should always run.
-		requested := past.requested || e.restartsAlways && !state.Restarting && !past.restartCancelled
-		e.Exit, e.exitInspectedAt = &node.Exit{Code: state.ExitCode, At: finishedAt, Requested: requested, RestartCancelled: past.restartCancelled}, now
-		e.OOMAt, e.doubtsOOMFlag = cmp.Or(past.oomAt, e.OOMAt), past.doubtsOOMFlag
+}
+
+// stopped takes a stop event, which comes just before or after the die event.
+func (e *entry) stopped(when moment) {
+	r := e.current
+	hasEnded := r != nil && r.Exit != nil && (r.hasDieEvent() || e.State == node.Restarting)
+	if !hasEnded || e.causes.signal != 0 {
+		e.causes.stopAsked = true
+		e.causes.lastAt = when.at
+		return
 	}
-	e.amendExit(func(exit *node.Exit) {
-		exit.OOMKilled = exit.OOMKilled || state.OOMKilled && !e.doubtsOOMFlag
-		if !finishedAt.After(exit.At) && !e.StartedAt.After(exit.At) {
-			exit.StartedAt = e.StartedAt
-		}
+	r.AmendExit(func(exit *node.Exit) {
+		// A stop sends no signal to a container that waits to be restarted.
+		exit.Requested = exit.Requested || !r.signalledAt.IsZero()
+		exit.RestartCancelled = !exit.Requested
 	})
 }
 
-// failedToStart takes a failure whose time Docker does not record. It is recent if we saw the
-// container without it, or saw the start begin, or if Docker itself tries to start the container at each boot.
-func (e *entry) failedToStart(state *state, earliest, now time.Time) {
-	if e.Exit != nil && e.Exit.NotStarted && e.Exit.Message == state.Error {
+// ranOutOfMemory takes an oom event, which may come after the die event.
+func (e *entry) ranOutOfMemory(when moment) {
+	if e.current == nil {
+		e.beginCurrent(when.at)
+	}
+	r := e.current
+	r.OOMAt = when.stamp
+	if r.hasDieEvent() {
+		r.AmendExit(func(exit *node.Exit) { exit.OOMKilled = true })
 		return
 	}
-	if !e.hasState && !e.starting && !e.hasRestartPolicy {
-		now = earliest
-	}
-	e.Exit = &node.Exit{Code: state.ExitCode, At: now.UTC(), Message: state.Error, NotStarted: true}
+	e.causes.ranOutOfMemory = true
+	e.causes.lastAt = when.at
 }
 
-// removedWhileStarting records the failed start of a container with --rm, if no inspect has.
+func (e *entry) died(code int, when moment) {
+	e.transitions++
+	r := e.runOfDie(when.at)
+	exit := &node.Exit{Code: code, At: when.stamp, StartedAt: r.StartedAt, OOMKilled: e.causes.ranOutOfMemory, Watched: true}
+	exit.Requested = e.causes.requested(exit, when.at)
+	if inspected := r.Exit; inspected != nil {
+		exit.At = inspected.At // It is a little earlier than the event's, and must not move.
+		exit.OOMKilled = exit.OOMKilled || inspected.OOMKilled
+	} else if r.Run == e.LastRun() {
+		e.State = node.Exited
+		e.Paused = false
+	}
+	r.Exit = exit
+	r.diedAt = when.at
+	r.signalledAt = e.causes.signalledAt
+	e.causes = causes{}
+	e.starting = false
+}
+
+// takeDieEvent corrects an exit that was given to an earlier run, because the events between the two were lost.
+func (r *run) takeDieEvent(earlier *run, i *inspection) {
+	if i.isRunning() || earlier.Exit.Code != i.ExitCode {
+		return
+	}
+	r.diedAt = earlier.diedAt
+	r.Exit = &node.Exit{Code: i.ExitCode, At: earlier.Exit.At, Watched: true}
+	if earlier.signalledAt.After(i.beganAt) {
+		r.signalledAt = earlier.signalledAt
+		r.Exit.Requested = earlier.Exit.Requested
+	}
+	earlier.Exit = &node.Exit{Code: node.NoExitCode, At: i.startedAt, StartedAt: earlier.StartedAt}
+}
+
+// removedWhileStarting records the failed start of a container with --rm.
 func (e *entry) removedWhileStarting(at time.Time) {
-	if e.Exit == nil || !e.Exit.NotStarted {
-		e.State, e.Exit = node.Exited, &node.Exit{
-			Code: node.NoExitCode, At: at, NotStarted: true, Message: "Docker removed it before its error could be read",
-		}
-	}
-}
-
-// setHealth goes by the streak of failures. Docker also reports a paused container as unhealthy.
-func (e *entry) setHealth(health *health, retries int) {
-	const defaultRetries = 3
-	switch {
-	case health == nil:
-		e.SetHealth(node.NoCheck, 0, 0)
-	case health.Status != node.Unhealthy:
-		e.SetHealth(health.Status, 0, 0)
-	case len(health.Log) > 0 && health.FailingStreak >= cmp.Or(retries, defaultRetries):
-		e.SetHealth(node.Unhealthy, health.FailingStreak, health.Log[len(health.Log)-1].ExitCode)
-	case slices.Contains(health.Log, checkResult{ExitCode: 0}):
-		e.SetHealth(node.Healthy, 0, 0)
-	default:
-		e.SetHealth(node.Starting, 0, 0)
+	e.State = node.Exited
+	e.BeginRun().Exit = &node.Exit{
+		Code: node.NoExitCode, At: at, NotStarted: true, Message: "Docker removed it before its error could be read",
 	}
 }

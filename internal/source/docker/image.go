@@ -51,7 +51,7 @@ func (s *connection) compareImage(e *entry) {
 func (s *connection) markImages() {
 	clear(s.images)
 	marked := map[string]bool{}
-	for _, e := range s.entries {
+	for e := range s.Entries() {
 		if e.inspected && e.State == node.Running && !marked[e.Image] {
 			marked[e.Image] = true
 			s.Images.Mark(follow.Image{Name: e.Image})
@@ -85,7 +85,7 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	defer s.Unlock()
 	s.images[name.Name] = i
 	for e := range users {
-		if s.entries[e.ID] == e {
+		if s.Has(e) {
 			e.ImageChanged = e.State == node.Running && i.differsFrom(e)
 			s.publish(e)
 		}
@@ -97,9 +97,11 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 func (s *connection) usersOf(name string) map[*entry]entry {
 	s.Lock()
 	defer s.Unlock()
-	users, inUse := map[*entry]entry{}, map[string]bool{}
-	for _, e := range s.entries {
-		if inUse[e.Image] = true; e.inspected && e.State == node.Running && e.Image == name {
+	users := map[*entry]entry{}
+	inUse := map[string]bool{}
+	for e := range s.Entries() {
+		inUse[e.Image] = true
+		if e.inspected && e.State == node.Running && e.Image == name {
 			users[e] = *e
 		}
 	}

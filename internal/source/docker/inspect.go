@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// startWindow is how long a new container is expected to be started.
+	// startWindow is how long a new container is expected to be started. It is polled meanwhile, to see a failure soon.
 	startWindow = time.Minute
 	// inspectTimeout is long because an inspect waits for the container's lock, and goes
 	// on waiting in the daemon when we give up: quick retries would pile up there.
@@ -25,12 +25,14 @@ const (
 func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	id := key.ID
 	s.Lock()
-	e := s.entries[id]
+	e := s.Lookup(key)
 	if e == nil {
 		s.Unlock()
 		return true
 	}
-	changes, lastExit, first, layer, began := e.changes, e.Exit, !e.inspected, e.Layer, time.Now()
+	transitions := e.transitions
+	first := !e.inspected
+	layer := e.Layer
 	s.Unlock()
 
 	if first {
@@ -41,26 +43,20 @@ func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 		})
 		defer hangs.Stop()
 	}
+	file := s.statStateFile(id)
 	c, err := follow.Get[details](ctx, s.api, inspectTimeout, "/containers/"+id+"/json", nil)
-	var past pastExit
-	if c.State != nil && (lastExit == nil || parseTime(c.State.FinishedAt).After(lastExit.At)) {
-		past = s.pastExitOf(id, c.State)
-	}
-	if c.State != nil && layer == "" {
-		layer = s.layerOf(ctx, id, &c)
-	}
-	if c.State != nil && !s.mayOwn(c.State.Pid) {
-		c.State.Pid = 0
-	}
-	var process presence
-	if c.State != nil && c.State.Pid != 0 {
-		process = s.presenceOf(c.State.Pid, id)
+	var shown *inspection
+	if c.State != nil {
+		shown = s.examine(e, c.State)
+		if layer == "" {
+			layer = s.layerOf(ctx, id, &c)
+		}
 	}
 
 	s.Lock()
 	defer s.Unlock()
 	switch {
-	case s.entries[id] != e, ctx.Err() != nil:
+	case !s.Has(e), ctx.Err() != nil:
 		return true
 	case follow.HasStatus(err, http.StatusNotFound):
 		return s.missing(e)
@@ -70,38 +66,56 @@ func (s *connection) ReadContainer(ctx context.Context, key node.Key) bool {
 	case err != nil && first:
 		s.ReportRecord(id, err)
 	}
+	e.NoteFound()
 	e.describe(&c, s)
 	e.Layer = layer
-	isSettled := true
-	if e.changes == changes { // Else the answer is older than the last event.
-		e.setState(c.State, past, time.Now())
-		isSettled = e.checkProcess(process, time.Now())
+	if e.transitions == transitions { // Else the answer may be older than the last event.
+		e.setState(shown)
 		e.setHealth(c.State.Health, c.Config.Healthcheck.Retries)
-		e.hasState, e.inspectedAt = true, began
+		e.stateFile = file
 	}
 	s.compareImage(e)
 	s.publish(e)
-	// No event tells of a start that fails, so one that is due is watched for.
-	startIsDue := e.State == node.Restarting || e.State == node.Created && time.Since(e.CreatedAt) < startWindow
-	// Nor does any tell of a further failed health check.
-	return isSettled && !startIsDue && (e.Health != node.Unhealthy || e.State != node.Running)
+	return !e.mayChangeInSilence()
+}
+
+// examine adds to a state that has just come what the daemon's log and files and /proc say. It is called without the lock.
+func (s *connection) examine(e *entry, state *state) *inspection {
+	answeredAt := time.Now()
+	s.Lock()
+	id := e.ID
+	i := newInspection(state, s.presentOffset(), answeredAt)
+	isNewExit := e.showsNewExit(i)
+	s.Unlock()
+	if isNewExit {
+		i.past = s.pastExitOf(id, i)
+	}
+	if !s.mayOwn(i.Pid) {
+		i.Pid = 0
+	}
+	return i
+}
+
+// mayChangeInSilence is true while a start is due, or a health check fails. No event tells
+// of a start that fails, or of a further failed check.
+func (e *entry) mayChangeInSilence() bool {
+	isNew := e.State == node.Created && time.Since(e.CreatedAt).Abs() < startWindow
+	return isNew || e.State == node.Restarting || e.State == node.Running && e.Health == node.Unhealthy
 }
 
 // missing drops a container that Docker no longer has, once its events have had time to come.
 func (s *connection) missing(e *entry) (dropped bool) {
-	if e.missingSince.IsZero() {
-		e.missingSince = time.Now()
-	}
-	if e.Name != "" && time.Since(e.missingSince) < follow.LateEvents {
+	isOverdue := e.NoteMissing()
+	if e.Name != "" && !isOverdue {
 		return false
 	}
-	s.drop(e.ID)
+	s.Drop(e.Key())
 	return true
 }
 
 // failedToInspect publishes what the listing or an event says, which is better than no name.
 func (s *connection) failedToInspect(e *entry, err error) {
-	if s.entries[e.ID] == e && !e.inspectFailed {
+	if s.Has(e) && !e.inspectFailed {
 		e.inspectFailed = true
 		s.ReportRecord(e.ID, err)
 		s.publish(e)

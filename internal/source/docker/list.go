@@ -14,7 +14,7 @@ import (
 func (s *connection) list(ctx context.Context) ([]summary, error) {
 	s.Lock()
 	began := time.Now()
-	s.sinceListing = sinceListing{checkedAt: began}
+	s.sinceListing = sinceListing{checkedAt: began, offset: s.presentOffset()}
 	s.Unlock()
 	selection := follow.NewSelection[summary](s.Session)
 	err := follow.List(ctx, s.api, "/containers/json", url.Values{"all": {"1"}}, func(c summary) {
@@ -37,20 +37,22 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 
 // applyList makes the entries agree with a listing, and has each inspected, the running ones first.
 func (s *connection) applyList(all []summary) {
-	listed, stopped := make(map[string]bool, len(all)), map[string]bool{}
+	listed := make(map[string]bool, len(all))
+	stopped := map[string]bool{}
 	for _, summary := range all {
-		listed[summary.ID], stopped[summary.ID] = true, !summary.isRunning()
+		listed[summary.ID] = true
+		stopped[summary.ID] = !summary.isRunning()
 		if !s.IsNewerThanList(keyOf(summary.ID)) {
 			s.noteSummary(summary)
 		}
 	}
 	var later []node.Key
-	for id, e := range s.entries {
+	for e := range s.Entries() {
 		switch {
-		case !listed[id] && !s.IsNewerThanList(e.Key()):
-			s.drop(id)
+		case !listed[e.ID] && !s.IsNewerThanList(e.Key()):
+			s.Drop(e.Key())
 			continue
-		case stopped[id] && e.State != node.Running:
+		case stopped[e.ID] && e.State != node.Running:
 			later = append(later, e.Key())
 		default:
 			s.Containers.Mark(e.Key())
@@ -88,46 +90,39 @@ func (s *connection) Changed(ctx context.Context) (changed []node.Key, err error
 	defer s.Unlock()
 	listed := make(map[string]bool, len(all))
 	for _, summary := range all {
-		if listed[summary.ID] = true; s.noteSummary(summary) {
+		listed[summary.ID] = true
+		if s.noteSummary(summary) {
 			changed = append(changed, keyOf(summary.ID))
 		}
 	}
-	for id, e := range s.entries {
-		if !listed[id] {
-			changed = append(changed, e.Key())
-		}
-	}
-	return changed, nil
+	unlisted := s.Unlisted(func(key node.Key) bool { return listed[key.ID] })
+	return append(changed, unlisted...), nil
 }
 
 func (s *connection) MarkStale(key node.Key) {
-	if e := s.entries[key.ID]; e != nil {
+	if e := s.Lookup(key); e != nil {
 		delete(s.images, e.Image)
 		s.Containers.Mark(key)
 	}
 }
 
-func (s *connection) Forget(key node.Key) { s.drop(key.ID) }
-
 // entry returns a container's entry, which it makes if need be. It returns nil if the daemon is a
 // user's, and the id is none or one too many.
 func (s *connection) entry(id string) *entry {
-	if e := s.entries[id]; e != nil || id == "" {
+	if e := s.Lookup(keyOf(id)); e != nil || id == "" {
 		return e
 	}
 	if s.User.UID != 0 {
 		if _, parsed, _ := node.ParseCgroup(id); parsed != id {
 			return nil
 		}
-		if len(s.entries) >= follow.MaxUserContainers {
-			s.SetLimitation(follow.ErrTooMany)
-			return nil
-		}
 	}
-	e := &entry{Container: node.Container{Runtime: node.Docker, ID: id, Cgroups: s.cgroups(id, ""), CgroupRoot: s.User.UID.Slice()}}
-	if past := s.replayed[id]; past != nil && !past.ended { // A stop may be under way.
-		e.run = past.run
+	e := s.Add(keyOf(id))
+	if e == nil {
+		return nil
 	}
-	s.entries[id] = e
+	e.Cgroups = s.cgroups(id, "")
+	e.CgroupRoot = s.User.UID.Slice()
+	e.causes = s.replayedCauses(id)
 	return e
 }

@@ -24,6 +24,8 @@ type sinceListing struct {
 	received []int64
 	// checkedAt is how far they have been compared with the daemon's log.
 	checkedAt time.Time
+	// offset is the clock's when the listing began.
+	offset offset
 	// skipped counts the listings that were put off.
 	skipped int
 }
@@ -38,7 +40,7 @@ func (l *sinceListing) noteReceived(event events.Message) {
 func (s *connection) skipsListing(ctx context.Context) bool {
 	s.Lock()
 	stopped := s.LeftOut()
-	for _, e := range s.entries {
+	for e := range s.Entries() {
 		if e.State != node.Running {
 			stopped++
 		}
@@ -53,9 +55,14 @@ func (s *connection) skipsListing(ctx context.Context) bool {
 // it is also true once enough events have come to have filled the daemon's buffer.
 func (s *connection) mayHaveLostEvents(ctx context.Context) bool {
 	s.Lock()
-	since, until := s.sinceListing.checkedAt, time.Now()
+	since := s.sinceListing.checkedAt
+	until := time.Now()
 	s.sinceListing.checkedAt = until
+	clockWasSet := s.presentOffset() != s.sinceListing.offset
 	s.Unlock()
+	if clockWasSet { // The daemon searches its log by the wall clock.
+		return true
+	}
 	var logged []int64
 	err := s.pastEvents(ctx, since, until, func(event events.Message) {
 		if len(logged) < eventBuffer {

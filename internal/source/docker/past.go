@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -19,35 +20,73 @@ type pastExit struct {
 	oomAt                                      time.Time
 }
 
-// replay reads the last 256 events that the daemon keeps. It does without them on an error.
-func (s *connection) replay(ctx context.Context, until time.Time) {
-	const maxEvents = 256
-	err := s.pastEvents(ctx, time.Unix(1, 0), until, func(event events.Message) {
-		if id := event.Actor.ID; event.Type == events.ContainerEventType && len(s.replayed) <= maxEvents {
-			s.replayed[id] = cmp.Or(s.replayed[id], &entry{})
-			s.replayed[id].apply(event)
+const (
+	// eventLog is how many past events the daemon keeps.
+	eventLog = 256
+	// maxExitAge is the age up to which an exit's cause is looked for. An older exit has no condition.
+	maxExitAge = 24 * time.Hour
+)
+
+// replay reads the daemon's past events. It does without them on an error, and without
+// those whose timestamps lie ahead because the clock was set back.
+func (s *connection) replay(ctx context.Context) {
+	s.Lock()
+	offset := s.presentOffset()
+	s.Unlock()
+	replayed := map[string]*entry{}
+	err := s.pastEvents(ctx, time.Unix(1, 0), time.Now(), func(event events.Message) {
+		if id := event.Actor.ID; event.Type == events.ContainerEventType && len(replayed) <= eventLog {
+			replayed[id] = cmp.Or(replayed[id], &entry{})
+			replayed[id].apply(event, momentOf(event.TimeNano, offset))
 		}
 	})
 	if err != nil {
 		s.Logger.Debug("Cannot read Docker's past events", "err", err)
 	}
+	s.Lock()
+	defer s.Unlock()
+	s.replayed = replayed
+	for e := range s.Entries() {
+		e.causes = s.replayedCauses(e.ID) // It may have restarted while we were disconnected.
+		e.starting = false
+	}
+}
+
+// replayedCauses has those of a stop that was under way when we connected.
+func (s *connection) replayedCauses(id string) causes {
+	if e := s.replayed[id]; e != nil {
+		return e.causes
+	}
+	return causes{}
+}
+
+// replayedExit returns the run whose exit an inspect shows, if the replayed events have it.
+func (s *connection) replayedExit(id string, i *inspection) *run {
+	e := s.replayed[id]
+	if e == nil || e.current == nil || !e.current.hasDieEvent() {
+		return nil
+	}
+	// Docker stamps a die event after the exit. One from before it is an earlier run's.
+	if exit := e.current.Exit; exit.Code != i.ExitCode || exit.At.Before(i.finishedAt) {
+		return nil
+	}
+	return e.current
 }
 
 // pastExitOf prefers the replayed events. Docker's file says only that some signal was sent
 // through its API during the run.
-func (s *connection) pastExitOf(id string, state *state) (past pastExit) {
-	finishedAt := parseTime(state.FinishedAt)
-	if state.Running && !state.Restarting || time.Since(finishedAt) > 24*time.Hour { // Older exits have no condition.
+func (s *connection) pastExitOf(id string, i *inspection) (past pastExit) {
+	if time.Since(i.finishedAt) > maxExitAge {
 		return past
 	}
-	if e := s.replayed[id]; e != nil && e.ended && !e.Exit.At.Before(finishedAt) {
-		past = pastExit{requested: e.Exit.Requested, restartCancelled: e.Exit.RestartCancelled, oomAt: e.OOMAt}
-		if past.requested || past.restartCancelled || !e.startedAt.IsZero() || !e.signalledAt.IsZero() {
+	if r := s.replayedExit(id, i); r != nil {
+		past = pastExit{requested: r.Exit.Requested, restartCancelled: r.Exit.RestartCancelled, oomAt: r.OOMAt}
+		if past.requested || past.restartCancelled || r.hasStartEvent || !r.signalledAt.IsZero() {
 			return past
 		}
 	}
-	if s.wasStoppedManually(id, finishedAt) {
-		mayBeOOM := state.OOMKilled && (&node.Exit{Code: state.ExitCode}).Killed()
+	if s.wasStoppedManually(id, i.finishedAt) {
+		mayBeOOM := i.OOMKilled && (&node.Exit{Code: i.ExitCode}).Killed()
 		return pastExit{requested: !mayBeOOM, doubtsOOMFlag: mayBeOOM}
 	}
 	return past
@@ -73,21 +112,34 @@ func (s *connection) wasStoppedManually(id string, finishedAt time.Time) bool {
 	return err == nil && json.Unmarshal(content, &saved) == nil && saved.HasBeenManuallyStopped && saved.State.FinishedAt.Equal(finishedAt)
 }
 
+// statStateFile returns nil if there is none that we can see.
+func (s *connection) statStateFile(id string) fs.FileInfo {
+	info, err := os.Lstat(stateFile(s.ourRootDir, id))
+	if err != nil {
+		return nil
+	}
+	return info
+}
+
 // markRewritten has the stopped containers inspected whose files have changed. From Docker 28,
 // a start that fails sends no event at all.
 func (s *connection) markRewritten() {
 	s.Lock()
-	inspectedAt := map[string]time.Time{}
-	for id, e := range s.entries {
+	files := map[string]fs.FileInfo{}
+	for e := range s.Entries() {
 		if e.State != node.Running && e.inspected {
-			inspectedAt[id] = e.inspectedAt
+			files[e.ID] = e.stateFile
 		}
 	}
 	s.Unlock()
-	const clockTick = 20 * time.Millisecond // A file's time is that coarse.
-	for id, at := range inspectedAt {
-		if info, err := os.Lstat(stateFile(s.ourRootDir, id)); err == nil && info.ModTime().After(at.Add(-clockTick)) {
+	for id, was := range files {
+		if info := s.statStateFile(id); info != nil && !isSameVersion(was, info) {
 			s.Containers.Mark(keyOf(id))
 		}
 	}
+}
+
+// isSameVersion also compares the inodes, since a file's time is coarse and Docker writes each version to a new file.
+func isSameVersion(was, is fs.FileInfo) bool {
+	return was != nil && os.SameFile(was, is) && was.ModTime().Equal(is.ModTime())
 }

@@ -10,29 +10,35 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"time"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"container_exporter/internal/monotonic"
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 )
 
 // New returns a source for the daemon at socket.
-func New(socket follow.Socket, options follow.Options) node.Source {
-	entries, swarm := map[string]*entry{}, slots{} // They outlive a connection: Docker forgets an exit at the next start.
-	return follow.New(options.User, func(ctx context.Context, session *follow.Session) (follow.Connection, error) {
-		for _, e := range entries {
-			e.run = run{} // It may have restarted while we were disconnected.
-		}
-		s := &connection{Session: session, Options: options, entries: entries, swarm: swarm, replayed: map[string]*entry{}, images: map[string]*image{}}
-		return s, s.connect(ctx, socket)
-	})
+func New(socket follow.Socket, options follow.Options) follow.Source {
+	var clock monotonic.Clock
+	return newSource(socket, options, func() offset { return clock.Offset() })
 }
 
-// connection is a [follow.Connection]. The session's lock guards the entries, which are by id.
+func newSource(socket follow.Socket, options follow.Options, presentOffset func() offset) follow.Source {
+	connect := func(ctx context.Context, session *follow.Session[*entry]) (follow.Connection, error) {
+		s := &connection{Session: session, Options: options, presentOffset: presentOffset, images: map[string]*image{}}
+		return s, s.connect(ctx, socket)
+	}
+	return follow.New(options.User, func() *entry { return &entry{} }, connect)
+}
+
+// connection is a [follow.Connection]. The session's lock guards what changes after connect.
 type connection struct {
-	*follow.Session
+	*follow.Session[*entry]
 	follow.Options
+	// presentOffset needs the lock.
+	presentOffset func() offset
 
 	api *follow.REST
 	// systemd is true if the daemon uses systemd's cgroup driver.
@@ -43,9 +49,7 @@ type connection struct {
 	// rootDir is the daemon's data directory on the host, and ourRootDir our path to it. They may be empty.
 	rootDir, ourRootDir string
 	// images has what each name was last found to point to.
-	images  map[string]*image
-	entries map[string]*entry
-	swarm   slots
+	images map[string]*image
 	// replayed has what the events from before this connection say. It does not change after Subscribe.
 	replayed     map[string]*entry
 	sinceListing sinceListing
@@ -56,7 +60,7 @@ func (s *connection) connect(ctx context.Context, socket follow.Socket) error {
 	s.api = follow.NewREST(socket, s.Options, true)
 	header, err := s.ping(ctx)
 	if err == nil && header.Get("Libpod-Api-Version") != "" {
-		err = fmt.Errorf("%w: it is Podman; if that is not its usual socket, name it with --podman.address", node.ErrOtherRuntime)
+		err = fmt.Errorf("%w: it is Podman; if that is not its usual socket, name it with --podman.address", follow.ErrOtherRuntime)
 	}
 	if err != nil {
 		s.Close()
@@ -72,7 +76,8 @@ func (s *connection) connect(ctx context.Context, socket follow.Socket) error {
 	if err != nil {
 		s.Logger.Debug("Cannot get Docker's cgroup driver", "err", err)
 	}
-	s.info, s.systemd = info, info.CgroupDriver == "systemd"
+	s.info = info
+	s.systemd = info.CgroupDriver == "systemd"
 	s.containerdStore = slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
 	if filepath.IsAbs(info.DockerRootDir) {
 		s.rootDir = info.DockerRootDir
@@ -102,31 +107,23 @@ func (s *connection) Ping(ctx context.Context) error {
 }
 
 func (s *connection) publish(e *entry) {
-	if e.described() {
-		s.Put(s.record(e))
+	if !e.described() {
+		return
 	}
+	if e.State == node.Running && e.LastRun() == nil { // Only a listing has shown it.
+		now := time.Now()
+		e.beginCurrent(now)
+		e.current.seenAt = now
+	}
+	s.Publish(e)
 }
 
 // publishNow reports an exit or an OOM kill, even if the container has not been
 // inspected yet: it may be gone before it can be.
 func (s *connection) publishNow(e *entry) {
 	if e.Name != "" {
-		s.PutNow(s.record(e))
+		s.PublishNow(e)
 	}
-}
-
-func (s *connection) record(e *entry) node.Container {
-	c := e.Container
-	c.Restarts = e.policyRestarts + e.otherRestarts + s.swarm.earlierTasks(e)
-	return c
-}
-
-func (s *connection) drop(id string) {
-	if e := s.entries[id]; e != nil {
-		s.swarm.remove(e)
-	}
-	delete(s.entries, id)
-	s.Remove(keyOf(id))
 }
 
 func keyOf(id string) node.Key { return node.Key{Runtime: node.Docker, ID: id} }
