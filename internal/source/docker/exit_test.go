@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/host"
+	"container_exporter/internal/monotonic"
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
@@ -25,6 +28,20 @@ func running(t *testing.T) (*fake, *sourcetest.Run) {
 	f.create("web")
 	f.start("web")
 	return f, f.follow(t)
+}
+
+func inspected(s state, at time.Time) *inspection {
+	return newInspection(&s, new(monotonic.Clock).Offset(), at)
+}
+
+// withSession calls test with a connection to no daemon, and with the session's table but none of its queues.
+func withSession(t *testing.T, test func(*connection)) {
+	t.Helper()
+	source := follow.New(host.User{}, func() *entry { return &entry{} }, func(_ context.Context, session *follow.Session[*entry]) (follow.Connection, error) {
+		test(&connection{Session: session})
+		return nil, errors.ErrUnsupported
+	})
+	_ = source(t.Context(), func(...node.Event) {}, nil)
 }
 
 func TestRequested(t *testing.T) {
@@ -100,7 +117,7 @@ func TestAnExitKeepsItsTimeAcrossAReconnect(t *testing.T) {
 	f.events.Hold()
 	f.rename("web", "renamed")
 	f.events.Cut()
-	run.Await(t, "web", func(c node.Container) bool { return c.Name == "renamed" })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.Name == "renamed" })
 	run.AwaitExits(t, "web", exit)
 }
 
@@ -128,9 +145,9 @@ func TestAFailedRestartHasNoEvent(t *testing.T) {
 func TestContainerThatShouldAlwaysRunWasStopped(t *testing.T) {
 	for _, restarting := range []bool{false, true} {
 		e := entry{restartsAlways: true}
-		e.setState(&state{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, time.Now())
-		if e.Exit.Requested == restarting {
-			t.Errorf("while restarting is %v, requested is %v", restarting, e.Exit.Requested)
+		e.setState(inspected(state{Restarting: restarting, ExitCode: 1, FinishedAt: "2026-01-01T00:00:00Z"}, time.Now()))
+		if e.LastRun().Exit.Requested == restarting {
+			t.Errorf("while restarting is %v, requested is %v", restarting, e.LastRun().Exit.Requested)
 		}
 	}
 }
@@ -201,37 +218,41 @@ func TestFailedStartThatOnlyTheDaemonsFileShows(t *testing.T) {
 	run.Await(t, "web", sourcetest.HasExit)
 	f.do(func() { f.containers["web"].State.Error = "port is already allocated" })
 	f.saveState(t, "web", false)
-	if pinger, ok := source.(node.Pinger); !ok || pinger.Ping(t.Context()) != nil {
-		t.Fatal("the ping failed")
+	// The file is new, though its time is from before the last inspect, as after the clock is set back.
+	if err := os.Chtimes(stateFile(f.rootDir, "web"), time.Time{}, time.Now().Add(-time.Hour)); err != nil {
+		t.Fatal(err)
 	}
-	run.Await(t, "web", func(c node.Container) bool { return c.Exit.NotStarted })
+	run.CheckPing(t)
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.Exit.NotStarted })
 }
 
 func TestOldFailureIsRecentOnlyWithARestartPolicy(t *testing.T) {
 	now := time.Now()
 	for _, hasPolicy := range []bool{false, true} {
 		e := entry{hasRestartPolicy: hasPolicy}
-		e.setState(&state{Error: "no such file", FinishedAt: "2026-01-01T00:00:00Z"}, pastExit{}, now)
-		if e.Exit.At.Equal(now) != hasPolicy {
-			t.Errorf("with a policy: %v; the failure is dated %s", hasPolicy, e.Exit.At)
+		e.setState(inspected(state{Error: "no such file", FinishedAt: "2026-01-01T00:00:00Z"}, now))
+		if e.LastRun().Exit.At.Equal(now) != hasPolicy {
+			t.Errorf("with a policy: %v; the failure is dated %s", hasPolicy, e.LastRun().Exit.At)
 		}
 	}
 }
 
-func TestOOMEventThatFollowsTheExitIsItsCause(t *testing.T) {
-	for delay, want := range map[time.Duration]bool{5*time.Second - 1: true, 5 * time.Second: false} {
-		f, run := running(t)
-		at := f.die("web", 137, false)
-		f.sendAt(at.Add(delay), events.ActionOOM, nil)
-		if c := run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
-			t.Errorf("with an event after %v, the exit is %+v", delay, c.Exit)
-		}
-	}
+func TestOOMEventThatFollowsTheExitIsOfThatRun(t *testing.T) {
+	f, run := running(t)
+	first := node.Exit{Code: 137, At: f.die("web", 137, false), OOMKilled: true, Watched: true}
+	f.sendAt(time.Now(), events.ActionOOM, nil)
+	f.start("web")
+	f.die("web", 137, false)
+	run.AwaitExits(t, "web", first, node.Exit{Code: 137, Watched: true})
 }
 
 func TestSIGTERMExplainsAnExitWithin10Seconds(t *testing.T) {
 	for delay, want := range map[time.Duration]bool{10 * time.Second: true, 10*time.Second + 1: false} {
-		f, run := running(t)
+		f := newFake(t)
+		f.create("web")
+		f.start("web")
+		f.containers["web"].State.StartedAt = time.Now().Add(-time.Hour).Format(time.RFC3339Nano) // Before the signal.
+		run := f.follow(t)
 		at := time.Now()
 		f.sendAt(at.Add(-delay), events.ActionKill, map[string]string{"signal": "15"})
 		f.sendAt(at, events.ActionDie, map[string]string{"exitCode": "1"})
@@ -249,15 +270,15 @@ func TestStopOfAnEarlierRunDoesNotExplainAnExitAfterAReconnect(t *testing.T) {
 	f, run := running(t)
 	f.kill("web", syscall.SIGKILL)
 	f.rename("web", "signalled")
-	run.Await(t, "web", func(c node.Container) bool { return c.Name == "signalled" })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.Name == "signalled" })
 	f.events.Hold()
 	f.die("web", 137, false)
 	f.start("web")
 	f.rename("web", "restarted")
 	f.events.Cut()
-	run.Await(t, "web", func(c node.Container) bool { return c.Name == "restarted" })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.Name == "restarted" })
 	f.die("web", 1, false)
-	if c := run.Await(t, "web", func(c node.Container) bool { return c.Exit != nil && c.Exit.Watched }); c.Exit.Requested {
+	if c := run.Await(t, "web", func(c sourcetest.Container) bool { return c.Exit != nil && c.Exit.Watched }); c.Exit.Requested {
 		t.Errorf("its exit is %+v", c.Exit)
 	}
 }
@@ -283,17 +304,19 @@ func TestFailedRemovalIsNoFailedStart(t *testing.T) {
 
 func TestRemovedContainerWaitsASecondForItsEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &entry{Container: node.Container{ID: "web", Name: "web"}}
-		s := &connection{Session: new(follow.Session), entries: map[string]*entry{"web": e}}
-		for _, wait := range []time.Duration{0, time.Second - 1} {
-			time.Sleep(wait)
-			if s.missing(e) {
-				t.Fatalf("it was dropped after %v", wait)
+		withSession(t, func(s *connection) {
+			e := s.entry("web")
+			e.Name = "web"
+			for _, wait := range []time.Duration{0, time.Second - 1} {
+				time.Sleep(wait)
+				if s.missing(e) {
+					t.Fatalf("it was dropped after %v", wait)
+				}
 			}
-		}
-		time.Sleep(time.Nanosecond)
-		if !s.missing(e) || len(s.entries) > 0 {
-			t.Error("it is kept after a second")
-		}
+			time.Sleep(time.Nanosecond)
+			if !s.missing(e) || s.Count() > 0 {
+				t.Error("it is kept after a second")
+			}
+		})
 	})
 }

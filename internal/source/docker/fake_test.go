@@ -5,12 +5,14 @@ import (
 	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 
+	"container_exporter/internal/monotonic"
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
@@ -37,7 +39,27 @@ type fake struct {
 	// logged has the events that the daemon can replay.
 	logged  []events.Message
 	rootDir string
+	// step is how far the wall clock has been set from the real one.
+	step atomic.Int64
 }
+
+// steppedOffset is what [monotonic.Clock] gives once the wall clock has been set by step.
+type steppedOffset struct {
+	real monotonic.Offset
+	step time.Duration
+}
+
+func (o steppedOffset) Convert(stamp time.Time) time.Time {
+	if stamp.IsZero() {
+		return stamp
+	}
+	return o.real.Convert(stamp.Add(-o.step))
+}
+
+// setClock sets the wall clock that the daemon and the source share.
+func (f *fake) setClock(by time.Duration) { f.do(func() { f.step.Add(int64(by)) }) }
+
+func (f *fake) now() time.Time { return time.Now().Add(time.Duration(f.step.Load())).UTC() }
 
 func newFake(t sourcetest.T) *fake {
 	f := &fake{containers: map[string]*container.InspectResponse{}, tags: map[string]string{appTag: "v1"}, hung: map[string]bool{}, rootDir: sourcetest.ShortDir(t)}
@@ -47,7 +69,9 @@ func newFake(t sourcetest.T) *fake {
 
 func (f *fake) follow(t sourcetest.T) *sourcetest.Run {
 	config := follow.Options{Env: node.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler)}
-	return sourcetest.Follow(t, node.Docker, New(f.socket, config))
+	unset := new(monotonic.Clock).Offset()
+	presentOffset := func() offset { return steppedOffset{real: unset, step: time.Duration(f.step.Load())} }
+	return sourcetest.Follow(t, node.Docker, newSource(f.socket, config, presentOffset))
 }
 
 func (f *fake) do(change func()) {
@@ -66,7 +90,7 @@ func (f *fake) act(id string, action events.Action, attributes map[string]string
 		all := map[string]string{"name": c.Name[1:], "image": c.Config.Image}
 		maps.Copy(all, c.Config.Labels)
 		maps.Copy(all, attributes)
-		at = time.Now().UTC()
+		at = f.now()
 		f.logEvent(events.Message{Type: events.ContainerEventType, Action: action, Actor: events.Actor{ID: id, Attributes: all}, TimeNano: at.UnixNano()})
 	})
 	return at
@@ -79,12 +103,12 @@ func (f *fake) logEvent(event events.Message) {
 	f.events.Publish(event)
 }
 
-func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }
+func (f *fake) stamp() string { return f.now().Format(time.RFC3339Nano) }
 
 func (f *fake) create(id string) {
 	f.do(func() {
 		f.containers[id] = &container.InspectResponse{
-			ID: id, Name: "/my-" + id, Created: now(), Image: f.tags[appTag],
+			ID: id, Name: "/my-" + id, Created: f.stamp(), Image: f.tags[appTag],
 			State:      &container.State{Status: container.StateCreated},
 			Config:     &container.Config{Image: appTag, Labels: map[string]string{"tier": "front"}, Env: []string{"APP_MODE=fast", "app_other=1", "TOKEN=secret"}},
 			HostConfig: &container.HostConfig{},
@@ -96,7 +120,7 @@ func (f *fake) create(id string) {
 func (f *fake) start(id string) {
 	f.act(id, events.ActionStart, nil, func(c *container.InspectResponse) {
 		f.lastPID++
-		c.State = &container.State{Status: container.StateRunning, Running: true, Pid: f.lastPID, StartedAt: now(), FinishedAt: c.State.FinishedAt}
+		c.State = &container.State{Status: container.StateRunning, Running: true, Pid: f.lastPID, StartedAt: f.stamp(), FinishedAt: c.State.FinishedAt}
 	})
 }
 
@@ -111,7 +135,7 @@ func (f *fake) oom(id string) {
 func (f *fake) die(id string, code int, restart bool) time.Time {
 	return f.act(id, events.ActionDie, map[string]string{"exitCode": strconv.Itoa(code)}, func(c *container.InspectResponse) {
 		s := c.State
-		s.Status, s.Running, s.Restarting, s.Pid, s.ExitCode, s.FinishedAt = container.StateExited, restart, restart, 0, code, now()
+		s.Status, s.Running, s.Restarting, s.Pid, s.ExitCode, s.FinishedAt = container.StateExited, restart, restart, 0, code, f.stamp()
 		if restart {
 			s.Status = container.StateRestarting
 			c.RestartCount++
@@ -140,6 +164,6 @@ func (f *fake) destroy(id string) {
 func (f *fake) tag(image string) {
 	f.do(func() {
 		f.tags[appTag] = image
-		f.logEvent(events.Message{Type: events.ImageEventType, Action: events.ActionTag, TimeNano: time.Now().UnixNano()})
+		f.logEvent(events.Message{Type: events.ImageEventType, Action: events.ActionTag, TimeNano: f.now().UnixNano()})
 	})
 }

@@ -62,7 +62,7 @@ func (f *fake) list(w http.ResponseWriter, _ *http.Request) {
 				Created: parseTime(c.Created).Unix(), State: c.State.Status,
 			}
 			if line.State == container.StateExited {
-				line.Status = exitedStatus(c.State.ExitCode, time.Since(parseTime(c.State.FinishedAt)))
+				line.Status = exitedStatus(c.State.ExitCode, f.now().Sub(parseTime(c.State.FinishedAt)))
 			}
 			all = append(all, line)
 		}
@@ -104,17 +104,33 @@ func (f *fake) streamEvents(w http.ResponseWriter, r *http.Request) {
 		defer flush()
 		return json.NewEncoder(w).Encode(e)
 	}
+	if r.FormValue("since") != "" {
+		for _, e := range f.loggedBetween(r.FormValue("since"), r.FormValue("until")) {
+			_ = send(e)
+		}
+	}
 	if r.FormValue("until") == "" {
 		_ = f.events.Serve(r.Context(), flush, send)
-		return
 	}
-	since, _ := time.ParseDuration(r.FormValue("since") + "s")
-	until, _ := time.ParseDuration(r.FormValue("until") + "s")
+}
+
+// loggedBetween searches as the daemon does: backwards, until an event is from before since.
+func (f *fake) loggedBetween(since, until string) (found []events.Message) {
+	// The source read the real clock for these.
+	onOurClock := func(text string) int64 {
+		sinceEpoch, _ := time.ParseDuration(text + "s")
+		return sinceEpoch.Nanoseconds() + f.step.Load()
+	}
 	f.do(func() {
-		for _, e := range f.logged {
-			if e.TimeNano >= since.Nanoseconds() && e.TimeNano <= until.Nanoseconds() {
-				_ = send(e)
+		for _, e := range slices.Backward(f.logged) {
+			if e.TimeNano < onOurClock(since) {
+				break
+			}
+			if until == "" || e.TimeNano <= onOurClock(until) {
+				found = append(found, e)
 			}
 		}
 	})
+	slices.Reverse(found)
+	return found
 }

@@ -18,10 +18,10 @@ func TestOneListingFindsWhatItShows(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(f *fake, id string)
 		// holds is nil for a container that is gone.
-		holds func(node.Container) bool
+		holds func(sourcetest.Container) bool
 	}{
-		"a rename":  {func(f *fake, id string) { f.rename(id, "renamed") }, func(c node.Container) bool { return c.Name == "renamed" }},
-		"an exit":   {func(f *fake, id string) { f.die(id, 3, false) }, func(c node.Container) bool { return c.Exit != nil && c.Exit.Code == 3 }},
+		"a rename":  {func(f *fake, id string) { f.rename(id, "renamed") }, func(c sourcetest.Container) bool { return c.Name == "renamed" }},
+		"an exit":   {func(f *fake, id string) { f.die(id, 3, false) }, func(c sourcetest.Container) bool { return c.Exit != nil && c.Exit.Code == 3 }},
 		"a removal": {(*fake).destroy, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,16 +56,16 @@ func TestOneListingFindsAMovedTag(t *testing.T) {
 	f.start("web")
 	f.tag("v2")
 	run := f.follow(t)
-	run.Await(t, "web", func(c node.Container) bool { return c.ImageChanged })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.ImageChanged })
 	f.events.Hold()
 	f.tag("v1")
 	f.events.Lose()
 	run.ListAgain(t)
-	run.Await(t, "web", func(c node.Container) bool { return !c.ImageChanged })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return !c.ImageChanged })
 }
 
 func TestKnownImageIsNotLookedUpAgain(t *testing.T) {
-	s := &connection{Session: new(follow.Session), images: map[string]*image{appTag: {imageDetails: imageDetails{ID: "v1"}}}}
+	s := &connection{Session: new(follow.Session[*entry]), images: map[string]*image{appTag: {imageDetails: imageDetails{ID: "v1"}}}}
 	var lookedUp []string
 	synctest.Test(t, func(t *testing.T) {
 		s.Images = follow.NewQueue(t.Context(), func(_ context.Context, i follow.Image) bool {
@@ -74,7 +74,7 @@ func TestKnownImageIsNotLookedUpAgain(t *testing.T) {
 		})
 		defer s.Images.Close()
 		for _, name := range []string{appTag, "other:1"} {
-			s.compareImage(&entry{Container: node.Container{State: node.Running, Image: name}, imageID: "v1"})
+			s.compareImage(&entry{Entry: follow.Entry{Record: node.Record{State: node.Running, Image: name}}, imageID: "v1"})
 			synctest.Wait()
 		}
 	})
@@ -88,8 +88,7 @@ func TestRunningContainersComeFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		readAt := map[string]time.Time{}
-		s := &connection{Session: new(follow.Session), entries: map[string]*entry{}}
-		s.Containers = follow.NewQueue(t.Context(), func(_ context.Context, key node.Key) bool {
+		queue := follow.NewQueue(t.Context(), func(_ context.Context, key node.Key) bool {
 			mu.Lock()
 			readAt[key.ID] = time.Now()
 			mu.Unlock()
@@ -102,9 +101,12 @@ func TestRunningContainersComeFirst(t *testing.T) {
 				all = append(all, summary{ID: fmt.Sprint(state, i), State: state})
 			}
 		}
-		s.applyList(all)
+		withSession(t, func(s *connection) {
+			s.Containers = queue
+			s.applyList(all)
+		})
 		time.Sleep(time.Minute)
-		s.Containers.Close()
+		queue.Close()
 		for running := range 100 {
 			for exited := range 100 {
 				if a, b := readAt[fmt.Sprint("running", running)], readAt[fmt.Sprint("exited", exited)]; a.IsZero() || b.Before(a) {

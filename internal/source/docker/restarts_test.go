@@ -8,10 +8,11 @@ import (
 	"github.com/moby/moby/api/types/events"
 
 	"container_exporter/internal/node"
+	"container_exporter/internal/source/sourcetest"
 )
 
-func hasRestarts(count int) func(node.Container) bool {
-	return func(c node.Container) bool { return c.State == node.Running && c.Restarts == count }
+func hasRestarts(count int) func(sourcetest.Container) bool {
+	return func(c sourcetest.Container) bool { return c.State == node.Running && c.Restarts == count }
 }
 
 func TestRestartByHandIsCounted(t *testing.T) {

@@ -28,6 +28,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 	sourcetest.CheckUnder(t, losses, func(t *rapid.T, loss sourcetest.Loss) {
 		f := newFake(t)
 		var run *sourcetest.Run
+		setsClock := rapid.Bool().Draw(t, "sets the clock")
 		ids := make([]string, 3)
 		created := 0
 		steps := rapid.IntRange(1, 80).Draw(t, "steps")
@@ -45,10 +46,14 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 					f.create(*id)
 				}
 			}
+			if setsClock {
+				actions["clock back"] = func() { f.setClock(-time.Hour) }
+				actions["clock forward"] = func() { f.setClock(time.Hour) }
+			}
 			actions.DoOne(t)
 		}
 		f.events.Release(nil)
-		run.AwaitSameAs(t, f.follow(t), loss, func(c *node.Container) bool {
+		run.AwaitSameAs(t, f.follow(t), loss, func(c *sourcetest.Container) bool {
 			if c.State == node.Running {
 				c.Exit = nil
 			} else if c.Exit != nil {
@@ -101,16 +106,16 @@ func TestListingDescribesAContainer(t *testing.T) {
 	c.HostConfig.Tmpfs = map[string]string{"/cache": "size=1m", "/frozen": "size=1m,ro"}
 	c.Mounts = []container.MountPoint{{Type: mount.TypeVolume, Source: "/volumes/a", Destination: "/data", RW: true}, {Source: "/etc", Destination: "/etc"}}
 
-	want := map[string]node.Container{"web": {
+	want := map[string]sourcetest.Container{"web": {PID: 2, StartedAt: parseTime(c.State.StartedAt), Record: node.Record{
 		Runtime: node.Docker, ID: "web", Name: "my-web", Image: appTag, ImageChanged: true,
 		Labels: map[string]string{"tier": "front", "restartcount": "1"}, Env: map[string]string{"app_mode": "fast"},
-		Cgroups: []string{"/my.slice/my-apps.slice/docker-web.scope", "docker-web.scope", "web"}, PID: 2, CPUShares: 512,
+		Cgroups: []string{"/my.slice/my-apps.slice/docker-web.scope", "docker-web.scope", "web"}, CPUShares: 512,
 		Volumes: []node.Volume{{Destination: "/cache"}, {Source: "/volumes/a", Destination: "/data"}},
-		State:   node.Running, CreatedAt: parseTime(c.Created), StartedAt: parseTime(c.State.StartedAt),
+		State:   node.Running, CreatedAt: parseTime(c.Created),
 		Restarts: 1, Health: node.Unhealthy, FailedChecks: 4, CheckExitCode: 7,
-	}}
+	}}}
 	run := f.follow(t)
-	run.Await(t, "web", func(c node.Container) bool { return c.ImageChanged })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.ImageChanged })
 	if diff := cmp.Diff(want, run.Containers()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -129,7 +134,7 @@ func TestAHungInspectHoldsUpNothing(t *testing.T) {
 		t.Errorf("it is listed as %+v", c)
 	}
 	f.rename("web", "renamed")
-	run.Await(t, "web", func(c node.Container) bool { return c.Name == "renamed" })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.Name == "renamed" })
 	f.oom("stuck")
 	run.AwaitExits(t, "stuck", node.Exit{Code: 137, At: f.die("stuck", 137, false), OOMKilled: true, Watched: true})
 }
@@ -150,7 +155,7 @@ func TestOddRecordsKeepTheirNames(t *testing.T) {
 			f.start("web")
 			f.raw = map[string]string{"web": c.raw}
 			run := f.follow(t)
-			if got, e := run.Containers()["web"], run.Endpoint(); got.Name != c.name || got.State != node.Running || e.Failures[node.Record] != c.errors {
+			if got, e := run.Containers()["web"], run.Endpoint(); got.Name != c.name || got.State != node.Running || e.Failures.Of(node.BadRecord) != c.errors {
 				t.Errorf("got %+v and %+v", got, e)
 			}
 		})
@@ -198,7 +203,7 @@ func TestHealthChecksCostNoInspect(t *testing.T) {
 		f.act("web", action, map[string]string{"exitCode": "1"}, nil)
 	}
 	f.oom("web") // Its arrival shows that the stream has come this far.
-	run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() && c.Exit == nil })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return !c.OOMAt.IsZero() && c.Exit == nil })
 	f.do(func() {
 		if f.inspects != 1 {
 			t.Errorf("%d inspects", f.inspects)
@@ -224,11 +229,11 @@ func TestPauseIsNoFailedHealthCheck(t *testing.T) {
 	f.act("web", events.ActionPause, nil, func(c *container.InspectResponse) {
 		c.State.Status, c.State.Paused, c.State.Health.Status = container.StatePaused, true, container.Unhealthy
 	})
-	run.Await(t, "web", func(c node.Container) bool { return c.Paused && c.Health == node.Healthy })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.Paused && c.Health == node.Healthy })
 	f.act("web", events.ActionUnPause, nil, func(c *container.InspectResponse) {
 		c.State.Status, c.State.Paused = container.StateRunning, false // It is unhealthy until the next check.
 	})
-	run.Await(t, "web", func(c node.Container) bool { return !c.Paused && c.Health == node.Healthy })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return !c.Paused && c.Health == node.Healthy })
 }
 
 func TestPingAsksTheRuntime(t *testing.T) { newFake(t).follow(t).CheckPing(t) }

@@ -73,7 +73,7 @@ func TestEventsAloneKeepTheLatestToEnd(t *testing.T) {
 	run.AwaitExactly(t, withLatestJobs(node.MaxEnded, "web")...)
 
 	f.start(jobID(0))
-	run.Await(t, jobID(0), func(c node.Container) bool { return c.State == node.Running && c.Name == "my-job0" })
+	run.Await(t, jobID(0), func(c sourcetest.Container) bool { return c.State == node.Running && c.Name == "my-job0" })
 	f.die(jobID(0), 3, false)
 	f.die("web", 3, false)
 	run.AwaitExactly(t, withLatestJobs(node.MaxEnded-2, "web", jobID(0))...)
@@ -95,7 +95,7 @@ func TestManyStoppedContainersAreSeldomListed(t *testing.T) {
 	want := withLatestJobs(node.MaxEnded, "web")
 	run.AwaitExactly(t, want...)
 	f.oom("web") // An event that arrives is no reason to list.
-	run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() })
+	run.Await(t, "web", func(c sourcetest.Container) bool { return !c.OOMAt.IsZero() })
 
 	const perListing = 100
 	for range sourcetest.TooMany/perListing - 1 {
@@ -127,7 +127,7 @@ func TestLostEventsAreMendedAmongManyStopped(t *testing.T) {
 			f.act("web", events.ActionUpdate, nil, nil)
 		}
 		f.oom("web")
-		run.Await(t, "web", func(c node.Container) bool { return !c.OOMAt.IsZero() })
+		run.Await(t, "web", func(c sourcetest.Container) bool { return !c.OOMAt.IsZero() })
 		f.events.Hold()
 		f.start(jobID(2))
 		for range log {
