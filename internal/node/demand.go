@@ -2,7 +2,6 @@ package node
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -55,14 +54,4 @@ func (c *container) doubt() {
 		c.feed.doubted = append(c.feed.doubted, key)
 		c.feed.ask(Urgent)
 	}
-}
-
-// hasAskedSince tells whether each runtime that may know a cgroup has given a listing that began after t.
-func (n *Node) hasAskedSince(t time.Time, cgroup string) bool {
-	return !slices.ContainsFunc(n.feeds, func(f *Feed) bool {
-		e := f.endpoint
-		// A user's slow runtime must not hold back the cgroups of others.
-		isForeign := e.User != "" && !strings.HasPrefix(cgroup, e.CgroupRoot+"/")
-		return e.mayAnswer() && !isForeign && (!e.Up || f.listedAt.Before(t))
-	})
 }

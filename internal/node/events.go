@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -50,6 +51,14 @@ type Removed struct {
 	Key Key
 }
 
+func isAboutContainer(event Event) bool {
+	switch event.(type) {
+	case Described, RunStarted, OOMKilled, RunExited, Removed:
+		return true
+	}
+	return false
+}
+
 func (e Described) apply(b *batch) {
 	n := b.node
 	c := b.change(e.Record.Key())
@@ -60,17 +69,20 @@ func (e Described) apply(b *batch) {
 		c.createdAt = n.clock.Past(e.Record.CreatedAt)
 	}
 	c.record = e.Record
-	n.noteSandbox(e.Record)
 }
 
 // add returns a new container, which snapshots leave out until the batch is complete.
 func (b *batch) add(record *Record) *container {
 	n := b.node
+	c := &container{feed: b.Feed, record: record, createdAt: time.Now(), beforeChange: &Container{}}
 	// A stopped container that was left out comes back with its last exit.
-	n.removed = slices.DeleteFunc(n.removed, func(old *container) bool {
+	i := slices.IndexFunc(n.removed, func(old *container) bool {
 		return old.record.Key() == record.Key() && old.record.CreatedAt.Equal(record.CreatedAt) && record.State != Running
 	})
-	c := &container{feed: b.Feed, record: record, createdAt: time.Now(), beforeChange: &Container{}}
+	if i >= 0 {
+		c.beforeChange = cmp.Or(n.removed[i].beforeChange, n.removed[i].freeze())
+		n.removed = slices.Delete(n.removed, i, i+1)
+	}
 	if !record.CreatedAt.IsZero() {
 		c.createdAt = n.clock.Past(record.CreatedAt)
 	}

@@ -47,6 +47,7 @@ type Holding struct {
 
 func (e PodDescribed) apply(b *batch) {
 	b.pods[e.Status.ID] = describePod(e.Status)
+	delete(b.node.deletedPods, e.Status.PodName) // The kubelet has made a static pod's mirror again.
 }
 
 func (e PodRemoved) apply(b *batch) {
@@ -56,9 +57,9 @@ func (e PodRemoved) apply(b *batch) {
 	}
 	delete(b.pods, e.ID)
 	if pod.status.Failure != nil {
-		b.node.deletedPods[pod.status.UID] = &deletedPod{at: time.Now(), failed: describePod(pod.status.afterDeletion())}
+		b.node.deletedPods[pod.status.PodName] = &deletedPod{at: time.Now(), failed: describePod(pod.status.afterDeletion())}
 	} else if pod.status.Deleting {
-		b.node.deletedPods[pod.status.UID] = &deletedPod{at: time.Now()}
+		b.node.deletedPods[pod.status.PodName] = &deletedPod{at: time.Now()}
 	}
 }
 

@@ -84,7 +84,9 @@ func (f *Feed) Send(events ...Event) {
 	b := &batch{Feed: f}
 	n.update(func() {
 		for _, event := range events {
-			event.apply(b)
+			if isAboutContainer(event) {
+				event.apply(b)
+			}
 		}
 		for _, c := range b.changed {
 			c.alignRuns()
@@ -96,6 +98,13 @@ func (f *Feed) Send(events ...Event) {
 	n.update(func() {
 		for _, c := range b.changed {
 			c.beforeChange = nil
+			n.noteSandbox(c.record)
+		}
+		// These show at once, so they wait for the containers.
+		for _, event := range events {
+			if !isAboutContainer(event) {
+				event.apply(b)
+			}
 		}
 		n.expireIfDue()
 	})

@@ -37,7 +37,10 @@ func (n *Node) followRuns(c *container) {
 func (n *Node) findCgroup(r *run) {
 	n.mu.Lock()
 	record := r.container.record
-	pid := r.pid
+	pid := 0 // A search of the whole tree is worth it only for a process that lives.
+	if r.awaitsExit() {
+		pid = r.pid
+	}
 	// If its start was missed, its cgroup may still be there at its exit.
 	mayHaveOne := r.awaitsExit() || r.needsReading && r.exit != nil && !r.failedToStart()
 	isWanted := r.evidence.cgroup == nil && mayHaveOne
@@ -161,7 +164,13 @@ func (n *Node) read(r *run) {
 	}
 	now := time.Now()
 	usage := cgroup.Read()
-	n.update(func() { e.noteReading(usage, isFinal, now) })
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	before := e.Evidence
+	e.noteReading(usage, isFinal, now)
+	if e.Evidence != before { // On cgroup v1, each scrape reads the containers that have sub-cgroups.
+		n.snapshot = nil
+	}
 }
 
 // noteEnd takes the time of a run's end, from the kernel or a runtime. The earliest word is the nearest.

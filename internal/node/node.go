@@ -39,9 +39,9 @@ type Node struct {
 	twinRuns map[string][]*run
 	// replaced counts each service's containers that are no longer remembered.
 	replaced map[replacedKey]*replacedCount
-	// sandboxes and deletedPods are by the pod's UID. A pod's containers outlast both.
-	sandboxes   map[string]*Record
-	deletedPods map[string]*deletedPod
+	// sandboxes and deletedPods are remembered because a pod's containers outlast both.
+	sandboxes   map[PodName]*Record
+	deletedPods map[PodName]*deletedPod
 
 	lastRunID RunID
 	expiredAt time.Time
@@ -56,8 +56,8 @@ func New(config Config) *Node {
 		nameless:    make(chan struct{}, 1),
 		twinRuns:    map[string][]*run{},
 		replaced:    map[replacedKey]*replacedCount{},
-		sandboxes:   map[string]*Record{},
-		deletedPods: map[string]*deletedPod{},
+		sandboxes:   map[PodName]*Record{},
+		deletedPods: map[PodName]*deletedPod{},
 	}
 }
 

@@ -126,7 +126,9 @@ func (o *Observer) checkRun(c *Container, now time.Time) {
 	case cgroup == nil:
 		if g != nil && g.searchedFor != r && last.EndedAt.IsZero() { // Its start was told before its cgroup was there.
 			g.searchedFor = r
-			n.followRuns(c.state)
+			n.findCgroup(r)
+			n.read(r) // A reading that is due stays so: the batch that asked for it must wait for it.
+			n.watch(r)
 		}
 	case g != nil && g.run == r:
 		o.noteSeen(g, last, now)
@@ -190,9 +192,7 @@ func (o *Observer) awaitsName(g *Cgroup, s *Snapshot, now time.Time) bool {
 	case now.Sub(g.foundAt) >= slowNameTimeout:
 		g.released = true
 	default:
-		o.node.mu.Lock()
-		g.released = o.node.hasAskedSince(g.bornAt, g.path)
-		o.node.mu.Unlock()
+		g.released = s.hasAskedSince(g.bornAt, g.path)
 	}
 	return !g.released
 }

@@ -29,6 +29,8 @@ func (p *Pod) IsJobs() bool {
 	return labels["batch.kubernetes.io/job-name"] != "" || labels["job-name"] != "" && labels["controller-uid"] != ""
 }
 
+func (p *Pod) hasFailed() bool { return p.Status != nil && p.Status.Failure != nil }
+
 // describedPod is a pod's status, and the containers that its spec asks for.
 type describedPod struct {
 	status *PodStatus
@@ -86,9 +88,9 @@ func (n *Node) noteSandbox(record *Record) {
 	if !record.IsSandbox() {
 		return
 	}
-	uid := record.Labels[LabelPodUID]
-	if n.sandboxes[uid] == nil || record.State == Running {
-		n.sandboxes[uid] = record
+	pod, _ := record.KubernetesPod()
+	if n.sandboxes[pod] == nil || record.State == Running {
+		n.sandboxes[pod] = record
 	}
 }
 
@@ -113,15 +115,11 @@ func (n *Node) describedPods() []*describedPod {
 
 // podIn returns a snapshot's pod, which it adds if need be.
 func (n *Node) podIn(s *Snapshot, name PodName) *Pod {
-	pod := s.pods[name.UID]
-	if pod != nil && pod.PodName == name {
-		return pod
+	pod := s.pods[name]
+	if pod == nil {
+		pod = &Pod{PodName: name, Sandbox: n.sandboxes[name], Deleted: n.deletedPods[name] != nil}
+		s.pods[name] = pod
+		s.podsByUID[name.UID] = pod
 	}
-	// Labels that a person has set can give several pods one UID, or none.
-	pod = &Pod{PodName: name, Deleted: n.deletedPods[name.UID] != nil}
-	if sandbox := n.sandboxes[name.UID]; sandbox != nil && sandbox.Labels[LabelPodName] == name.Name {
-		pod.Sandbox = sandbox
-	}
-	s.pods[name.UID] = pod
 	return pod
 }

@@ -129,21 +129,21 @@ func expireRuns(containers []*container, v *validity) {
 
 // expirePods keeps what is known of a pod for as long as one of its containers, and a failure for [Afterlife] after the deletion.
 func (n *Node) expirePods(containers []*container, v *validity) {
-	hasContainer := map[string]bool{}
+	hasContainer := map[PodName]bool{}
 	for _, c := range containers {
 		if pod, ok := c.record.KubernetesPod(); ok {
-			hasContainer[pod.UID] = true
+			hasContainer[pod] = true
 		}
 	}
-	maps.DeleteFunc(n.sandboxes, func(uid string, _ *Record) bool { return !hasContainer[uid] })
+	maps.DeleteFunc(n.sandboxes, func(name PodName, _ *Record) bool { return !hasContainer[name] })
 	tooMany := pastMaxEnded(slices.Collect(maps.Values(n.deletedPods)), func(pod *deletedPod) ending { return ending{at: pod.at} })
-	for uid, pod := range n.deletedPods {
+	for name, pod := range n.deletedPods {
 		if !tooMany[pod] && !v.hasPassed(pod.at.Add(Afterlife)) {
 			continue
 		}
 		pod.failed = nil
-		if !hasContainer[uid] {
-			delete(n.deletedPods, uid)
+		if !hasContainer[name] {
+			delete(n.deletedPods, name)
 		}
 	}
 }

@@ -126,8 +126,8 @@ func (s *Service) addWanted(wanted *Container) {
 			return
 		}
 	}
-	if wanted.Pod.Status.Failure == nil { // It is the successor of a pod with its name.
-		s.Current = slices.DeleteFunc(s.Current, func(c *Container) bool { return c.State != Running && c.Status == nil })
+	if !wanted.Pod.hasFailed() { // It is the successor of a pod with its name.
+		s.Current = slices.DeleteFunc(s.Current, func(c *Container) bool { return c.State != Running && !c.Pod.hasFailed() })
 	}
 	s.Current = append(s.Current, wanted)
 }

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Snapshot is the node at one moment. It never changes, and neither may what it returns.
@@ -18,8 +19,11 @@ type Snapshot struct {
 	// holdings is nil while no source knows them.
 	holdings []Holding
 
-	// pods is by UID.
-	pods map[string]*Pod
+	// listedAt has, for each endpoint, when its last complete listing began.
+	listedAt []time.Time
+	// Labels that a person has set can give several pods one UID, or none. podsByUID has one of them.
+	pods      map[PodName]*Pod
+	podsByUID map[string]*Pod
 	// byLeaf finds containers by the last element of their cgroup's path.
 	byLeaf map[string][]*Container
 	// namespaces holds the cgroups that containerd makes for its namespaces.
@@ -50,10 +54,10 @@ func (s *Snapshot) Holdings() ([]Holding, bool) { return s.holdings, s.holdings 
 // PodOf returns the pod that a record's labels name, or nil.
 func (s *Snapshot) PodOf(record *Record) *Pod {
 	name, ok := record.KubernetesPod()
-	if pod := s.pods[name.UID]; ok && pod != nil && pod.PodName == name {
-		return pod
+	if !ok {
+		return nil
 	}
-	return nil
+	return s.pods[name]
 }
 
 // ByCgroup returns the container whose own cgroup has that path, or nil. Of several,
@@ -84,7 +88,7 @@ func (s *Snapshot) podByCgroup(cgroup string) *Pod {
 	if !ok {
 		return nil
 	}
-	return s.pods[uid]
+	return s.podsByUID[uid]
 }
 
 // expects tells whether a runtime is likely to name a new cgroup soon: one may answer, and
@@ -96,4 +100,16 @@ func (s *Snapshot) expects(cgroup string) bool {
 	return slices.ContainsFunc(s.endpoints, func(e Endpoint) bool {
 		return e.mayAnswer() && (looksSo || mayBeNamespaced && e.Runtime == Containerd && !e.Up)
 	})
+}
+
+// hasAskedSince tells whether each runtime that may know a cgroup has given a listing that began after t.
+func (s *Snapshot) hasAskedSince(t time.Time, cgroup string) bool {
+	for i, e := range s.endpoints {
+		// A user's slow runtime must not hold back the cgroups of others.
+		isForeign := e.User != "" && !strings.HasPrefix(cgroup, e.CgroupRoot+"/")
+		if e.mayAnswer() && !isForeign && (!e.Up || s.listedAt[i].Before(t)) {
+			return false
+		}
+	}
+	return true
 }

@@ -7,9 +7,15 @@ import (
 )
 
 func (n *Node) buildSnapshot(v *validity) *Snapshot {
-	s := &Snapshot{validity: v, pods: map[string]*Pod{}, byLeaf: map[string][]*Container{}, namespaces: map[string]bool{}}
-	n.addSources(s)
 	all := n.freezeContainers(v)
+	s := &Snapshot{
+		validity:   v,
+		pods:       map[PodName]*Pod{},
+		podsByUID:  map[string]*Pod{},
+		byLeaf:     make(map[string][]*Container, len(all)),
+		namespaces: map[string]bool{},
+	}
+	n.addSources(s)
 	for _, c := range all {
 		n.addContainer(s, c)
 	}
@@ -22,6 +28,7 @@ func (n *Node) addSources(s *Snapshot) {
 	hasResources := false
 	for _, f := range n.feeds {
 		s.endpoints = append(s.endpoints, f.endpoint)
+		s.listedAt = append(s.listedAt, f.listedAt)
 		if !f.endpoint.Up { // A container's name stays true while its source is down. These do not.
 			continue
 		}
@@ -51,8 +58,11 @@ func (n *Node) freezeContainers(v *validity) []*Container {
 	listed := map[Key]bool{} // Two sockets can lead to one runtime.
 	for _, c := range n.allContainers() {
 		key := c.record.Key()
+		if key.Runtime == Containerd && (removedFromDocker[key.ID] || n.dockerContainer(key.ID) != nil) {
+			continue
+		}
 		if c.removedAt.IsZero() {
-			if listed[key] || n.isTwin(c.record) || key.Runtime == Containerd && removedFromDocker[key.ID] {
+			if listed[key] || n.isTwin(c.record) {
 				continue
 			}
 			listed[key] = true
@@ -97,8 +107,8 @@ func (n *Node) addContainer(s *Snapshot, c *Container) {
 	}
 	for _, pattern := range c.Cgroups {
 		leaf := path.Base(pattern)
-		if !slices.Contains(s.byLeaf[leaf], c) {
-			s.byLeaf[leaf] = append(s.byLeaf[leaf], c)
+		if same := s.byLeaf[leaf]; len(same) == 0 || same[len(same)-1] != c {
+			s.byLeaf[leaf] = append(same, c)
 		}
 	}
 }
