@@ -33,9 +33,9 @@ func TestCgroupPaths(t *testing.T) {
 		{"system.slice:docker:ID", "/system.slice/run-containerd-ID-rootfs.mount", false},
 		{"system.slice:docker:ID", "/system.slice/docker-ID.scope/system.slice/docker-ID.scope", false},
 	} {
-		inv := newTestInventory()
-		inv.addFeed(Endpoint{Runtime: Containerd}, listings{}).Replace([]*Record{{Runtime: Containerd, ID: "ID", Cgroups: CgroupPaths(test.ociPath)}})
-		if got := inv.View().ByCgroup(test.cgroup) != nil; got != test.want {
+		n := New(Config{})
+		n.AddFeed(Endpoint{}).Send(Described{Record: &Record{Cgroups: CgroupPaths(test.ociPath)}})
+		if got := n.Snapshot().ByCgroup(test.cgroup) != nil; got != test.want {
 			t.Errorf("%q matches %q: %v", test.ociPath, test.cgroup, got)
 		}
 	}

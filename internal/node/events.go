@@ -127,7 +127,7 @@ func (e RunExited) apply(b *batch) {
 	if r == nil {
 		return
 	}
-	isAmendment := r.exit != nil && r.exit != r.presumedExit
+	isAmendment := r.hasReportedExit()
 	r.exit = e.Exit
 	if !isAmendment {
 		b.node.endWithExit(r)

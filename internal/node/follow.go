@@ -42,7 +42,7 @@ func (n *Node) findCgroup(r *run) {
 		pid = r.pid
 	}
 	// If its start was missed, its cgroup may still be there at its exit.
-	mayHaveOne := r.awaitsExit() || r.needsReading && r.exit != nil && !r.failedToStart()
+	mayHaveOne := r.awaitsExit() || r.needsReading && r.mayTakeEvidence()
 	isWanted := r.evidence.cgroup == nil && mayHaveOne
 	n.mu.Unlock()
 	if !isWanted || n.config.Kernel == nil {

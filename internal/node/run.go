@@ -123,8 +123,10 @@ func (n *Node) runOf(c *container, number RunNumber) *run {
 
 // awaitsExit is true until its runtime has told of its end, or has gone on without.
 func (r *run) awaitsExit() bool {
-	return (r.exit == nil || r.exit == r.presumedExit) && r.abandonedAt.IsZero()
+	return !r.hasReportedExit() && r.abandonedAt.IsZero()
 }
+
+func (r *run) hasReportedExit() bool { return r.exit != nil && r.exit != r.presumedExit }
 
 func (r *run) abandon() {
 	if r.awaitsExit() {
@@ -137,6 +139,12 @@ func (r *run) endedAt() time.Time { return cmp.Or(r.evidence.endedAt, r.abandone
 
 func (r *run) failedToStart() bool { return r.exit != nil && r.exit.NotStarted }
 
+// mayTakeEvidence tells whether its exit can show that a cgroup was its own. A timestamp that lies
+// ahead is from before the clock was set back, so any cgroup may be a later run's.
+func (r *run) mayTakeEvidence() bool {
+	return r.exit != nil && !r.exit.NotStarted && !r.exit.At.After(time.Now())
+}
+
 // endWithExit takes the first word of a run's exit.
 func (n *Node) endWithExit(r *run) {
 	at := n.clock.Past(r.exit.At)
@@ -144,9 +152,27 @@ func (n *Node) endWithExit(r *run) {
 	if e := r.evidence; e.cgroup != nil && (e.createdAt.After(at) || r.failedToStart()) {
 		r.use(&evidence{})
 	}
+	n.reclaimEvidence(r, at)
 	n.takeTwinEvidence(r, at)
 	n.noteEnd(r.evidence, at)
 	r.needsReading = true
+}
+
+// reclaimEvidence takes a run's cgroup from an earlier run whose start was told late, and its exit never.
+// A cgroup that was read after this run began was not that one's.
+func (n *Node) reclaimEvidence(r *run, exitedAt time.Time) {
+	beganAt := r.offset.Convert(r.exit.StartedAt)
+	if r.evidence.cgroup != nil || beganAt.IsZero() || !r.mayTakeEvidence() {
+		return
+	}
+	for _, earlier := range r.container.runs {
+		e := earlier.evidence
+		if earlier.number < r.number && !earlier.hasReportedExit() && !e.readAt.Before(beganAt) && e.hadBegun(exitedAt) {
+			earlier.use(&evidence{})
+			n.join(r, e)
+			return
+		}
+	}
 }
 
 func (r *run) freeze() *Run {

@@ -95,7 +95,7 @@ func (e *evidence) hadBegun(by time.Time) bool {
 // mayBe rules out a twin's run that is an earlier one, whose exit Docker never told.
 func (r *run) mayBe(twin *run, exitedAt time.Time) bool {
 	switch {
-	case r.failedToStart():
+	case !r.mayTakeEvidence():
 		return false
 	case r.pid != 0 && twin.pid != 0:
 		return r.pid == twin.pid

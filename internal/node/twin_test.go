@@ -1,0 +1,104 @@
+package node_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"container_exporter/internal/health"
+	"container_exporter/internal/node"
+)
+
+func twinOf(record *node.Record) *node.Record {
+	return &node.Record{Runtime: node.Containerd, Namespace: node.DockerNamespace, ID: record.ID, Name: record.ID, Cgroups: record.Cgroups}
+}
+
+func TestDockerNamesItsContainers(t *testing.T) {
+	n := newNode()
+	containerd := listedFeed(n, node.Containerd)
+	docker := listedFeed(n, node.Docker)
+	first := named("1", "web")
+	containerd.Send(running(twinOf(first))...)
+	expectIDs(t, "before Docker has told", n.Snapshot().Containers(), "")
+
+	docker.Send(running(first)...)
+	docker.Send(node.Failed{Err: errGone})
+	containerd.Send(running(twinOf(named("2", "db")))...)
+	s := n.Snapshot()
+	if a, b := s.ByCgroup("/docker/1").Name, s.ByCgroup("/docker/2").Name; a != "web" || b != "2" || len(s.Containers()) != 2 {
+		t.Errorf("with Docker down the names are %q and %q, of %d", a, b, len(s.Containers()))
+	}
+}
+
+func TestEndIsShownOnceWhenDockerIsBack(t *testing.T) {
+	n := newNode()
+	containerd := listedFeed(n, node.Containerd)
+	docker := n.AddFeed(node.Endpoint{Runtime: node.Docker})
+	docker.Send(node.Failed{Err: errGone})
+	web := named("1", "web")
+	containerd.Send(append(exited(twinOf(web), 3), removed(twinOf(web)))...)
+	docker.Send(append(exited(web, 3), node.Listed{})...)
+	expectIDs(t, "while Docker has it", n.Snapshot().Current(), "1")
+	docker.Send(removed(web))
+	expectIDs(t, "after its removal", n.Snapshot().Current(), "1")
+}
+
+func TestRunSeenThroughContainerdGoesOnUnderDocker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+		w.runtimes[0].fail()
+		w.start()
+		w.deliverAll()
+		w.pass(time.Minute)
+		w.kill(true)
+		w.deliverAll()
+		killedAt := time.Now()
+		w.pass(time.Minute)
+		w.runtimes[0].relist()
+		w.deliverAll()
+		if c := w.container(); c.Runtime != node.Docker || !c.LastRun().KillSeenAt.Equal(killedAt) || w.watchCount() != 1 {
+			t.Errorf("it has %d watches, and under %s the run %+v", w.watchCount(), c.Runtime, c.LastRun())
+		}
+	})
+}
+
+func TestShortRunsHaveTheirTwinsEvidence(t *testing.T) {
+	for _, isRelisted := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+			w.deliverAll()
+			containerd := w.runtimes[1]
+			for _, end := range []func(*world){exits(byItself, 137), story(silentKill, exits(byOOM, 137))} {
+				w.start()
+				containerd.deliver(1)
+				end(w)
+				containerd.deliver(1)
+				w.cleanUp()
+			}
+			if isRelisted {
+				w.runtimes[0].relist()
+			}
+			w.deliverAll()
+			expectReason(t, w, health.OOMKilled)
+			if !isRelisted && health.ReasonOf(w.container().EarlierExit) != health.Error {
+				t.Errorf("the first run is %+v", w.container().EarlierExit)
+			}
+		})
+	}
+}
+
+func TestKillIsDatedByContainerdsEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+		w.start()
+		w.deliverAll()
+		killedAt := time.Now()
+		w.runtimes[1].tellKill(w.last(), w.now())
+		w.pass(5 * time.Second)
+		w.runtimes[0].tellKill(w.last(), w.now())
+		w.deliverAll()
+		if got := w.container().LastRun().OOMEventAt; !got.Equal(killedAt) {
+			t.Errorf("it is dated %v later", got.Sub(killedAt))
+		}
+	})
+}
