@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"container_exporter/internal/monotonic"
 )
 
 // Event is one thing that a source has learnt. This file has those about containers.
@@ -114,7 +116,10 @@ func (e OOMKilled) apply(b *batch) {
 	if r == nil {
 		return
 	}
-	r.oomEventAt = b.node.clock.Past(e.At)
+	// A timestamp that lies ahead is from before the clock was set back. Dated now, an old kill would explain any exit.
+	if !e.At.After(time.Now()) {
+		r.oomEventAt = monotonic.Later(r.oomEventAt, b.node.clock.Past(e.At))
+	}
 	if r.isTwin {
 		r.evidence.twinOOMEventAt = r.oomEventAt
 	}

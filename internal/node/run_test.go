@@ -216,7 +216,7 @@ func TestTaskThatIsYetToExecuteIsWatched(t *testing.T) {
 		w := newWorld(pidfdWatch, node.Containerd)
 		w.start()
 		rt := w.runtimes[0]
-		rt.send(rt.described(node.Unknown), rt.started(w.last(), w.last().pid()))
+		rt.send(rt.described(node.Created), rt.started(w.last(), w.last().pid()))
 		if r := w.container().LastRun(); !r.EndedAt.IsZero() || w.watchCount() != 1 {
 			t.Errorf("it has %d watches, and the run %+v", w.watchCount(), r)
 		}
@@ -313,6 +313,17 @@ func TestRunReclaimsItsCgroupFromOneThatWasToldLate(t *testing.T) {
 		w.deliverAll()
 		if c := w.container(); c.Runs[0].Kills.IsKnown() || c.Runs[0].EndedAt.IsZero() || !c.LastExit.Final.HasKills {
 			t.Errorf("the first run is %+v, and the second %+v", c.Runs[0], c.LastExit)
+		}
+	})
+}
+
+func TestRunGoesOnIfItsRuntimeOnlyLostSightOfIt(t *testing.T) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
+		rt := w.runtimes[0]
+		rt.send(rt.described(node.Unknown))
+		rt.send(rt.described(node.Running))
+		if c := w.container(); c.PID() == 0 || w.watchCount() != 1 {
+			t.Errorf("it has %d watches, and the run %+v", w.watchCount(), c.LastRun())
 		}
 	})
 }

@@ -205,3 +205,22 @@ func TestExitFromBeforeTheClockWentBackTakesNoLaterCgroup(t *testing.T) {
 		}
 	})
 }
+
+func TestOldOOMEventIsNotRecentAfterTheClockWasSet(t *testing.T) {
+	for _, step := range []time.Duration{-time.Hour, time.Hour} {
+		inRunningWorld(t, node.Docker, func(t *testing.T, w *world) {
+			killedAt := time.Now()
+			w.kill(true)
+			w.deliverAll()
+			w.pass(time.Minute)
+			w.skew += step
+			w.exit(byItself, 137)
+			w.cleanUp()
+			w.runtimes[0].relist() // That gives the event again.
+			w.deliverAll()
+			if reason, run := w.verdict(); reason != health.Unknown || !run.OOMEventAt.Equal(killedAt) {
+				t.Errorf("after a step of %v: %s, with %+v", step, reason, run)
+			}
+		})
+	}
+}
