@@ -127,8 +127,7 @@ func (c *container) alignRuns() {
 		}
 		// A record can describe a run as stopped before it has begun, but not after.
 		hasStopped := r.record != nil && c.record.State != Running && c.record.State != Created
-		hasVanished := r.pid != 0 && c.record.State == Unknown
-		if r != last || hasStopped || hasVanished || !c.removedAt.IsZero() {
+		if r != last || hasStopped || !c.removedAt.IsZero() {
 			r.abandon()
 		}
 	}

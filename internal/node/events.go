@@ -70,6 +70,11 @@ func (e Described) apply(b *batch) {
 	if !e.Record.CreatedAt.Equal(c.record.CreatedAt) && !e.Record.CreatedAt.IsZero() {
 		c.createdAt = n.clock.Past(e.Record.CreatedAt)
 	}
+	// A run that begins under an Unknown record has not vanished: its source has yet to learn its labels.
+	hasVanished := e.Record.State == Unknown && c.record.State != Unknown
+	if last := c.lastRun(); hasVanished && last != nil && last.pid != 0 {
+		last.abandon()
+	}
 	c.record = e.Record
 }
 
