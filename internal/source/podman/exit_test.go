@@ -51,8 +51,8 @@ func TestKillExplainsAnExitWithin10Seconds(t *testing.T) {
 		var log runLog
 		log.add(event{Action: "kill", TimeNano: died.TimeNano - delay.Nanoseconds()})
 		log.add(died)
-		if log.found.Requested != want {
-			t.Errorf("%v after a kill, the exit is %+v", delay, log.found.Exit)
+		if exit := log.fromEnd(0).exit; exit.Requested != want {
+			t.Errorf("%v after a kill, the exit is %+v", delay, exit)
 		}
 	}
 }
@@ -76,16 +76,33 @@ func TestSocketTellsOfAnEndFromBeforeWeStarted(t *testing.T) {
 			f.serve()
 			run, _ := f.follow(false)
 			run.AwaitExits(t, web, c.want)
-			run.Await(t, web, func(c node.Container) bool { return c.State == node.Exited && c.Restarts == 2 })
+			run.Await(t, web, func(c sourcetest.Container) bool { return c.State == node.Exited && c.Restarts == 2 })
 		})
 	}
+}
+
+func TestFailedStartIsOneRun(t *testing.T) {
+	f, run := running(t, true)
+	failed := idOf(2)
+	f.create(failed, "failed")
+	f.change(failed, "init", func(c *fakeContainer) { c.State.Error = "no such file" })
+	run.ListAgain(t)
+	f.rename(web, "other") // The next listing inspects it again.
+	run.ListAgain(t)
+	f.start(failed)
+	c := run.Await(t, failed, sourcetest.In(node.Running))
+	if c.Restarts != 0 {
+		t.Errorf("its first start counts as %d restarts", c.Restarts)
+	}
+	f.exit(failed, 3)
+	run.AwaitExits(t, failed, node.Exit{Code: node.NoExitCode, NotStarted: true, Message: "no such file"}, node.Exit{Code: 3, Watched: true})
 }
 
 func TestPauseShows(t *testing.T) {
 	f, run := running(t, false)
 	f.write("/sys/fs/cgroup"+f.containers[web].cgroup+"/container/cgroup.events", "frozen 1\n")
 	run.ListAgain(t)
-	run.Await(t, web, func(c node.Container) bool { return c.Paused })
+	run.Await(t, web, func(c sourcetest.Container) bool { return c.Paused })
 }
 
 func TestMonitorOfAnExecIsNotTheContainers(t *testing.T) {

@@ -39,6 +39,8 @@ type fake struct {
 	lastPID        int
 	// conmonUID is the user who runs the monitors.
 	conmonUID host.UID
+	// clockError is how far the wall clock of Podman and of the files has been set.
+	clockError time.Duration
 
 	mu         sync.Mutex
 	containers map[string]*fakeContainer
@@ -46,6 +48,8 @@ type fake struct {
 	requests   int
 	// failing is the pattern of the route that fails.
 	failing string
+	// failure is its message.
+	failure string
 }
 
 type fakeContainer struct {
@@ -77,10 +81,14 @@ func (f *fake) check(err error) {
 	}
 }
 
+func (f *fake) now() time.Time { return time.Now().Add(f.clockError).UTC() }
+
 // write replaces a file at once, as Podman and conmon do.
 func (f *fake) write(name, content string) {
 	f.check(os.MkdirAll(path.Dir(f.root+name), 0o755))
 	f.check(os.WriteFile(f.root+"/new", []byte(content), 0o644))
+	// The kernel may give two writes the same time, if they come faster than Podman's can.
+	f.check(os.Chtimes(f.root+"/new", time.Time{}, f.now()))
 	f.check(os.Rename(f.root+"/new", f.root+name))
 }
 
@@ -114,7 +122,7 @@ func (f *fake) watch(hasEvents bool) *follow.Watcher {
 	return watcher
 }
 
-func (f *fake) source(watcher *follow.Watcher) node.Source {
+func (f *fake) source(watcher *follow.Watcher) follow.Source {
 	return New(follow.Socket{Runtime: node.Podman, Address: f.root + "/socket"}, follow.Options{
 		Env: node.EnvPrefixes{"APP_"}, Logger: slog.New(slog.DiscardHandler), Watcher: watcher,
 		Paths: host.Paths{Rootfs: f.root, Procfs: f.root + "/proc"}, User: f.user,
@@ -128,7 +136,7 @@ func (f *fake) change(id, action string, change func(c *fakeContainer)) {
 	c := cmp.Or(f.containers[id], &fakeContainer{})
 	f.containers[id] = c
 	change(c)
-	e := event{Action: action, TimeNano: time.Now().UnixNano()}
+	e := event{Action: action, TimeNano: f.now().UnixNano()}
 	e.Actor.Attributes = map[string]string{"name": c.Name, "image": c.ImageName, "team": "blue", "containerExitCode": fmt.Sprint(c.State.ExitCode)}
 	f.events[id] = append(f.events[id], e)
 	if !slices.Contains([]string{"create", "rename", "remove"}, action) {
@@ -139,15 +147,12 @@ func (f *fake) change(id, action string, change func(c *fakeContainer)) {
 		all = append(all, stored{ID: id, Names: []string{c.Name}, Created: c.Created, Image: "v1", Metadata: `{"image-name": "app:1"}`})
 	}
 	encoded, _ := json.Marshal(all)
-	list := f.storage + "/overlay-containers/containers.json"
-	f.write(list, string(encoded))
-	// The kernel may give two writes the same time, if they come faster than Podman's can.
-	f.check(os.Chtimes(f.root+list, time.Time{}, time.Now()))
+	f.write(f.storage+"/overlay-containers/containers.json", string(encoded))
 }
 
 func (f *fake) create(id, name string) {
 	f.change(id, "create", func(c *fakeContainer) {
-		c.details = details{Name: name, ImageName: "app:1", StaticDir: path.Join(f.storage, "overlay-containers", id, "userdata"), Created: time.Now().UTC(), State: &state{Status: "created"}}
+		c.details = details{Name: name, ImageName: "app:1", StaticDir: path.Join(f.storage, "overlay-containers", id, "userdata"), Created: f.now(), State: &state{Status: "created"}}
 		c.Config.Labels, c.cgroup = map[string]string{"team": "blue"}, f.slice+"/libpod-"+id+".scope"
 	})
 }
@@ -170,7 +175,7 @@ func (f *fake) start(id string) {
 		f.process(f.lastPID-1, 1, f.conmonUID, "/conmon", "conmon", "-c", id, "-b", c.StaticDir, "-p", pidFile, "-n", c.Name, "--exit-dir", exits)
 		f.process(f.lastPID, f.lastPID-1, f.user.UID, c.cgroup+"/container", "app")
 		f.write("/sys/fs/cgroup"+c.cgroup+"/container/cgroup.events", "frozen 0\n")
-		c.State = &state{Status: "running", Pid: f.lastPID, StartedAt: time.Now().UTC()}
+		c.State = &state{Status: "running", Pid: f.lastPID, StartedAt: f.now(), FinishedAt: c.State.FinishedAt}
 	})
 }
 
@@ -179,8 +184,13 @@ func (f *fake) exit(id string, code int) {
 		f.check(os.RemoveAll(fmt.Sprint(f.root, "/proc/", c.State.Pid)))
 		f.write(exits+"/"+id, fmt.Sprint(code))
 		f.check(os.RemoveAll(f.root + "/sys/fs/cgroup" + c.cgroup))
-		c.State = &state{Status: "exited", ExitCode: code, StartedAt: c.State.StartedAt, FinishedAt: time.Now().UTC()}
+		c.State = &state{Status: "exited", ExitCode: code, StoppedByUser: c.State.StoppedByUser, StartedAt: c.State.StartedAt, FinishedAt: f.now()}
 	})
+}
+
+func (f *fake) stop(id string, code int) {
+	f.change(id, "stop", func(c *fakeContainer) { c.State.StoppedByUser = true })
+	f.exit(id, code)
 }
 
 func (f *fake) rename(id, name string) {
@@ -195,10 +205,32 @@ func (f *fake) setHealth(id string, status node.Health) {
 	f.write(path.Join(runDir, id, healthFile), fmt.Sprintf(`{"Status": %q, "FailingStreak": 2, "Log": [{"ExitCode": 7}]}`, status))
 }
 
-func (f *fake) fail(pattern string) {
+func (f *fake) fail(pattern string) { f.failWith(pattern, "database is locked") }
+
+func (f *fake) failWith(pattern, message string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.failing = pattern
+	f.failure = message
+}
+
+func (f *fake) countRequests() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.requests
+}
+
+// awaitQuiet waits until a listing asks the socket nothing.
+func (f *fake) awaitQuiet(run *sourcetest.Run) {
+	f.t.Helper()
+	sourcetest.Eventually(f.t, func() error {
+		before := f.countRequests()
+		run.ListAgain(f.t)
+		if made := f.countRequests() - before; made > 0 {
+			return fmt.Errorf("a listing made %d requests", made)
+		}
+		return nil
+	})
 }
 
 // serve turns the socket on.
@@ -209,7 +241,7 @@ func (f *fake) serve() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if f.requests++; pattern == f.failing {
-				http.Error(w, "database is locked", http.StatusInternalServerError)
+				http.Error(w, f.failure, http.StatusInternalServerError)
 			} else if !handler(json.NewEncoder(w), r) {
 				http.NotFound(w, r)
 			}
@@ -233,8 +265,11 @@ func (f *fake) serve() {
 	handle("/events", func(out *json.Encoder, r *http.Request) bool {
 		var filters struct{ Container []string }
 		_ = json.Unmarshal([]byte(r.FormValue("filters")), &filters)
+		since, _ := time.Parse(time.RFC3339Nano, r.FormValue("since"))
 		for _, e := range f.events[filters.Container[0]] {
-			_ = out.Encode(e)
+			if e.TimeNano > since.UnixNano() {
+				_ = out.Encode(e)
+			}
 		}
 		return true
 	})

@@ -25,16 +25,16 @@ func TestFilesDescribeAContainer(t *testing.T) {
 	f.setHealth(web, node.Unhealthy)
 	f.write(f.storage+"/overlay-images/images.json", `[{"id": "v1"}, {"id": "v2", "names": ["app:1"]}]`)
 	run, _ := f.follow(true)
-	want := node.Container{
+	want := sourcetest.Container{PID: f.lastPID, StartedAt: f.writtenAt(path.Join(runDir, web, "userdata/pidfile"))}
+	want.Record = node.Record{
 		Runtime: node.Podman, ID: web, Name: "web", Image: "app:1", ImageChanged: true, Env: map[string]string{"app_mode": "fast"},
-		Cgroups: []string{f.containers[web].cgroup}, PID: f.lastPID, State: node.Running, CreatedAt: f.containers[web].Created,
-		StartedAt: f.writtenAt(path.Join(runDir, web, "userdata/pidfile")),
-		Health:    node.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
+		Cgroups: []string{f.containers[web].cgroup}, State: node.Running, CreatedAt: f.containers[web].Created,
+		Health: node.Unhealthy, FailedChecks: 2, CheckExitCode: 7,
 	}
 	if f.user.UID != 0 {
 		want.Namespace, want.User, want.UID = f.user.UID.String(), f.user.Name, uint32(f.user.UID)
 	}
-	got := run.Await(t, web, func(c node.Container) bool { return c.Health != node.NoCheck })
+	got := run.Await(t, web, func(c sourcetest.Container) bool { return c.Health != node.NoCheck })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -43,11 +43,11 @@ func TestFilesDescribeAContainer(t *testing.T) {
 	}
 
 	f.setHealth(web, node.Healthy)
-	run.Await(t, web, func(c node.Container) bool { return c.Health == node.Healthy })
+	run.Await(t, web, func(c sourcetest.Container) bool { return c.Health == node.Healthy })
 	f.exit(web, 3)
 	run.AwaitExits(t, web, node.Exit{Code: 3, At: f.writtenAt(exits + "/" + web)})
 	f.start(web)
-	run.Await(t, web, func(c node.Container) bool { return c.State == node.Running && c.Restarts == 1 })
+	run.Await(t, web, func(c sourcetest.Container) bool { return c.State == node.Running && c.Restarts == 1 })
 }
 
 func TestAnotherUsersMonitorNamesNothing(t *testing.T) {
@@ -74,20 +74,22 @@ func TestSocketIsAskedOnlyAfterAChange(t *testing.T) {
 	}
 	requests := func() int {
 		f.check(run.Reconcile())
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		return f.requests
+		return f.countRequests()
 	}
 	if first, second := requests(), requests(); first != second {
 		t.Errorf("a listing made %d requests", second-first)
 	}
 
-	f.change(web, "stop", func(*fakeContainer) {})
-	f.exit(web, 143)
+	f.stop(web, 143)
 	f.remove(web)
 	run.AwaitGone(t, web)
-	history := run.History(web) // Whether the socket still had its record depends on who was faster.
-	if exit := history[len(history)-1].Exit; exit == nil || exit.Code != 143 || !exit.Requested {
+	var exit *node.Exit // Whether the socket still had its record depends on who was faster.
+	for _, event := range run.Events() {
+		if exited, ok := event.(node.RunExited); ok {
+			exit = exited.Exit
+		}
+	}
+	if exit == nil || exit.Code != 143 || !exit.Requested {
 		t.Errorf("its exit is %+v, want 143 on request", exit)
 	}
 }
@@ -102,7 +104,7 @@ func TestRunBetweenTwoListingsIsFound(t *testing.T) {
 	f.start(web)
 	f.exit(web, 3)
 	f.check(run.Reconcile())
-	run.Await(t, web, func(c node.Container) bool { return c.State == node.Exited && c.Exit.Code == 3 })
+	run.Await(t, web, func(c sourcetest.Container) bool { return c.State == node.Exited && c.Exit.Code == 3 })
 }
 
 func TestWhatTheSocketFailedToTellIsAskedAgain(t *testing.T) {
@@ -140,10 +142,44 @@ func TestQuadletCountsItsRuns(t *testing.T) {
 		f.create(id, "systemd-shop")
 		f.containers[id].cgroup = f.slice + "/shop.service/libpod-payload-" + id
 		f.start(id)
-		run.Await(t, id, func(c node.Container) bool { return c.Unit == "shop.service" && c.Restarts == n })
+		run.Await(t, id, func(c sourcetest.Container) bool { return c.Unit == "shop.service" && c.Restarts == n })
+		if records := run.History(id); records[len(records)-1].Restarts != 0 {
+			t.Error("the record counts the unit's runs, which the node does")
+		}
 		f.exit(id, 1)
 		f.remove(id)
 		run.AwaitGone(t, id)
+	}
+}
+
+func TestContainerThatLostItsNameIsDropped(t *testing.T) {
+	for name, hasSocket := range map[string]bool{"with the socket": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t)
+			if hasSocket {
+				f.serve()
+			}
+			f.create(web, "web")
+			f.start(web)
+			run, watcher := f.follow(false)
+			run.Await(t, web, sourcetest.In(node.Running))
+			f.exit(web, 0)
+			watcher.Rescan()
+			run.AwaitExits(t, web, node.Exit{Watched: hasSocket})
+			if hasSocket { // One that stopped before we started has no probe that looks for its removal.
+				run, watcher = f.follow(false)
+			}
+			old := run.Await(t, web, sourcetest.In(node.Exited))
+
+			successor := idOf(2)
+			f.remove(web)
+			f.create(successor, "web")
+			f.start(successor)
+			watcher.Rescan()
+			run.Await(t, successor, sourcetest.In(node.Running))
+			f.check(run.Reconcile(old.Key()))
+			run.AwaitExactly(t, successor)
+		})
 	}
 }
 
@@ -172,6 +208,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 				actions["a start"] = func() { f.start(*id) }
 				actions["remove"] = func() { f.remove(*id) }
 			}
+			actions["set the clock"] = func() { f.clockError = rapid.SampledFrom(clockErrors).Draw(t, "error") }
 			if mayList {
 				actions["list"] = func() {
 					watcher.Rescan()
@@ -187,17 +224,25 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			watcher.Rescan()
 		}
 		fresh, _ := f.follow(false)
-		run.AwaitSameAs(t, fresh, loss, func(c *node.Container) bool {
+		run.AwaitSameAs(t, fresh, loss, func(c *sourcetest.Container) bool {
 			keepPresent(c)
 			return c.State == node.Running || hasSocket && (c.State == node.Exited || mayList)
 		})
+		for id, c := range f.containers {
+			if told, starts := countRuns(run, id), f.countStarts(id); told > starts {
+				t.Fatalf("%s started %d times, and has %d runs", id, starts, told)
+			}
+			if hasSocket && c.State.Status == "exited" {
+				run.Await(t, id, func(got sourcetest.Container) bool { return got.Exit != nil && got.Exit.Code == c.State.ExitCode })
+			}
+		}
 	})
 }
 
 // keepPresent clears what only one who watched can know.
-func keepPresent(c *node.Container) {
+func keepPresent(c *sourcetest.Container) {
 	c.Restarts, c.StartedAt, c.Exit = 0, time.Time{}, nil
 	if c.State != node.Running {
-		*c = node.Container{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}
+		*c = sourcetest.Container{Record: node.Record{Name: c.Name, Image: c.Image, Labels: c.Labels, State: c.State}}
 	}
 }
