@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,16 +55,27 @@ func testDockerFigures(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			container, onDisk := lab.Labels{"name": name}, lab.Labels{"name": name, "device": device}
 			exporter.Await(t, "container_fs_usage_bytes", container, lab.Between(20<<20, 21<<20))
+			sentBefore := sentBy(t, name)
 			metrics := exporter.Await(t, "container_file_descriptors", container, lab.Is(53))
+			sentAfter := sentBy(t, name)
 			metrics.Expect(t, "container_processes", container, lab.Is(1))
 			metrics.Expect(t, "container_sockets", container, lab.Is(0))
-			metrics.Expect(t, "container_network_transmit_bytes_total", lab.Labels{"name": name, "interface": "eth0"}, lab.Between(10e6, 10.6e6))
+			metrics.Expect(t, "container_network_transmit_bytes_total", lab.Labels{"name": name, "interface": "eth0"}, lab.Between(max(10e6, sentBefore), sentAfter))
 			metrics.Expect(t, "container_network_receive_bytes_total", container, lab.Between(1, 1e6))
 			metrics.Expect(t, "container_fs_writes_bytes_total", onDisk, lab.Between(20<<20, 21<<20))
 			onDisk["operation"] = "Write"
 			metrics.Expect(t, "container_blkio_device_usage_total", onDisk, lab.Between(20<<20, 21<<20))
 		})
 	}
+}
+
+// sentBy returns the kernel's count of a container's bytes. How many are headers, or are sent twice, varies.
+func sentBy(t *testing.T, name string) float64 {
+	t.Helper()
+	pid := strings.TrimSpace(lab.Command(t, "docker", "inspect", "--format={{.State.Pid}}", name))
+	sent, err := strconv.ParseFloat(strings.TrimSpace(lab.Command(t, "cat", "/proc/"+pid+"/root/sys/class/net/eth0/statistics/tx_bytes")), 64)
+	noError(t, err)
+	return sent
 }
 
 // emptyDisk makes a disk that nothing else writes to, and the flags that give it to a

@@ -40,7 +40,7 @@ func getRoute(ctx context.Context, settings *config.Config, route string) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	target := location{base.JoinPath(route), base.unconfirmed}
+	target := location{URL: base.JoinPath(route), unconfirmed: base.unconfirmed}
 	if settings.Watch {
 		target.RawQuery = web.LiveQuery
 	}
@@ -162,7 +162,8 @@ func tlsConfig(options config.Client, certificateWanted *atomic.Bool) (*tls.Conf
 	}
 	present := secure.GetClientCertificate
 	secure.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		if certificateWanted.Store(true); present == nil {
+		certificateWanted.Store(true)
+		if present == nil {
 			return &tls.Certificate{}, nil
 		}
 		return present(request)

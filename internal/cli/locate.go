@@ -35,7 +35,8 @@ func locate(settings *config.Config) (found location, err error) {
 			return found, fmt.Errorf("%w; give the URL of the one to ask", err)
 		default:
 			found.unconfirmed = !exporter.Confirmed
-			if served, err = servedBy(exporter); err != nil {
+			served, err = servedBy(exporter)
+			if err != nil {
 				return found, fmt.Errorf("%w; give its URL", err)
 			}
 		}

@@ -58,7 +58,8 @@ func run(args []string, modes *relabel.Registry, serve Server) (exitCode int, er
 	case config.Doctor:
 		ok, err = doctor.Run(ctx, settings, os.Stdout)
 	case config.Status:
-		if ok, err = runStatus(ctx, settings, os.Stdout); err != nil {
+		ok, err = runStatus(ctx, settings, os.Stdout)
+		if err != nil {
 			return exitError, err
 		}
 	case config.ResourceSet:

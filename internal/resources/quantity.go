@@ -27,7 +27,9 @@ func ParseQuantity(text string) (int64, error) {
 	if parts == nil {
 		return 0, fmt.Errorf("%q is not a quantity: write a whole number, such as 3, 3k or 3Ki", text)
 	}
-	number, exponent, suffix := parts[1], parts[2], parts[3]
+	number := parts[1]
+	exponent := parts[2]
+	suffix := parts[3]
 	value, _ := new(big.Rat).SetString(number) // The pattern admits only decimal numbers.
 	value.Mul(value, multiplier(exponent, suffix))
 	switch {
@@ -48,7 +50,8 @@ func ParseAssignment(text string) (name string, value int64, err error) {
 	if !found || name == "" {
 		return "", 0, fmt.Errorf("%q is not NAME=QUANTITY, such as example.com/dongle=3", text)
 	}
-	if value, err = ParseQuantity(amount); err != nil {
+	value, err = ParseQuantity(amount)
+	if err != nil {
 		return "", 0, fmt.Errorf("resource %q: %w", name, err)
 	}
 	return name, value, nil

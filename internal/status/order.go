@@ -73,7 +73,8 @@ func (o Order) Arrange(containers []Container, flat bool) (groups []Group) {
 			name = ""
 		}
 		if _, ok := index[name]; !ok {
-			index[name], groups = len(groups), append(groups, Group{Total: Container{Name: name}})
+			index[name] = len(groups)
+			groups = append(groups, Group{Total: Container{Name: name}})
 		}
 		g := &groups[index[name]]
 		g.Members = append(g.Members, c)
@@ -89,9 +90,13 @@ func (o Order) Arrange(containers []Container, flat bool) (groups []Group) {
 }
 
 func (c *Container) add(other *Container) {
-	c.Restarts, c.Conditions = c.Restarts+other.Restarts, append(c.Conditions, other.Conditions...)
-	c.CPUCores, c.MemoryBytes, c.PIDs = sum(c.CPUCores, other.CPUCores), sum(c.MemoryBytes, other.MemoryBytes), sum(c.PIDs, other.PIDs)
-	c.Network, c.IO = c.Network.plusRates(other.Network), c.IO.plusRates(other.IO)
+	c.Restarts += other.Restarts
+	c.Conditions = append(c.Conditions, other.Conditions...)
+	c.CPUCores = sum(c.CPUCores, other.CPUCores)
+	c.MemoryBytes = sum(c.MemoryBytes, other.MemoryBytes)
+	c.PIDs = sum(c.PIDs, other.PIDs)
+	c.Network = c.Network.plusRates(other.Network)
+	c.IO = c.IO.plusRates(other.IO)
 	if other.Disk != nil {
 		c.Disk = &Disk{TotalBytes: cmp.Or(c.Disk, &Disk{}).TotalBytes + other.Disk.TotalBytes}
 	}

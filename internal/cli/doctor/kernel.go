@@ -28,12 +28,12 @@ type controller struct {
 }
 
 var controllers = []controller{
-	{cgroupfs.CPU, "CPU limits or throttling", turnOn("cpu"), false},
-	{cgroupfs.CPUAcct, "CPU usage", turnOn("cpuacct"), false},
-	{cgroupfs.Memory, "memory or OOM kills", "add cgroup_enable=memory to the kernel's command line (cmdline.txt on a Raspberry Pi), take out any cgroup_disable=memory, and reboot", false},
-	{cgroupfs.IO, "disk I/O", turnOn("io (blkio on v1)"), true},
-	{cgroupfs.PIDs, "threads", turnOn("pids"), true},
-	{cgroupfs.Pressure, "pressure", "boot with psi=1 and with cgroup v2 mounted", true},
+	{name: cgroupfs.CPU, lost: "CPU limits or throttling", remedy: turnOn("cpu")},
+	{name: cgroupfs.CPUAcct, lost: "CPU usage", remedy: turnOn("cpuacct")},
+	{name: cgroupfs.Memory, lost: "memory or OOM kills", remedy: "add cgroup_enable=memory to the kernel's command line (cmdline.txt on a Raspberry Pi), take out any cgroup_disable=memory, and reboot"},
+	{name: cgroupfs.IO, lost: "disk I/O", remedy: turnOn("io (blkio on v1)"), optional: true},
+	{name: cgroupfs.PIDs, lost: "threads", remedy: turnOn("pids"), optional: true},
+	{name: cgroupfs.Pressure, lost: "pressure", remedy: "boot with psi=1 and with cgroup v2 mounted", optional: true},
 }
 
 func turnOn(name string) string {
