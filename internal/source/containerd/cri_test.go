@@ -86,7 +86,7 @@ func TestOnlyTheTagThatAPodAskedForCounts(t *testing.T) {
 		t.Errorf("after another of its image's tags moved: %+v", c)
 	}
 	f.tag(askedFor, "v2")
-	run.Await(t, appName, func(c node.Container) bool { return c.ImageChanged })
+	run.Await(t, appName, func(c sourcetest.Container) bool { return c.ImageChanged })
 }
 
 func TestCRIsStatusKeepsAnOOMKillThatOnlyAnEventTold(t *testing.T) {

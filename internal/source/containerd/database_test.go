@@ -1,20 +1,32 @@
 package containerd
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"container_exporter/internal/host"
 	"container_exporter/internal/host/kernelfile"
-	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 )
 
+// newSession returns one that has no connection.
+func newSession(t *testing.T) (session *follow.Session[*entry]) {
+	t.Helper()
+	source := follow.New(host.User{}, func() *entry { return &entry{} }, func(_ context.Context, s *follow.Session[*entry]) (follow.Connection, error) {
+		session = s
+		return nil, errors.ErrUnsupported
+	})
+	_ = source(t.Context(), nil, nil)
+	return session
+}
+
 func TestListingIsSkippedOnlyWhileTheDatabaseIsUnwritten(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "meta.db")
-	s := &connection{Session: new(follow.Session), entries: map[node.Key]*entry{}, database: database{asked: true, file: kernelfile.NameOf(file)}}
+	s := &connection{Session: newSession(t), database: database{asked: true, file: kernelfile.NameOf(file)}}
 	write := func(ago time.Duration) {
 		if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Chtimes(file, time.Time{}, time.Now().Add(-ago))); err != nil {
 			t.Fatal(err)
@@ -42,7 +54,7 @@ func TestListingIsSkippedOnlyWhileTheDatabaseIsUnwritten(t *testing.T) {
 	write(-time.Minute)
 	expect("being written", all)
 	write(time.Minute)
-	s.entries[node.Key{ID: "a"}] = &entry{record: record{updatedAt: time.Now()}}
+	s.Add(web).stored.updatedAt = time.Now()
 	expect("older than a record", all)
 }
 

@@ -30,11 +30,15 @@ type fake struct {
 	socket follow.Socket
 	events sourcetest.Events[*types.Envelope]
 
-	mu      sync.Mutex
-	clock   time.Time
-	lastPID uint32
-	records map[node.Key]*containersapi.Container
-	tasks   map[node.Key]*task.Process
+	mu sync.Mutex
+	// clock is the time of the last change, on a wall clock that is wrong by clockError.
+	clock      time.Time
+	clockError time.Duration
+	lastPID    uint32
+	records    map[node.Key]*containersapi.Container
+	tasks      map[node.Key]*task.Process
+	// history has all the tasks that the present container with a key has had.
+	history map[node.Key][]*task.Process
 	parents map[node.Key]string
 	images  map[follow.Image]*imagesapi.Image
 	blobs   map[string]string
@@ -46,7 +50,7 @@ type fake struct {
 
 func newFake(t sourcetest.T) *fake {
 	f := &fake{
-		clock:   time.Now().UTC(),
+		history: map[node.Key][]*task.Process{},
 		records: map[node.Key]*containersapi.Container{},
 		tasks:   map[node.Key]*task.Process{},
 		parents: map[node.Key]string{},
@@ -66,9 +70,13 @@ func (f *fake) follow(t sourcetest.T, namespaces ...string) *sourcetest.Run {
 func (f *fake) do(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.clock = f.clock.Add(time.Millisecond)
+	f.clock = time.Now().UTC().Add(f.clockError)
 	change()
 }
+
+func (f *fake) setClock(by time.Duration) { f.do(func() { f.clockError = by }) }
+
+func (f *fake) hang(method string) { f.do(func() { f.hung[method] = true }) }
 
 func (f *fake) publish(namespace, topic string, event proto.Message) {
 	payload, _ := proto.Marshal(event)
@@ -101,6 +109,7 @@ func (f *fake) label(key node.Key, value string) {
 func (f *fake) remove(key node.Key) {
 	f.do(func() {
 		delete(f.records, key)
+		delete(f.history, key)
 		f.publish(key.Namespace, topicContainerDelete, &events.ContainerDelete{ID: key.ID})
 	})
 }
@@ -109,6 +118,7 @@ func (f *fake) createTask(key node.Key) {
 	f.do(func() {
 		f.lastPID++
 		f.tasks[key] = &task.Process{ID: key.ID, Pid: f.lastPID, Status: task.Status_CREATED}
+		f.history[key] = append(f.history[key], f.tasks[key])
 		f.publish(key.Namespace, topicTaskCreate, &events.TaskCreate{ContainerID: key.ID, Pid: f.lastPID})
 	})
 }

@@ -41,6 +41,6 @@ func TestOneListingFindsEveryRewrittenRecord(t *testing.T) {
 	f.events.Lose()
 	run.ListAgain(t)
 	for _, key := range keys {
-		run.Await(t, "default/"+key.ID, func(c node.Container) bool { return c.Labels["tier"] == "front" })
+		run.Await(t, "default/"+key.ID, func(c sourcetest.Container) bool { return c.Labels["tier"] == "front" })
 	}
 }

@@ -2,7 +2,9 @@ package containerd
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/containerd/containerd/api/types"
 	"github.com/containerd/containerd/api/types/task"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"container_exporter/internal/node"
@@ -31,28 +34,89 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 		var run *sourcetest.Run
 		steps := rapid.IntRange(1, 80).Draw(t, "steps")
 		begin := rapid.IntRange(0, steps-1).Draw(t, "begin")
+		var lastUnwatchedPID uint32
+		wasClockSet := false
+		wasRemoved := map[node.Key]bool{}
 		for step := range steps {
 			if step == begin {
 				run = f.follow(t)
+				lastUnwatchedPID = f.lastPID
 			}
-			f.possibleActions(t, rapid.SampledFrom(keys).Draw(t, "container"), loss).DoOne(t)
+			key := rapid.SampledFrom(keys).Draw(t, "container")
+			existed := f.records[key] != nil
+			f.possibleActions(t, key, loss).DoOne(t)
+			wasRemoved[key] = wasRemoved[key] || existed && f.records[key] == nil
+			wasClockSet = wasClockSet || f.clockError != 0
+			if run != nil {
+				f.awaitSubscriber(t) // Or the fake would keep events for a stream that does not exist yet.
+			}
 		}
 		f.events.Release(nil)
-		run.AwaitSameAs(t, f.follow(t), loss, func(c *node.Container) bool {
-			if f.tasks[c.Key()].GetStatus() != task.Status_STOPPED {
-				c.Exit = nil
-			} else if c.Exit != nil {
-				c.Exit = &node.Exit{Code: c.Exit.Code, At: c.Exit.At}
-			}
-			if f.tasks[c.Key()] == nil && c.State == node.Exited {
-				c.State = node.Unknown
-			}
-			c.Restarts, c.OOMAt = 0, time.Time{}
-			if f.lastPID > 0 {
-				c.Labels = nil // They are those of its last start.
+		run.AwaitSameAs(t, f.follow(t), loss, func(c *sourcetest.Container) bool {
+			f.clearHistory(c)
+			if wasClockSet {
+				c.ImageChanged = false // A source that starts later has only timestamps to go by.
 			}
 			return true
 		})
+		for _, key := range keys {
+			if loss == sourcetest.NoLoss && !wasRemoved[key] {
+				f.awaitAllTasksAfter(t, run, key, lastUnwatchedPID)
+			}
+			// The fake's pids rise. After a silent loss, only the time of an event tells the order.
+			pids := pidsOf(runsOf(run, key))
+			isExact := slices.IsSorted(pids) && len(slices.Compact(slices.Clone(pids))) == len(pids)
+			if loss != sourcetest.SilentLoss && !isExact {
+				t.Fatalf("the runs of %v have the pids %v", key, pids)
+			}
+		}
+	})
+}
+
+// clearHistory clears what only one who watched can know.
+func (f *fake) clearHistory(c *sourcetest.Container) {
+	if f.tasks[c.Key()].GetStatus() != task.Status_STOPPED {
+		c.Exit = nil
+	} else if c.Exit != nil {
+		c.Exit = &node.Exit{Code: c.Exit.Code, At: c.Exit.At}
+	}
+	if f.tasks[c.Key()] == nil && c.State == node.Exited {
+		c.State = node.Unknown
+	}
+	c.Restarts, c.OOMAt = 0, time.Time{}
+	if f.lastPID > 0 {
+		c.Labels = nil // They are those of its last start.
+	}
+}
+
+func (f *fake) awaitSubscriber(t sourcetest.T) {
+	sourcetest.Eventually(t, func() error {
+		if !f.events.Subscribed() {
+			return errors.New("the source does not reconnect")
+		}
+		return nil
+	})
+}
+
+// awaitAllTasksAfter waits until each task with a higher pid is one run, with its own exit.
+func (f *fake) awaitAllTasksAfter(t sourcetest.T, run *sourcetest.Run, key node.Key, pid uint32) {
+	var want []toldRun
+	for _, process := range f.history[key] {
+		if process.GetPid() <= pid {
+			continue
+		}
+		r := toldRun{PID: int(process.GetPid())}
+		if process.GetStatus() == task.Status_STOPPED {
+			r.Code = new(int(process.GetExitStatus()))
+		}
+		want = append(want, r)
+	}
+	sourcetest.Eventually(t, func() error {
+		got := slices.DeleteFunc(runsOf(run, key), func(r toldRun) bool { return r.PID <= int(pid) })
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+			return fmt.Errorf("the runs of %v (-want +got):\n%s", key, diff)
+		}
+		return nil
 	})
 }
 
@@ -62,6 +126,7 @@ func (f *fake) possibleActions(t *rapid.T, key node.Key, loss sourcetest.Loss) s
 	actions := f.events.Faults(loss)
 	actions["release shims' last"] = func() { f.events.Release(fromDaemon) }
 	actions["move tag"] = func() { f.tag(image, rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "version")) }
+	actions["set the clock"] = func() { f.setClock(rapid.SampledFrom(clockErrors).Draw(t, "error")) }
 	if f.records[key] == nil {
 		actions["a create"] = func() {
 			if f.images[image] == nil {
@@ -97,11 +162,11 @@ func TestListingDescribesAContainer(t *testing.T) {
 	f.start(web)
 	f.create(keyOf("k8s.io", "web"))
 
-	want := map[string]node.Container{webName: {
+	want := map[string]sourcetest.Container{webName: {PID: 1, Record: node.Record{
 		Runtime: node.Containerd, Namespace: "default", ID: "web", Name: "web", Image: appTag,
 		Labels: map[string]string{"tier": "front"}, Env: map[string]string{"APP_MODE": "fast"},
-		Cgroups: []string{"/default/web"}, PID: 1, State: node.Running, CreatedAt: createdAt,
-	}}
+		Cgroups: []string{"/default/web"}, State: node.Running, CreatedAt: createdAt,
+	}}}
 	if diff := cmp.Diff(want, f.follow(t, "default").Containers()); diff != "" {
 		t.Errorf("one namespace (-want +got):\n%s", diff)
 	}
@@ -118,7 +183,7 @@ func TestARunKeepsTheLabelsThatItBeganWith(t *testing.T) {
 	f.label(web, "first")
 	f.start(web)
 	f.events.Release(nil)
-	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Running && c.Labels["tier"] == "first" })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.State == node.Running && c.Labels["tier"] == "first" })
 	f.label(web, "second")
 	if err := run.Reconcile(); err != nil {
 		t.Fatal(err)
@@ -129,7 +194,7 @@ func TestARunKeepsTheLabelsThatItBeganWith(t *testing.T) {
 	}
 	f.deleteTask(web)
 	f.start(web)
-	run.Await(t, webName, func(c node.Container) bool { return c.Labels["tier"] == "second" })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.Labels["tier"] == "second" })
 }
 
 func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
@@ -143,7 +208,7 @@ func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
 	first := f.exit(web, 3)
 	f.deleteTask(web)
 	f.start(web)
-	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Running && c.Restarts == 1 })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.State == node.Running && c.Restarts == 1 })
 
 	f.events.Hold()
 	f.exit(web, 4)
@@ -151,7 +216,7 @@ func TestRestartsAreCountedAcrossReconnects(t *testing.T) {
 	f.start(web)
 	last := f.exit(web, 143)
 	f.events.Cut()
-	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Exited && c.Restarts == 2 })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.State == node.Exited && c.Restarts == 2 })
 	run.AwaitExits(t, "web", node.Exit{Code: 3, At: first}, node.Exit{Code: 143, At: last})
 }
 
@@ -193,7 +258,7 @@ func TestKillsArriveWhileEveryCallHangs(t *testing.T) {
 			f.label(web, "front")
 			if order == "oom first" {
 				f.oom(web)
-				run.Await(t, webName, func(c node.Container) bool { return !c.OOMAt.IsZero() })
+				run.Await(t, webName, func(c sourcetest.Container) bool { return !c.OOMAt.IsZero() })
 			}
 			at := f.exit(web, 137)
 			if order == "exit first" {
@@ -209,12 +274,12 @@ func TestAHungShimDoesNotFailTheListing(t *testing.T) {
 	f.create(web)
 	f.start(web)
 	f.do(func() { f.hung["Tasks/List"] = true })
-	f.follow(t, "default").Await(t, webName, func(c node.Container) bool { return c.PID == 1 })
+	f.follow(t, "default").Await(t, webName, func(c sourcetest.Container) bool { return c.PID == 1 })
 }
 
 func TestImageChanged(t *testing.T) {
-	changed := func(want bool) func(node.Container) bool {
-		return func(c node.Container) bool { return c.ImageChanged == want }
+	changed := func(want bool) func(sourcetest.Container) bool {
+		return func(c sourcetest.Container) bool { return c.ImageChanged == want }
 	}
 	f := newFake(t)
 	image := follow.Image{Namespace: "default", Name: appTag}
@@ -249,7 +314,7 @@ func TestAFailedReadOfAnImageMakesNoRebuildAChange(t *testing.T) {
 	f.tag(image, "v1")
 	f.create(keyOf("default", "db"))
 	f.events.Cut()
-	run.Await(t, "default/db", func(node.Container) bool { return true }) // The new listing has come.
+	run.Await(t, "default/db", func(sourcetest.Container) bool { return true }) // The new listing has come.
 	if run.Containers()[webName].ImageChanged {
 		t.Error("a new index of the same image counts as a change")
 	}
@@ -257,7 +322,7 @@ func TestAFailedReadOfAnImageMakesNoRebuildAChange(t *testing.T) {
 
 func TestFollowNamesAnAbsentSocket(t *testing.T) {
 	socket := follow.Socket{Runtime: node.Containerd, Address: t.TempDir() + "/none"}
-	if err := New(socket, follow.Options{}).Follow(t.Context(), nil); !errors.Is(err, fs.ErrNotExist) {
+	if err := New(socket, follow.Options{})(t.Context(), nil, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -26,24 +26,50 @@ func TestPauseShows(t *testing.T) {
 		f.tasks[web].Status = task.Status_PAUSED
 		f.publish(web.Namespace, topicTaskPaused, &events.TaskPaused{ContainerID: web.ID})
 	})
-	run.Await(t, webName, func(c node.Container) bool { return c.Paused && c.State == node.Running })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.Paused && c.State == node.Running })
 	f.do(func() {
 		f.tasks[web].Status = task.Status_RUNNING
 		f.publish(web.Namespace, topicTaskResumed, &events.TaskResumed{ContainerID: web.ID})
 	})
-	run.Await(t, webName, func(c node.Container) bool { return !c.Paused })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return !c.Paused })
 }
 
-func TestOOMEventExplainsOnlyAnExitJustBeforeIt(t *testing.T) {
-	for delay, want := range map[time.Duration]bool{4 * time.Second: true, 5 * time.Second: false} {
+func TestOOMEventAfterAnExitIsOfThatRun(t *testing.T) {
+	underEachClock(t, func(t *testing.T, clockError time.Duration) {
 		f, run := running(t)
-		f.exit(web, 137)
-		f.do(func() { f.clock = f.clock.Add(delay) })
+		first := f.exit(web, 137)
+		f.deleteTask(web)
+		f.setClock(clockError)
 		f.oom(web)
-		if c := run.Await(t, webName, func(c node.Container) bool { return !c.OOMAt.IsZero() }); c.Exit.OOMKilled != want {
-			t.Errorf("with an event after %v, the exit is %+v", delay, c.Exit)
-		}
+		f.start(web)
+		second := f.exit(web, 137)
+		run.AwaitExits(t, "web", node.Exit{Code: 137, At: first, OOMKilled: true}, node.Exit{Code: 137, At: second})
+	})
+}
+
+func TestTaskThatVanishesEndsItsRun(t *testing.T) {
+	for name, begin := range map[string]func(*fake, node.Key){"created": (*fake).createTask, "running": (*fake).start} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t)
+			f.create(web)
+			begin(f, web)
+			run := f.follow(t)
+			run.Await(t, webName, func(c sourcetest.Container) bool { return c.PID == 1 })
+			f.do(func() { delete(f.tasks, web) })
+			run.ListAgain(t)
+			run.Await(t, webName, func(c sourcetest.Container) bool { return c.State == node.Unknown && c.PID == 0 && c.Exit == nil })
+		})
 	}
+}
+
+func TestPIDComesWithTheTasksCreation(t *testing.T) {
+	f := newFake(t)
+	f.create(web)
+	run := f.follow(t)
+	f.hang("Tasks/Get")
+	f.hang("Containers/Get")
+	f.createTask(web)
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.State == node.Created && c.PID == 1 })
 }
 
 func TestEachRunHasItsOwnStartAndOOMKill(t *testing.T) {
@@ -56,7 +82,7 @@ func TestEachRunHasItsOwnStartAndOOMKill(t *testing.T) {
 	startedAt := f.clock
 	second := f.exit(web, 137)
 	run.AwaitExits(t, "web", node.Exit{Code: 137, At: first, OOMKilled: true}, node.Exit{Code: 137, At: second})
-	run.Await(t, webName, func(c node.Container) bool { return c.Exit != nil && c.Exit.StartedAt.Equal(startedAt) })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.Exit != nil && c.Exit.StartedAt.Equal(startedAt) })
 }
 
 func TestShimThatDiesEndsItsTask(t *testing.T) {
@@ -65,5 +91,5 @@ func TestShimThatDiesEndsItsTask(t *testing.T) {
 		delete(f.tasks, web)
 		f.publish(web.Namespace, topicTaskExit, &events.TaskExit{ContainerID: web.ID, ID: web.ID, ExitStatus: 137, ExitedAt: timestamppb.New(f.clock)})
 	})
-	run.Await(t, webName, func(c node.Container) bool { return c.State == node.Exited && c.Exit.Code == 137 })
+	run.Await(t, webName, func(c sourcetest.Container) bool { return c.State == node.Exited && c.Exit.Code == 137 })
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -71,6 +72,8 @@ type fake struct {
 
 	mu sync.Mutex
 	answers
+	// clockError is by how much its wall clock is wrong.
+	clockError time.Duration
 	// tags has the image that each name points to.
 	tags map[string]string
 	// beforeSandboxStatus is called without the lock, if it is set before the source starts.

@@ -18,6 +18,8 @@ import (
 
 const appTag = "example.test/app:1"
 
+func (f *fake) now() time.Time { return time.Now().Add(f.clockError) }
+
 func idOf(n int) string { return fmt.Sprintf("%064x", n) }
 
 // watchCgroups gives events to the sources that start later.
@@ -63,7 +65,7 @@ func (f *fake) addRecord(id string) {
 		f.Containers[id] = &runtimeapi.ContainerStatusResponse{
 			Info: map[string]string{"info": `{"pid": 7}`},
 			Status: &runtimeapi.ContainerStatus{
-				Id: id, State: runtimeapi.ContainerState_CONTAINER_CREATED, CreatedAt: time.Now().UnixNano(),
+				Id: id, State: runtimeapi.ContainerState_CONTAINER_CREATED, CreatedAt: f.now().UnixNano(),
 				Metadata: &runtimeapi.ContainerMetadata{Name: "app"}, Image: &runtimeapi.ImageSpec{Image: appTag}, ImageId: "v1",
 				Labels: map[string]string{node.LabelPodNamespace: "shop", node.LabelPodName: "web", node.LabelPodUID: "u"},
 			},
@@ -73,14 +75,14 @@ func (f *fake) addRecord(id string) {
 
 func (f *fake) start(id string) {
 	f.change(id, func(c *runtimeapi.ContainerStatus) {
-		c.State, c.StartedAt = runtimeapi.ContainerState_CONTAINER_RUNNING, time.Now().UnixNano()
+		c.State, c.StartedAt = runtimeapi.ContainerState_CONTAINER_RUNNING, f.now().UnixNano()
 	})
 }
 
 func (f *fake) removeCgroup(id string) { check(f.t, os.Remove(f.cgroupDir(id))) }
 
 func (f *fake) exit(id string, code int32) time.Time {
-	at := time.Now()
+	at := f.now()
 	f.change(id, func(c *runtimeapi.ContainerStatus) {
 		c.State, c.ExitCode, c.FinishedAt = runtimeapi.ContainerState_CONTAINER_EXITED, code, at.UnixNano()
 	})

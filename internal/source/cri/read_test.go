@@ -40,7 +40,7 @@ func TestRecordIsAwaitedThatLagsBehindItsCgroup(t *testing.T) {
 	// The new PID shows when the source has read the record that still says "running".
 	f.do(func() { f.Containers[app].Info["info"] = `{"pid": 8}` })
 	f.removeCgroup(app)
-	run.Await(t, app, func(c node.Container) bool { return c.PID == 8 })
+	run.Await(t, app, func(c sourcetest.Container) bool { return c.PID == 8 })
 	run.AwaitExits(t, app, node.Exit{Code: 3, At: f.exit(app, 3)})
 }
 
@@ -94,12 +94,12 @@ func TestMovedTagShows(t *testing.T) {
 	f.start(app)
 	f.do(func() { f.tags = map[string]string{appTag: "sha256:v2"} })
 	run := f.follow(t)
-	run.Await(t, app, func(c node.Container) bool { return c.ImageChanged })
+	run.Await(t, app, func(c sourcetest.Container) bool { return c.ImageChanged })
 	f.do(func() { f.tags[appTag] = "sha256:v1" })
 	for range (len(run.Containers()) + sourcetest.ReadInFull - 1) / sourcetest.ReadInFull { // Each has its turn.
 		run.ListAgain(t)
 	}
-	run.Await(t, app, func(c node.Container) bool { return !c.ImageChanged })
+	run.Await(t, app, func(c sourcetest.Container) bool { return !c.ImageChanged })
 }
 
 func TestCallEndsAfter10Seconds(t *testing.T) {

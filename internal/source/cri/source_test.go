@@ -1,14 +1,17 @@
 package cri
 
 import (
+	"context"
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"pgregory.net/rapid"
 
 	"container_exporter/internal/node"
+	"container_exporter/internal/source/follow"
 	"container_exporter/internal/source/sourcetest"
 )
 
@@ -17,7 +20,7 @@ func TestRecordedCRIO(t *testing.T) {
 		record(t)
 	}
 	run := newFake(t).follow(t)
-	byName := map[string]node.Container{}
+	byName := map[string]sourcetest.Container{}
 	for _, c := range run.Containers() {
 		byName[c.LastingName()] = c
 	}
@@ -38,6 +41,7 @@ func TestRecordedCRIO(t *testing.T) {
 	if hog := byName["default/hog-node01/app"]; hog.State != node.Exited || hog.PID != 0 || !hog.Exit.Killed() || !hog.Exit.OOMKilled {
 		t.Errorf("the OOM-killed container is %+v, with the exit %+v", hog, hog.Exit)
 	}
+	expectOneRunEach(t, run)
 	if e := run.Endpoint(); e.RecordErr != nil {
 		t.Error(e.RecordErr)
 	}
@@ -57,6 +61,7 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 			if mayList && rapid.Bool().Draw(t, "list") {
 				run.ListAgain(t)
 			}
+			f.clockError = rapid.SampledFrom([]time.Duration{0, -time.Hour, time.Hour}).Draw(t, "clock")
 			id := &ids[rapid.IntRange(0, len(ids)-1).Draw(t, "container")]
 			switch c := f.Containers[*id].GetStatus(); {
 			case c == nil:
@@ -71,8 +76,42 @@ func TestFollowingEqualsAFreshListing(t *testing.T) {
 				f.do(func() { delete(f.Containers, *id) })
 			}
 		}
-		run.AwaitSameAs(t, f.follow(t), loss, func(*node.Container) bool { return true })
+		run.AwaitSameAs(t, f.follow(t), loss, func(*sourcetest.Container) bool { return true })
+		expectOneRunEach(t, run)
 	})
+}
+
+// expectOneRunEach checks that no container has had two runs, and that each that runs has one.
+func expectOneRunEach(t sourcetest.T, run *sourcetest.Run) {
+	t.Helper()
+	for _, c := range run.Snapshot().Containers() {
+		if len(c.Runs) > 1 || c.State == node.Running && len(c.Runs) == 0 {
+			t.Fatal(c.Name, " has ", len(c.Runs), " runs")
+		}
+	}
+}
+
+func TestRunsOutliveAConnection(t *testing.T) {
+	f := newFake(t)
+	ends, goes := idOf(1), idOf(2)
+	for _, id := range []string{ends, goes} {
+		f.create(id)
+		f.start(id)
+	}
+	source := New(f.socket, follow.Options{})
+	first, disconnect := context.WithCancel(t.Context())
+	run := sourcetest.Follow(t, node.CRIO, func(ctx context.Context, send node.Sink, attend func(context.Context, follow.Link) error) error {
+		if first.Err() == nil {
+			return source(first, send, attend)
+		}
+		return source(ctx, send, attend)
+	})
+	at := f.exit(ends, 3)
+	f.do(func() { delete(f.Containers, goes) })
+	disconnect()
+	run.AwaitExits(t, ends, node.Exit{Code: 3, At: at})
+	run.AwaitGone(t, goes)
+	expectOneRunEach(t, run)
 }
 
 func TestPingAsksTheRuntime(t *testing.T) { newFake(t).follow(t).CheckPing(t) }
