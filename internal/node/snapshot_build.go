@@ -48,15 +48,16 @@ func (n *Node) addSources(s *Snapshot) {
 
 // freezeContainers returns all but the twins, the latest first.
 func (n *Node) freezeContainers(v *validity) []*Container {
-	removedFromDocker := map[string]bool{}
+	removedFromDocker := make(map[string]bool, len(n.removed))
 	for _, c := range n.removed {
 		if c.feed.isRootsDocker() {
 			removedFromDocker[c.record.ID] = true
 		}
 	}
-	var all []*Container
+	containers := n.allContainers()
+	all := make([]*Container, 0, len(containers))
 	listed := map[Key]bool{} // Two sockets can lead to one runtime.
-	for _, c := range n.allContainers() {
+	for _, c := range containers {
 		key := c.record.Key()
 		if key.Runtime == Containerd && (removedFromDocker[key.ID] || n.dockerContainer(key.ID) != nil) {
 			continue
@@ -114,14 +115,16 @@ func (n *Node) addContainer(s *Snapshot, c *Container) {
 }
 
 func (n *Node) addServices(s *Snapshot, all []*Container) {
-	byID := map[ServiceID]*Service{}
+	byID := make(map[ServiceID]*Service, len(all))
 	serviceFor := func(c *Container) *Service {
 		id := serviceOf(c.Record)
-		if byID[id] == nil {
-			byID[id] = &Service{ID: id}
-			s.services = append(s.services, byID[id])
+		service := byID[id]
+		if service == nil {
+			service = &Service{ID: id}
+			byID[id] = service
+			s.services = append(s.services, service)
 		}
-		return byID[id]
+		return service
 	}
 	for _, c := range all {
 		if !c.IsSandbox() {

@@ -99,10 +99,17 @@ func (r *run) mayBe(twin *run, exitedAt time.Time) bool {
 		return false
 	case r.pid != 0 && twin.pid != 0:
 		return r.pid == twin.pid
-	case r.exit.Watched: // Its events were followed, so none before this one was lost.
+	}
+	// The kernel's word of an end can be late, so only a reading or containerd shows until when it lasted.
+	lastedUntil := twin.evidence.readAt
+	if twin.hasReportedExit() {
+		lastedUntil = twin.evidence.endedAt
+	}
+	// Docker's events were followed, so none has been lost since its last listing.
+	if r.exit.Watched && lastedUntil.After(r.container.feed.listedAt) {
 		return true
 	}
 	// Docker may record the start only after an instant container has ended.
 	beganAt := monotonic.Earlier(r.offset.Convert(r.exit.StartedAt), exitedAt)
-	return !beganAt.IsZero() && twin.evidence.isEndKnown && !twin.evidence.endedAt.Before(beganAt)
+	return !beganAt.IsZero() && !lastedUntil.Before(beganAt)
 }

@@ -102,3 +102,41 @@ func TestKillIsDatedByContainerdsEvent(t *testing.T) {
 		}
 	})
 }
+
+func TestRunTakesNoEvidenceOfOneThatDockerNeverToldOf(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+		docker := w.runtimes[0]
+		docker.fail()
+		w.start()
+		w.exit(byItself, 0)
+		w.deliverAll()
+		w.start()
+		docker.relist()
+		w.kill(true)
+		w.exit(byOOM, 137)
+		w.cleanUp()
+		docker.queue[0] = func() []node.Event {
+			return []node.Event{docker.described(node.Running), docker.started(w.last(), 0), node.Listed{}}
+		}
+		docker.deliver(len(docker.queue))
+		expectReason(t, w, health.OOMKilled)
+	})
+}
+
+func TestInstantRunHasItsTwinsEvidenceThoughItsStartIsStampedLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+		w.deliverAll()
+		w.start()
+		w.kill(false)
+		w.exit(byOOM, 137)
+		w.runtimes[1].deliver(2)
+		w.cleanUp()
+		w.pass(100 * time.Millisecond)
+		docker := w.runtimes[0]
+		exit := &node.Exit{Code: 137, StartedAt: time.Now(), At: time.Now(), Watched: true}
+		docker.send(docker.described(node.Exited), node.RunExited{Key: docker.record.Key(), Run: 1, Exit: exit})
+		expectReason(t, w, health.OOMKilled)
+	})
+}

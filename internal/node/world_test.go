@@ -356,6 +356,7 @@ func (rt *runtime) tellExit(r *realRun) {
 // relist loses the batches that wait, and leaves only what a listing gives.
 func (rt *runtime) relist() {
 	rt.isDown = false
+	rt.feed.BeginListing()
 	rt.queue = []func() []node.Event{func() []node.Event { return []node.Event{node.Listed{}} }}
 	if len(rt.world.runs) == 0 {
 		return
