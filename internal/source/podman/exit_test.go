@@ -11,6 +11,9 @@ import (
 	"container_exporter/internal/source/sourcetest"
 )
 
+// isWatched is not yet true of a run that only the socket has told of.
+func isWatched(c sourcetest.Container) bool { return c.State == node.Running && c.PID != 0 }
+
 func running(t *testing.T, hasSocket bool) (*fake, *sourcetest.Run) {
 	t.Helper()
 	f := newFake(t)
@@ -90,7 +93,7 @@ func TestFailedStartIsOneRun(t *testing.T) {
 	f.rename(web, "other") // The next listing inspects it again.
 	run.ListAgain(t)
 	f.start(failed)
-	c := run.Await(t, failed, sourcetest.In(node.Running))
+	c := run.Await(t, failed, isWatched)
 	if c.Restarts != 0 {
 		t.Errorf("its first start counts as %d restarts", c.Restarts)
 	}

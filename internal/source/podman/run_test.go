@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"container_exporter/internal/node"
@@ -43,7 +44,7 @@ func TestSettingTheClockKeepsTheOrderOfRuns(t *testing.T) {
 					f.clockError = step
 				}
 				f.start(web)
-				run.Await(t, web, sourcetest.In(node.Running))
+				run.Await(t, web, isWatched)
 				f.clockError = step
 				f.exit(web, 3)
 				run.AwaitExits(t, web, stopped, node.Exit{Code: 3, Watched: true})
@@ -101,15 +102,17 @@ func TestExitFileOfAMissedRunIsNotTheEarlierRuns(t *testing.T) {
 	f := newFake(t)
 	f.create(web, "web")
 	f.start(web)
-	first := f.lastPID
-	run, _ := f.follow(false)
-	run.Await(t, web, sourcetest.In(node.Running))
-	run.ListAgain(t) // No probe is due after this.
-	f.check(os.RemoveAll(fmt.Sprint(f.root, "/proc/", first)))
-	f.start(web)
-	f.exit(web, 3)
-	run.ListAgain(t)
-	run.AwaitExits(t, web, node.Exit{Code: node.NoExitCode}, node.Exit{Code: 3})
+	watcher := f.watch(false)
+	synctest.Test(t, func(t *testing.T) {
+		run := sourcetest.Follow(t, node.Podman, f.source(watcher))
+		run.Await(t, web, sourcetest.In(node.Running))
+		synctest.Wait() // No probe sees the steps below.
+		f.exit(web, 1)
+		f.start(web)
+		f.exit(web, 3)
+		run.ListAgain(t)
+		run.AwaitExits(t, web, node.Exit{Code: node.NoExitCode}, node.Exit{Code: 3})
+	})
 }
 
 func TestRunThatOnlyTheLogHasIsReported(t *testing.T) {

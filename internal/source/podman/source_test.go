@@ -176,7 +176,7 @@ func TestContainerThatLostItsNameIsDropped(t *testing.T) {
 			f.create(successor, "web")
 			f.start(successor)
 			watcher.Rescan()
-			run.Await(t, successor, sourcetest.In(node.Running))
+			run.Await(t, successor, isWatched)
 			f.check(run.Reconcile(old.Key()))
 			run.AwaitExactly(t, successor)
 		})
