@@ -2,6 +2,7 @@ package node
 
 import (
 	"regexp"
+	"slices"
 	"time"
 )
 
@@ -48,9 +49,9 @@ func (c *Container) PID() int {
 
 // Cgroup returns the path of its latest cgroup, or "" if it never had one.
 func (c *Container) Cgroup() string {
-	for i := len(c.Runs) - 1; i >= 0; i-- {
-		if c.Runs[i].Cgroup != "" {
-			return c.Runs[i].Cgroup
+	for _, r := range slices.Backward(c.Runs) {
+		if r.Cgroup != "" {
+			return r.Cgroup
 		}
 	}
 	return ""
@@ -139,8 +140,8 @@ func (c *container) freeze() *Container {
 	for i, r := range c.runs {
 		frozen.Runs[i] = r.freeze()
 	}
-	for i := len(c.runs) - 1; i >= 0; i-- {
-		frozen.noteExit(frozen.Runs[i])
+	for _, r := range slices.Backward(frozen.Runs) {
+		frozen.noteExit(r)
 	}
 	return frozen
 }

@@ -18,6 +18,9 @@ func (n *Node) Remembered() int {
 	for _, c := range n.allContainers() {
 		count += 1 + len(c.runs)
 	}
+	for _, runs := range n.twinRuns {
+		count += len(runs)
+	}
 	for _, f := range n.feeds {
 		count += len(f.pods)
 	}

@@ -162,8 +162,10 @@ func TestSnapshotShowsNoPartOfABatch(t *testing.T) {
 
 		w.exit(byItself, 3)
 		docker := w.runtimes[0]
+		other := named("other", "never ran")
+		docker.send(inState(other, node.Created))
 		expectWhole(t, w, func() {
-			docker.send(docker.described(node.Exited), docker.exited(w.last(), true), removed(&docker.record))
+			docker.send(docker.described(node.Exited), docker.exited(w.last(), true), removed(&docker.record), removed(other))
 		})
 		expectWhole(t, w, w.deliverAll) // It was only left out.
 	})

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -24,6 +25,8 @@ type machine struct {
 	node     *node.Node
 	observer *node.Observer
 	docker   *node.Feed
+
+	watchCalls int
 }
 
 var (
@@ -62,7 +65,10 @@ func (m *machine) Find(record *node.Record, _ int) node.CgroupHandle {
 	return nil
 }
 
-func (*machine) Watch(node.CgroupHandle, int, func()) (stop func()) { return nil }
+func (m *machine) Watch(node.CgroupHandle, int, func()) (stop func()) {
+	m.watchCalls++
+	return nil
+}
 
 func (m *machine) check(err error) {
 	m.Helper()
@@ -151,6 +157,7 @@ func TestNamelessCgroupIsHeldBack(t *testing.T) {
 		"Docker lists":           {list, 5 * time.Second},
 		"Docker hangs":           {func(m *machine) { m.docker.BeginListing() }, 2 * time.Minute},
 		"an older listing ends":  {func(m *machine) { m.docker.Send(node.Listed{}) }, 2 * time.Minute},
+		"Docker times out":       {func(m *machine) { m.docker.Send(node.Failed{Err: context.DeadlineExceeded}) }, 2 * time.Minute},
 		"Docker goes down":       {func(m *machine) { m.docker.Send(node.Failed{Err: errGone}) }, 0},
 		"Docker names it":        {func(m *machine) { m.docker.Send(running(named(webID, "web"))...) }, 0},
 		"it has yet to start":    {func(m *machine) { m.docker.Send(inState(named(webID, "web"), node.Created)) }, 2 * time.Minute},
@@ -167,7 +174,7 @@ func TestNamelessCgroupIsHeldBack(t *testing.T) {
 				if !m.observe(webCgroup).Withheld || m.scrape().Nameless != 0 {
 					t.Errorf("%s: it is served before %v", name, test.heldFor)
 				}
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 			}
 			if m.observe(webCgroup).Withheld {
 				t.Errorf("%s: it is not served after %v", name, test.heldFor)
@@ -187,6 +194,7 @@ func TestNamelessCgroupIsCountedAndAskedAboutOnce(t *testing.T) {
 
 		m.create(webCgroup)
 		m.scrape()
+		m.scrape() // That does not lower the demand.
 		m.expectAsked("with a new cgroup", node.Urgent)
 		time.Sleep(time.Minute)
 		if got := m.scrape().Nameless; got != 1 || len(m.node.Nameless()) != 1 {
@@ -292,6 +300,9 @@ func TestScrapeFindsALateCgroupAndASilentKill(t *testing.T) {
 		expectKills(t, m.observe(webCgroup).Run(), 0)
 		m.write(webCgroup, "memory.events", "oom_kill 2\n")
 		expectKills(t, m.observe(webCgroup).Run(), 2)
+		if m.watchCalls != 1 {
+			t.Errorf("a watch was tried %d times", m.watchCalls)
+		}
 	})
 }
 
@@ -322,6 +333,65 @@ func TestContradictedRecordIsDoubtedOnce(t *testing.T) {
 			m.expectAsked(name+", again", node.Routine)
 		})
 	}
+}
+
+func TestEmptyCgroupOfAnEarlierExitIsWithheld(t *testing.T) {
+	onMachine(t, func(t *testing.T, m *machine) {
+		m.docker.Send(exited(named(webID, "web"), 0)...)
+		m.create(webCgroup)
+		m.empty(webCgroup)
+		time.Sleep(time.Hour)
+		m.expectAsked("before a scrape", node.NoDemand)
+		if !m.observe(webCgroup).Withheld {
+			t.Error("it is served")
+		}
+	})
+}
+
+func TestCgroupInANamespaceOfContainerdIsHeldBack(t *testing.T) {
+	onMachine(t, func(t *testing.T, m *machine) {
+		containerd := m.node.AddFeed(node.Endpoint{Runtime: node.Containerd})
+		expect := func(cgroup string, want bool) {
+			t.Helper()
+			m.create(cgroup)
+			if got := m.observe(cgroup).Withheld; got != want {
+				t.Errorf("%s is withheld: %v", cgroup, got)
+			}
+		}
+		expect("/any/first", true)
+		expect("/system.slice/cron.service", false)
+		containerd.Send(node.Described{Record: &node.Record{Runtime: node.Containerd, Namespace: "shop", ID: "web"}}, node.Listed{})
+		expect("/any/second", false)
+		expect("/shop/db", true)
+	})
+}
+
+func TestRunIsLastSeenNoEarlierThanItsLastScrape(t *testing.T) {
+	onMachine(t, func(t *testing.T, m *machine) {
+		exit := exited(m.startWeb(), 0)
+		time.Sleep(time.Second)
+		m.scrape()
+		m.docker.Send(exit...)
+		if got := m.node.Snapshot().Ended()[0].LastSeenAt; !got.Equal(time.Now()) {
+			t.Errorf("it went back by %v", time.Since(got))
+		}
+	})
+}
+
+func TestCgroupIsRootsAndThenOfOneThatRuns(t *testing.T) {
+	inNode(t, func(t *testing.T, n *node.Node, f *node.Feed) {
+		claim := func(id string) *node.Record {
+			time.Sleep(time.Second)
+			return with(named(id, id), func(r *node.Record) { r.Cgroups = []string{"/web"} })
+		}
+		first := claim("first")
+		f.Send(running(first)...)
+		f.Send(exited(claim("second"), 0)...)
+		f.Send(running(with(claim("ann's"), ownedByAnn))...)
+		expectIDs(t, "while the first runs", []*node.Container{n.Snapshot().ByCgroup("/web")}, "first")
+		f.Send(exited(first, 0)...)
+		expectIDs(t, "afterwards", []*node.Container{n.Snapshot().ByCgroup("/web")}, "second")
+	})
 }
 
 // newBusyMachine has 240 containers that run, and 1,000 that have ended.

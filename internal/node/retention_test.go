@@ -37,7 +37,7 @@ func TestRemovedContainerIsKeptForAFixedTime(t *testing.T) {
 			time.Sleep(keptFor - time.Minute)
 			expectIDs(t, "at the last moment", n.Snapshot().Current(), "a")
 			expectIDs(t, "of the runtime", n.Snapshot().Containers(), "")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			expectNothingLeft(t, n)
 		})
 	}
@@ -55,7 +55,7 @@ func TestOnlyTheLastExitIsKept(t *testing.T) {
 		if s := n.Snapshot(); len(s.Ended()) != 4 {
 			t.Errorf("at the last moment %d runs have ended", len(s.Ended()))
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s := n.Snapshot()
 		if c := s.Current()[0]; len(s.Ended()) != 0 || len(c.Runs) != 2 || c.LastExit.Exit.Code != 2 {
 			t.Errorf("afterwards %d have ended, and it has the runs %+v", len(s.Ended()), c.Runs)
@@ -141,7 +141,7 @@ func TestCountsOfRestartsAreBounded(t *testing.T) {
 		if got := n.Remembered(); got > node.MaxEnded || got < node.MaxEnded-5 {
 			t.Errorf("%d are remembered for a day", got)
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expectNothingLeft(t, n)
 	})
 }

@@ -1,6 +1,8 @@
 package node_test
 
 import (
+	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -64,40 +66,45 @@ func TestKernelIsBelieved(t *testing.T) {
 	}
 	for name, sign := range signs {
 		for isDown, delay := range map[bool]time.Duration{true: 0, false: 5*time.Second + 1} {
-			inRunningWorld(t, node.Docker, func(t *testing.T, w *world) {
-				docker := w.runtimes[0]
-				if isDown {
-					docker.fail()
-				}
-				w.scrape()
-				if c := w.container(); c.State != node.Running || c.PID() == 0 {
-					t.Fatalf("%s, down %v: before its end it is %s", name, isDown, c.State)
-				}
-				w.exit(byItself, 3)
-				endedAt := time.Now()
-				sign(w)
-				if delay > 0 {
-					w.pass(delay - 1)
-					if c := w.container(); c.State != node.Running || c.LastExit != nil || c.PID() != 0 {
-						t.Errorf("%s: while its runtime may yet tell, it is %s with the pid %d", name, c.State, c.PID())
-					}
-					w.pass(1)
-				}
-				c := w.container()
-				if c.State != node.Exited || c.LastExit.Exit.Code != node.NoExitCode || !c.LastExit.EndedAt.Equal(endedAt) {
-					t.Errorf("%s, down %v: it is %s, with %+v", name, isDown, c.State, c.LastExit)
-				}
-				expectReason(t, w, health.Unknown)
-
-				w.pass(time.Minute)
-				docker.relist()
-				w.deliverAll()
-				expectReason(t, w, health.Error)
-				if later := w.container(); len(later.Runs) != 1 || later.LastExit.ID != c.LastExit.ID || !later.LastExit.EndedAt.Equal(endedAt) {
-					t.Errorf("%s, down %v: with the real exit it has %d runs, and %+v", name, isDown, len(later.Runs), later.LastExit)
-				}
+			t.Run(fmt.Sprintf("%s, down %v", name, isDown), func(t *testing.T) {
+				inRunningWorld(t, node.Docker, func(t *testing.T, w *world) { expectEndAfter(t, w, sign, isDown, delay) })
 			})
 		}
+	}
+}
+
+func expectEndAfter(t *testing.T, w *world, sign func(*world), isDown bool, delay time.Duration) {
+	t.Helper()
+	docker := w.runtimes[0]
+	if isDown {
+		docker.fail()
+	}
+	w.scrape()
+	if c := w.container(); c.State != node.Running || c.PID() == 0 {
+		t.Fatalf("before its end it is %s", c.State)
+	}
+	w.exit(byItself, 3)
+	endedAt := time.Now()
+	sign(w)
+	if delay > 0 {
+		w.pass(delay - 1)
+		if c := w.container(); c.State != node.Running || c.LastExit != nil || c.PID() != 0 {
+			t.Errorf("while its runtime may yet tell, it is %s with the pid %d", c.State, c.PID())
+		}
+		w.pass(1)
+	}
+	c := w.container()
+	if c.State != node.Exited || c.LastExit.Exit.Code != node.NoExitCode || !c.LastExit.EndedAt.Equal(endedAt) {
+		t.Errorf("it is %s, with %+v", c.State, c.LastExit)
+	}
+	expectReason(t, w, health.Unknown)
+
+	w.pass(time.Minute)
+	docker.relist()
+	w.deliverAll()
+	expectReason(t, w, health.Error)
+	if later := w.container(); len(later.Runs) != 1 || later.LastExit.ID != c.LastExit.ID || !later.LastExit.EndedAt.Equal(endedAt) {
+		t.Errorf("with the real exit it has %d runs, and %+v", len(later.Runs), later.LastExit)
 	}
 }
 
@@ -181,8 +188,9 @@ func TestRunTakesWhatItsRuntimeAddsToItsExit(t *testing.T) {
 		w.cleanUp()
 		w.deliverAll()
 		w.last().oomEvent = new(w.now())
+		w.skew += time.Hour // Only the first word dates the exit.
 		w.runtimes[0].send(w.runtimes[0].exited(w.last(), false))
-		if c := w.container(); len(c.Runs) != 1 || !c.LastExit.Exit.OOMKilled {
+		if c := w.container(); len(c.Runs) != 1 || !c.LastExit.Exit.OOMKilled || !c.LastExit.EndedAt.Equal(time.Now()) {
 			t.Errorf("it has %d runs, and the exit %+v", len(c.Runs), c.LastExit.Exit)
 		}
 	})
@@ -324,6 +332,61 @@ func TestRunGoesOnIfItsRuntimeOnlyLostSightOfIt(t *testing.T) {
 		rt.send(rt.described(node.Running))
 		if c := w.container(); c.PID() == 0 || w.watchCount() != 1 {
 			t.Errorf("it has %d watches, and the run %+v", w.watchCount(), c.LastRun())
+		}
+	})
+}
+
+func TestLiveCgroupGoesToTheLatestRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(cgroupWatch, node.Containerd)
+		w.deliverAll()
+		w.start()
+		w.exit(byItself, 1)
+		w.start()
+		w.kill(false)
+		w.runtimes[0].deliver(1)
+		w.runtimes[0].relist()
+		w.deliverAll()
+		c := w.container()
+		expectKills(t, c.Runs[1], 1)
+		if c.Runs[0].Kills.IsKnown() {
+			t.Errorf("the first run is %+v", c.Runs[0])
+		}
+	})
+}
+
+func TestStartThatFailsLateGivesUpItsCgroup(t *testing.T) {
+	inRunningWorld(t, node.Containerd, func(t *testing.T, w *world) {
+		rt := w.runtimes[0]
+		rt.send(rt.described(node.Exited), node.RunExited{Key: rt.record.Key(), Run: 1, Exit: &node.Exit{At: time.Now(), NotStarted: true}})
+		if c := w.container(); c.Cgroup() != "" || c.LastExit.Final.HasKills || w.watchCount() != 0 {
+			t.Errorf("it has %d watches, and %+v", w.watchCount(), c.LastExit)
+		}
+	})
+}
+
+func TestRunThatNeverExecutedHasNoSeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Containerd)
+		w.start()
+		rt := w.runtimes[0]
+		rt.send(rt.described(node.Created), rt.started(w.last(), w.last().pid()))
+		rt.send(rt.described(node.Unknown))
+		if ended := w.node.Snapshot().Ended(); len(ended) != 0 || w.container().LastRun().EndedAt.IsZero() {
+			t.Errorf("%d have ended, and its run is %+v", len(ended), w.container().LastRun())
+		}
+	})
+}
+
+func TestRunsAreNeitherReadNorWatchedUnlessAskedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Containerd)
+		w.node = node.New(node.Config{Logger: slog.New(slog.DiscardHandler), Kernel: w})
+		w.runtimes[0].feed = listedFeed(w.node, node.Containerd)
+		w.start()
+		w.deliverAll()
+		if w.watchCount() != 0 || w.last().reads.Load() != 0 || w.node.CgroupOf(w.container().LastRun()) == nil {
+			t.Errorf("it has %d watches and %d readings, or no cgroup", w.watchCount(), w.last().reads.Load())
 		}
 	})
 }

@@ -199,3 +199,15 @@ func TestStoppedContainerThatWasLeftOutComesBackOnce(t *testing.T) {
 	f.Send(exited(record, 3)...)
 	expectIDs(t, "its service's", n.Snapshot().Services()[0].Containers, "a")
 }
+
+func TestTimeOfCreationMayComeLater(t *testing.T) {
+	inNode(t, func(t *testing.T, n *node.Node, f *node.Feed) {
+		first := task("first", "s")
+		time.Sleep(time.Second)
+		f.Send(exited(task("second", "s"), 3)...)
+		time.Sleep(time.Second)
+		f.Send(exited(with(first, func(r *node.Record) { r.CreatedAt = time.Time{} }), 3)...)
+		f.Send(inState(first, node.Exited))
+		expectIDs(t, "current", n.Snapshot().Current(), "second")
+	})
+}

@@ -140,3 +140,74 @@ func TestInstantRunHasItsTwinsEvidenceThoughItsStartIsStampedLate(t *testing.T) 
 		expectReason(t, w, health.OOMKilled)
 	})
 }
+
+func TestTwinThatIsToldLateAddsWhatItKnows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(noWatch, node.Docker, node.Containerd)
+		w.start()
+		w.runtimes[0].deliver(3)
+		w.kill(false)
+		w.exit(byOOM, 137)
+		containerd := w.runtimes[1]
+		oom := node.OOMKilled{Key: containerd.record.Key(), Run: 1, At: time.Now()}
+		containerd.send(containerd.described(node.Exited), oom, containerd.exited(w.last(), false))
+		if r := w.container().LastRun(); r.EndedAt.IsZero() || r.OOMEventAt.IsZero() || !r.Final.HasKills {
+			t.Errorf("Docker's run is %+v", r)
+		}
+	})
+}
+
+// earlierTwin has containerd tell of the start of a run with a kill in it. A second run comes and goes, which only Docker tells of.
+func earlierTwin(w *world) {
+	w.deliverAll()
+	w.start()
+	w.kill(false)
+	w.runtimes[1].deliver(1)
+	w.exit(byItself, 0)
+	w.start()
+	w.exit(byItself, 137)
+	w.cleanUp()
+}
+
+func TestLateWordOfTheKernelDoesNotMakeAnEarlierTwinTheRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+		earlierTwin(w)
+		w.wake()
+		w.runtimes[0].relist()
+		w.runtimes[0].deliver(1)
+		expectReason(t, w, health.Unknown)
+	})
+}
+
+func TestTwinWithAnotherProcessIsAnotherRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(pidfdWatch, node.Docker, node.Containerd)
+		earlierTwin(w)
+		docker := w.runtimes[0]
+		docker.send(docker.described(node.Exited), docker.started(w.last(), w.last().pid()), docker.exited(w.last(), true))
+		expectReason(t, w, health.Unknown)
+	})
+}
+
+func TestTwinsRunsAreBoundedAndGoWithDockersContainer(t *testing.T) {
+	inNode(t, func(t *testing.T, n *node.Node, docker *node.Feed) {
+		containerd := listedFeed(n, node.Containerd)
+		web := named("a", "web")
+		for range 100 {
+			containerd.Send(ranOnce(twinOf(web))...)
+		}
+		if got := n.Remembered(); got != 1+8 {
+			t.Errorf("%d things are remembered", got)
+		}
+		docker.Send(inState(web, node.Created), removed(web))
+		expectNothingLeft(t, n)
+	})
+}
+
+func TestUsersDockerHidesNoneOfContainerds(t *testing.T) {
+	n := newNode()
+	n.AddFeed(node.Endpoint{Runtime: node.Docker, User: "ann"})
+	listedFeed(n, node.Containerd).Send(running(twinOf(named("a", "web")))...)
+	expectIDs(t, "all", n.Snapshot().Containers(), "a")
+}
