@@ -73,11 +73,8 @@ func serve(ctx context.Context, settings *config.Config) error {
 	collect := settings.Collector
 	collect.Cgroups = cgroups
 	collect.Node = state
-	collect.Logger = logger
 	collect.Faults = recorder
-	collect.Rootfs = paths.Rootfs
-	collect.Procfs = paths.Procfs
-	collect.Sysfs = paths.Sysfs
+	collect.Paths = paths
 	metrics, err := collector.New(collect)
 	if err != nil {
 		return err

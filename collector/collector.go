@@ -30,8 +30,7 @@ type Collector struct {
 
 // New returns a collector.
 func New(config Config) (*Collector, error) {
-	config, err := config.completed()
-	if err != nil {
+	if err := config.check(); err != nil {
 		return nil, err
 	}
 	c := &Collector{scanner: newScanner(config), writers: sync.Pool{New: func() any { return new(exposition.Writer) }}}

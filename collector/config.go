@@ -1,10 +1,7 @@
 package collector
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"path"
 	"slices"
@@ -12,11 +9,12 @@ import (
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/faults"
+	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 	"container_exporter/relabel"
 )
 
-// Config says what a [Collector] reads and serves. Cgroups, Node and Mode are required.
+// Config says what a [Collector] reads and serves.
 type Config struct {
 	Cgroups *cgroupfs.FS
 	Node    *node.Node
@@ -25,12 +23,10 @@ type Config struct {
 	Groups []Group
 	// KeepFamily picks among those families, by name. What only the others need is not read. Nil keeps all.
 	KeepFamily func(name string) bool
-	Logger     *slog.Logger
-	// Faults has the counts of container_exporter_errors_total. If nil, one is made that logs to Logger.
+	// Faults has the counts of container_exporter_errors_total.
 	Faults *faults.Recorder
 
-	// Rootfs, Procfs and Sysfs are the host's. Those left empty are found.
-	Rootfs, Procfs, Sysfs string
+	Paths host.Paths
 	// MachineIDFiles and BootIDFiles replace the usual files. The first readable one counts.
 	MachineIDFiles, BootIDFiles []string
 
@@ -52,44 +48,30 @@ type Config struct {
 	// MaxOpenFiles is how many cgroup files may stay open between scrapes.
 	MaxOpenFiles int
 	// LowWatermark and HighWatermark are the parts of a file system, up to 1, past which it
-	// is a condition. Left at 0, they are 0.85 and 0.9.
+	// is a condition.
 	LowWatermark, HighWatermark float64
 	// MeasuredBindMounts lists the host's directories in which bind mounts are measured like volumes.
 	// Each may be a pattern, as for [path.Match].
 	MeasuredBindMounts []string
-	// PeakInterval is how often the group [Peaks] samples, and PeakWindow how long a peak shows. Left at
-	// 0, they are a second and a minute.
+	// PeakInterval is how often the group [Peaks] samples, and PeakWindow how long a peak shows.
 	PeakInterval, PeakWindow time.Duration
 	// Resources declares counted resources and their capacity. A running container holds
 	// as much of one as its label of the same name says.
 	Resources map[string]int64
 }
 
-func (c Config) completed() (Config, error) {
-	if c.Cgroups == nil || c.Node == nil || c.Mode.Labels == nil {
-		return c, errors.New("a collector needs a cgroup tree, a node and a label mode")
-	}
+func (c Config) check() error {
 	for _, group := range slices.AppendSeq(slices.Clone(c.Groups), maps.Keys(c.Mode.Groups)) {
 		if !slices.Contains(Groups(), group) {
-			return c, fmt.Errorf("unknown group %q; the known ones are %v", group, Groups())
+			return fmt.Errorf("unknown group %q; the known ones are %v", group, Groups())
 		}
 	}
 	for _, pattern := range c.ExcludedInterfaces {
 		if _, err := path.Match(pattern, ""); err != nil {
-			return c, fmt.Errorf("%q is no pattern of an interface's name; use *, ? and [a-z], as in cali*", pattern)
+			return fmt.Errorf("%q is no pattern of an interface's name; use *, ? and [a-z], as in cali*", pattern)
 		}
 	}
-	c.LowWatermark = cmp.Or(c.LowWatermark, 0.85)
-	c.HighWatermark = cmp.Or(c.HighWatermark, 0.9)
-	c.PeakInterval = cmp.Or(c.PeakInterval, time.Second)
-	c.PeakWindow = cmp.Or(c.PeakWindow, time.Minute)
-	if c.Logger == nil {
-		c.Logger = slog.New(slog.DiscardHandler)
-	}
-	if c.Faults == nil {
-		c.Faults = faults.NewRecorder(c.Logger)
-	}
-	return c, nil
+	return nil
 }
 
 func (c Config) has(group Group) bool { return slices.Contains(c.Groups, group) }

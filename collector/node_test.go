@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 	"container_exporter/relabel"
@@ -111,8 +112,9 @@ func (n *fakeNode) start(mode string, config Config, containers ...*fakeContaine
 		return cmp.Or(err, os.Chtimes(path, longAgo, longAgo))
 	}))
 	var err error
-	config.Logger = slog.New(slog.NewTextHandler(&n.log, nil))
-	config.Rootfs, config.Procfs, config.Sysfs = n.root, filepath.Join(n.root, "proc"), filepath.Join(n.root, "sys")
+	config.Faults = faults.NewRecorder(slog.New(slog.NewTextHandler(&n.log, nil)))
+	config.LowWatermark, config.HighWatermark = 0.85, 0.9
+	config.Paths = host.Paths{Rootfs: n.root, Procfs: filepath.Join(n.root, "proc"), Sysfs: filepath.Join(n.root, "sys")}
 	config.Cgroups, err = cgroupfs.Open(filepath.Join(n.root, "sys/fs/cgroup"))
 	n.check(err)
 	if config.Mode.Labels == nil {
@@ -122,7 +124,7 @@ func (n *fakeNode) start(mode string, config Config, containers ...*fakeContaine
 	if config.Groups == nil {
 		config.Groups = builtInGroups(mode)
 	}
-	kernel := node.NewMachine(config.Cgroups, host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs})
+	kernel := node.NewMachine(config.Cgroups, config.Paths)
 	n.state = node.New(node.Config{Logger: slog.New(slog.DiscardHandler), Kernel: unwatched{kernel}, ReadsRuns: config.NeedsEvidence()})
 	config.Node = n.state
 	n.collector, err = New(config)

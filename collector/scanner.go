@@ -41,7 +41,7 @@ type setup struct {
 }
 
 func newScanner(config Config) *scanner {
-	paths := host.FindPaths(host.Paths{Rootfs: config.Rootfs, Procfs: config.Procfs, Sysfs: config.Sysfs})
+	paths := config.Paths
 	s := &scanner{plan: newPlan(config), config: config, filesystems: new(filesystems), claimed: map[claim]bool{}}
 	if !paths.SharesHostPIDs() {
 		s.parts &^= cgroupfs.Processes

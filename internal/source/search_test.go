@@ -104,7 +104,7 @@ func TestStartSaysThatThereIsNoRuntime(t *testing.T) {
 		for i := range config.Runtimes {
 			config.Runtimes[i].Sockets, config.Runtimes[i].UserSocket = []string{t.TempDir() + "/absent"}, ""
 		}
-		stop, err := Start(t.Context(), node.New(logger), config, Node{Paths: host.Paths{Rootfs: t.TempDir()}}, time.Minute, logger)
+		stop, err := Start(t.Context(), node.New(node.Config{Logger: logger}), config, Machine{Paths: host.Paths{Rootfs: t.TempDir()}}, time.Minute, logger)
 		if err != nil {
 			t.Fatal(err)
 		}

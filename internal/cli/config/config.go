@@ -47,7 +47,7 @@ type Config struct {
 	KubeAuth bool
 	// Paths holds those that were given; [host.FindPaths] finds the rest.
 	Paths host.Paths
-	// Collector lacks what is found at run time: the cgroups, the inventory, the paths and the logger.
+	// Collector lacks what is found at run time: the cgroups, the node, the paths and the counts of errors.
 	Collector collector.Config
 	// Modes holds the available label modes.
 	Modes *relabel.Registry

@@ -83,7 +83,12 @@ func (b *Buffer) ListFrom(dir FD, offset int64, visit func(Entry) bool) error {
 		}
 	}
 	// struct linux_dirent64 { u64 inode; s64 next_offset; u16 length; u8 type; char name[]; }
-	const nextAt, lengthAt, typeAt, nameAt = 8, 16, 18, 19
+	const (
+		nextAt   = 8
+		lengthAt = 16
+		typeAt   = 18
+		nameAt   = 19
+	)
 	for {
 		n, err := unix.Getdents(int(dir), b.space())
 		if errors.Is(err, unix.EINTR) {

@@ -120,7 +120,11 @@ func (in *Inotify) Drain(b *Buffer, visit func(Event)) (complete bool) {
 //
 //	struct inotify_event { s32 watch; u32 mask; u32 cookie; u32 length; char name[]; }
 func nextEvent(records []byte) (event Event, rest []byte) {
-	const maskAt, lengthAt, nameAt = 4, 12, 16
+	const (
+		maskAt   = 4
+		lengthAt = 12
+		nameAt   = 16
+	)
 	end := nameAt + binary.NativeEndian.Uint32(records[lengthAt:])
 	event = Event{
 		Watch: Watch(binary.NativeEndian.Uint32(records)),
