@@ -243,8 +243,10 @@ func TestColdWalkFoolsNoAlert(t *testing.T) {
 		prometheus := lab.StartPrometheus(t, lab.StaticConfig(t, "127.0.0.1:8080"))
 		share, _, _ := strings.Cut(shippedAlerts(t)["ContainerMemoryNearLimit"], "> 0.9")
 		alerted := prometheus.Await(t, share).Value(t, "", self)
-		if t.Logf("of the limit, the working set is %.2f, and the alert sees %.2f", workingSet, alerted); workingSet < 0.7 || alerted > 0.5 {
-			t.Error("want a working set that the walk has filled, and an alert that is far from firing")
+		own := prometheus.Await(t, "container_memory_rss").Value(t, "container_memory_rss", self) / limit
+		t.Logf("of the limit, the working set is %.2f, the program's own memory %.2f, and the alert sees %.2f", workingSet, own, alerted)
+		if workingSet < 0.7 || workingSet < own+0.2 || alerted > own+0.15 {
+			t.Error("want a working set that the walk has filled, and an alert that sees little but the program's own memory")
 		}
 	})
 }

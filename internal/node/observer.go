@@ -246,8 +246,7 @@ func (o *Observer) contradicts(c *Container) bool {
 	g := o.matched[c.state]
 	switch {
 	case c.State == Running:
-		hasEnded := c.LastRun() != nil && !c.LastRun().EndedAt.IsZero()
-		return hasEnded || g == nil && len(c.Cgroups) > 0
+		return !c.isAlive() || g == nil && len(c.Cgroups) > 0
 	case g != nil:
 		return !o.isLeftBehind(g)
 	}

@@ -293,6 +293,24 @@ func TestRunWhoseCgroupIsGoneHasEnded(t *testing.T) {
 	}
 }
 
+func TestContainerThatIsGoneDoesNotRunBesideItsSuccessor(t *testing.T) {
+	onMachine(t, func(t *testing.T, m *machine) {
+		first := m.startWeb()
+		time.Sleep(time.Second)
+		m.remove(first.Cgroups[0])
+		second := with(first, func(r *node.Record) {
+			r.ID = "second"
+			r.Cgroups = []string{"/second"}
+			r.CreatedAt = time.Now()
+		})
+		m.create("/second")
+		m.docker.Send(running(second)...)
+		if got := describeCurrent(m.scrape().Snapshot); got != "second" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
 func TestScrapeFindsALateCgroupAndASilentKill(t *testing.T) {
 	onMachine(t, func(t *testing.T, m *machine) {
 		m.docker.Send(running(named(webID, "web"))...)

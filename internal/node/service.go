@@ -37,8 +37,8 @@ type Service struct {
 	ID ServiceID
 	// Containers has those that are remembered, the latest first.
 	Containers []*Container
-	// Current has those that stand for it. That is one, unless an earlier one runs beside it or
-	// an earlier pod of its name has failed. It is none if the last was removed with no exit.
+	// Current has those that stand for it. That is one, unless an earlier one runs beside it or has
+	// another name, or an earlier pod of its name has failed. It is none if the last was removed with no exit.
 	Current []*Container
 }
 
@@ -72,7 +72,7 @@ func (s *Service) pickCurrent() {
 			s.Current = append(s.Current, c)
 		case s.ID.Kind.hasAttempts():
 			s.addEarlierAttempt(c)
-		case !c.IsRemoved():
+		default:
 			s.addEarlierContainer(c)
 		}
 	}
@@ -98,24 +98,28 @@ func (s *Service) sortAttempts() {
 func (s *Service) addEarlierAttempt(c *Container) {
 	latest := s.Current[0]
 	switch {
-	case c.State == Running:
+	case c.isAlive():
 		s.Current = append(s.Current, c)
 	case c.Pod == latest.Pod && c.LastExit != nil:
 		latest.noteExit(c.LastExit)
 	}
 }
 
-// addEarlierContainer takes one that its runtime still has. A name is unique there, so of two with
-// one name, the record of one is out of date, and that is not the one that runs.
+// addEarlierContainer keeps one for each name, as series go by that. A name is unique in a runtime,
+// so of two with one name, the record of one is out of date, and that is not the one that runs.
 func (s *Service) addEarlierContainer(c *Container) {
-	s.Current = slices.DeleteFunc(s.Current, (*Container).IsRemoved)
 	i := slices.IndexFunc(s.Current, func(later *Container) bool { return later.Name == c.Name })
 	switch {
-	case i < 0, c.State == Running && s.Current[i].State == Running:
+	case i < 0, c.isAlive() && s.Current[i].isAlive():
 		s.Current = append(s.Current, c)
-	case c.State == Running:
+	case c.isAlive(), !c.IsRemoved() && s.Current[i].IsRemoved():
 		s.Current[i] = c
 	}
+}
+
+// isAlive is false as soon as the kernel has shown its end, which its state does only later.
+func (c *Container) isAlive() bool {
+	return c.State == Running && (c.LastRun() == nil || c.LastRun().EndedAt.IsZero())
 }
 
 // addWanted joins what the API server says of a container with the runtime's, or adds it if no runtime has one.

@@ -41,6 +41,8 @@ type answer struct {
 	podName string
 	isGone  bool
 	log     runLog
+	// recordsStops is true if details would show any stop.
+	recordsStops bool
 	// err is the inspect's or the pod's, and logErr the log's.
 	err, logErr error
 
@@ -127,7 +129,7 @@ func (s *connection) ask(ctx context.Context, q *question) answer {
 	}
 	a.podName = podName
 	if a.details.State != nil && q.checksExit || a.isGone && (q.checksExit || q.lacksExit) {
-		a.log, a.logErr = s.readEvents(ctx, q.id, q.since)
+		a.log, a.recordsStops, a.logErr = s.readEvents(ctx, q.id, q.since)
 	}
 	return a
 }
@@ -172,7 +174,7 @@ func (e *entry) takeAnswer(q *question, a *answer) {
 		e.cgroupsExplained = max(e.cgroupsExplained, q.cgroupsMade)
 	}
 	if isUpToDate && e.unchecked != nil {
-		e.checkExit(a.log, hasRecord)
+		e.checkExit(a.log, hasRecord && a.recordsStops)
 	}
 }
 

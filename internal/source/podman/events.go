@@ -44,8 +44,9 @@ type loggedRun struct {
 // runLog has a container's last runs, in the order of the log.
 type runLog []*loggedRun
 
-// readEvents returns a container's runs from since on. There are none if the log is off.
-func (s *connection) readEvents(ctx context.Context, id string, since time.Time) (runLog, error) {
+// readEvents returns a container's runs from since on. There are none if the log is off. recordsStops
+// is true if this Podman's inspect shows every stop.
+func (s *connection) readEvents(ctx context.Context, id string, since time.Time) (log runLog, recordsStops bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, follow.CallTimeout)
 	defer cancel()
 	stream, err := s.api.Open(ctx, "/events", url.Values{
@@ -54,17 +55,23 @@ func (s *connection) readEvents(ctx context.Context, id string, since time.Time)
 		"filters": {fmt.Sprintf(`{"container":[%q],"event":["start","stop","kill","died"]}`, id)},
 	})
 	if isLogOff(err) {
-		return nil, nil
+		return nil, false, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	defer stream.Body.Close()
-	var log runLog
 	if err := follow.Each(s.api, stream.Body, log.add); err != nil {
-		return nil, err // Runs are counted from the end, so a part is of no use.
+		return nil, false, err // Runs are counted from the end, so a part is of no use.
 	}
-	return log, nil
+	return log, hasStoppedByUser(stream.Header.Get("Libpod-API-Version")), nil
+}
+
+// hasStoppedByUser is true from Podman 4.7. Before that only the log shows a stop, and it loses some.
+func hasStoppedByUser(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err == nil && (major > 4 || major == 4 && minor >= 7)
 }
 
 // isLogOff is true of the answer under events_logger = "none".
@@ -127,7 +134,7 @@ func (e *entry) isNewExit(logged *loggedRun) bool {
 
 // checkExit adds the log's evidence to the unchecked exit, if it has that. The log's last run must be the entry's.
 // Only Podman's own record shows that there was no stop: one that overlaps a removal is not logged.
-func (e *entry) checkExit(log runLog, hasRecord bool) {
+func (e *entry) checkExit(log runLog, showsEveryStop bool) {
 	r := e.unchecked
 	logged := log.fromEnd(e.runsAfter(r))
 	if !e.isNewExit(logged) || r.Exit.Code != node.NoExitCode && r.Exit.Code != logged.exit.Code {
@@ -136,7 +143,7 @@ func (e *entry) checkExit(log runLog, hasRecord bool) {
 	r.AmendExit(func(exit *node.Exit) {
 		exit.Code = logged.exit.Code
 		exit.Requested = exit.Requested || logged.exit.Requested
-		exit.Watched = hasRecord
+		exit.Watched = showsEveryStop
 	})
 	e.unchecked = nil
 	e.takeLogged(logged)

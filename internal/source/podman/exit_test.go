@@ -47,6 +47,19 @@ func TestCrashIsNoStop(t *testing.T) {
 	run.AwaitExits(t, web, node.Exit{Code: 3, Watched: true})
 }
 
+func TestOldPodmanCannotRuleOutAStop(t *testing.T) {
+	for version, isWatched := range map[string]bool{"4.3.1": false, "4.6.2": false, "4.7.0": true, "4.10.0": true, "6.0.0-dev": true, "": false} {
+		f, run := running(t, true)
+		f.mu.Lock()
+		f.version = version
+		f.mu.Unlock()
+		f.exit(web, 137)
+		run.Await(t, web, sourcetest.HasExit)
+		run.ListAgain(t)
+		run.AwaitExits(t, web, node.Exit{Code: 137, Watched: isWatched})
+	}
+}
+
 func TestKillExplainsAnExitWithin10Seconds(t *testing.T) {
 	died := event{Action: "died", TimeNano: time.Now().UnixNano()}
 	died.Actor.Attributes = map[string]string{"containerExitCode": "1"}

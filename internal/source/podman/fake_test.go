@@ -50,6 +50,7 @@ type fake struct {
 	failing string
 	// failure is its message.
 	failure string
+	version string
 }
 
 type fakeContainer struct {
@@ -58,7 +59,7 @@ type fakeContainer struct {
 }
 
 func newFake(t sourcetest.T) *fake {
-	f := &fake{t: t, root: sourcetest.ShortDir(t), lastPID: 100, containers: map[string]*fakeContainer{}, events: map[string][]event{}}
+	f := &fake{t: t, root: sourcetest.ShortDir(t), lastPID: 100, version: "5.4.2", containers: map[string]*fakeContainer{}, events: map[string][]event{}}
 	f.storage, f.slice = "/var/lib/containers/storage", "/machine.slice"
 	if uid := host.UID(os.Geteuid()); uid != 0 {
 		f.user = host.User{UID: uid, Name: "tester", Home: "/home/tester"}
@@ -240,6 +241,7 @@ func (f *fake) serve() {
 		mux.HandleFunc("GET /v4.0.0/libpod"+pattern, func(w http.ResponseWriter, r *http.Request) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
+			w.Header().Set("Libpod-API-Version", f.version)
 			if f.requests++; pattern == f.failing {
 				http.Error(w, f.failure, http.StatusInternalServerError)
 			} else if !handler(json.NewEncoder(w), r) {
