@@ -197,7 +197,8 @@ func TestFileSystems(t *testing.T) {
 			exporter.Await(t, volumeContent, onMapped, lab.Is(du(t, mapped+"/sub")))
 		})
 		t.Run("btrfs", func(t *testing.T) {
-			lab.Ctr{}.Command(t, "images", "import", "--snapshotter=btrfs", lab.ImageArchive(t))
+			// From containerd 2, the daemon unpacks an import unless told otherwise, and only for its default snapshotter.
+			lab.Ctr{}.Command(t, "images", "import", "--local", "--snapshotter=btrfs", lab.ImageArchive(t))
 			lab.Ctr{}.Run(t, "subvolume", []string{"--snapshotter=btrfs"})
 			defer lab.Ctr{}.Remove(t, "subvolume")
 			exporter.Await(t, layerUsage, lab.Labels{"name": "subvolume"}, lab.Is(du(t, "/var/lib/containerd/io.containerd.snapshotter.v1.btrfs/active/*")))
