@@ -43,7 +43,8 @@ func keepRequesting(t *testing.T, clients int, request func(ctx context.Context,
 
 func TestReadersOfALargeReport(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
-		const containers, limit = 150, 256 << 20
+		const containers = 150
+		limit := lab.MemoryFor(t, 256<<20)
 		lab.StartDocker(t)
 		create := []string{"-c", fmt.Sprintf(`seq %d | xargs -P 4 -I N docker create --name=appN "$@"`, containers), "-"}
 		for i := range 12 {
@@ -57,7 +58,7 @@ func TestReadersOfALargeReport(t *testing.T) {
 		address := net.JoinHostPort(dockerAddressOf(t, "exporter"), "8080")
 		exporter := awaitListening(t, address)
 		exporter.Await(t, "container_condition", lab.Labels{"name": fmt.Sprint("app", containers)}, lab.Is(1)).
-			Expect(t, "go_gc_gomemlimit_bytes", nil, lab.Between(limit/2, limit*0.9))
+			Expect(t, "go_gc_gomemlimit_bytes", nil, lab.Between(0.5*float64(limit), 0.9*float64(limit)))
 
 		var readers sync.WaitGroup
 		for range 24 {
