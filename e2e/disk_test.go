@@ -238,16 +238,21 @@ func TestColdWalkFoolsNoAlert(t *testing.T) {
 			"--network=host", fmt.Sprint("--memory=", limit), mountedExporter(t), "--volume=/:/rootfs:ro", "--volume=/var/run:/var/run", "--volume=/sys:/sys:ro",
 		}, "container_exporter", "--web.listen-address=127.0.0.1:8080", "--disk.measure-bind-mounts="+volume)
 		exporter, self := awaitListening(t, "127.0.0.1:8080"), lab.Labels{"name": "exporter"}
-		exporter.Await(t, volumeContent, lab.Labels{"name": "hoarder"}, lab.AtLeast(1<<20))
-		workingSet := exporter.Scrape(t).Value(t, "container_memory_working_set_bytes", self) / limit
+		// The walk need not end: its share of the time can make that take minutes on a slow machine.
+		exporter.Until(t, func(metrics lab.Metrics) error {
+			if err := metrics.Check("container_memory_working_set_bytes", self, lab.AtLeast(0.7*limit)); err != nil {
+				return err
+			}
+			return metrics.Check("container_memory_kernel_usage", self, lab.AtLeast(0.25*limit))
+		})
 
 		prometheus := lab.StartPrometheus(t, lab.StaticConfig(t, "127.0.0.1:8080"))
 		share, _, _ := strings.Cut(shippedAlerts(t)["ContainerMemoryNearLimit"], "> 0.9")
 		alerted := prometheus.Await(t, share).Value(t, "", self)
 		own := prometheus.Await(t, "container_memory_rss").Value(t, "container_memory_rss", self) / limit
-		t.Logf("of the limit, the working set is %.2f, the program's own memory %.2f, and the alert sees %.2f", workingSet, own, alerted)
-		if workingSet < 0.7 || workingSet < own+0.2 || alerted > own+0.15 {
-			t.Error("want a working set that the walk has filled, and an alert that sees little but the program's own memory")
+		t.Logf("of the limit, the program's own memory is %.2f, and the alert sees %.2f", own, alerted)
+		if alerted > own+0.15 {
+			t.Error("want an alert that sees little but the program's own memory")
 		}
 	})
 }
