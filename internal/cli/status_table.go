@@ -84,7 +84,7 @@ func runtimeLine(runtime status.Runtime) string {
 	if runtime.Connecting {
 		return fmt.Sprintf("%s at %s is connecting, so containers may be missing.", runtime.Name, runtime.Address)
 	}
-	return fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, cmp.Or(runtime.Error, "no answer yet"))
+	return fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, runtime.Error)
 }
 
 func cells(c status.Container, condition status.Condition) []string {
