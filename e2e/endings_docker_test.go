@@ -67,9 +67,8 @@ func TestDockerEndings(t *testing.T) {
 			docker.Stop(t)
 			restored.oomKillInTime(t, exporter)
 			awaitOutput(t, "0", "sh", "-c", "ctr --namespace=moby tasks list | grep -c RUNNING || true")
-			awaitEnding(t, exporter, restored.labels, "OOMKilled") // The kernel alone shows that.
+			awaitUnreportedEnding(t, exporter, restored.labels, "OOMKilled")
 			docker.Start(t)
-			exporter.Await(t, "container_exit_code", restored.labels, lab.Is(137))
 			awaitOOMKilled(t, exporter, restored.labels)
 		})
 		t.Run("a paused container whose health check passed", func(t *testing.T) {

@@ -121,7 +121,7 @@ func (e endings) runtimeReadsFirst(t *testing.T) {
 	var reason string
 	metrics := e.exporter.Until(t, func(m lab.Metrics) error {
 		reason = e.record(t, id).reasonOf137(killsAllTogether) // The event of a kill can follow that of the exit.
-		return checkEnding(m, hog.labels, reason)
+		return checkReportedEnding(m, hog.labels, reason)
 	})
 	t.Log("the runtime's record makes it", reason)
 	expectNoFinalReading(t, metrics, hog.labels)
@@ -304,7 +304,23 @@ func checkEnding(metrics lab.Metrics, container lab.Labels, reason string) error
 }
 
 // awaitEnding waits until the container is Terminated for that reason.
+// checkReportedEnding is checkEnding once the runtime has given its record. If that is late, the kernel
+// alone shows Unknown or OOMKilled first, with no exit code.
+func checkReportedEnding(metrics lab.Metrics, container lab.Labels, reason string) error {
+	err := checkEnding(metrics, container, reason)
+	if err == nil && (reason == "Unknown" || reason == "OOMKilled") {
+		return metrics.Check("container_exit_code", container, lab.Present())
+	}
+	return err
+}
+
 func awaitEnding(t *testing.T, exporter *lab.Exporter, container lab.Labels, reason string) lab.Metrics {
+	t.Helper()
+	return exporter.Until(t, func(metrics lab.Metrics) error { return checkReportedEnding(metrics, container, reason) })
+}
+
+// awaitUnreportedEnding is for an exit that only the kernel shows.
+func awaitUnreportedEnding(t *testing.T, exporter *lab.Exporter, container lab.Labels, reason string) lab.Metrics {
 	t.Helper()
 	return exporter.Until(t, func(metrics lab.Metrics) error { return checkEnding(metrics, container, reason) })
 }

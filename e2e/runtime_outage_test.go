@@ -110,7 +110,7 @@ func TestDockerMissesAnExit(t *testing.T) {
 		awaitRecordedExit(t, events.record, id)
 		docker.Thaw(t)
 
-		metrics := awaitEnding(t, exporter, missed, "Unknown")
+		metrics := awaitUnreportedEnding(t, exporter, missed, "Unknown")
 		if state := lab.Docker(t, "inspect", "--format={{.State.Status}}", id); state != "running" {
 			t.Fatalf("Docker did not miss the exit: it says that the container is %s", state)
 		}
