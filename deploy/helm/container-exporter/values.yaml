@@ -52,6 +52,22 @@ serviceMonitor:
   labels: {}
   # Empty means Prometheus' own.
   interval: ""
+  scrapeTimeout: ""
+  # A scrape with more samples fails. 0 is no limit.
+  sampleLimit: 0
+  # These follow the chart's own, in both ServiceMonitors.
+  relabelings: []
+  metricRelabelings: []
+  # By default Prometheus sends its pod's token, by bearerTokenFile. Each of the next three takes that file's place.
+  # A Secret with the token of an account that may only get nodes/metrics. Grafana Alloy needs this or authorization.
+  tokenSecret:
+    create: false
+  # A token in a Secret of yours, such as {credentials: {name: scraper, key: token}}.
+  authorization: {}
+  # One of your Prometheus' scrapeClasses. If it has no authorization, give the token in one of the other ways too.
+  scrapeClass: ""
+  # A path is always used, and "" never uses a file. null leaves it to the three above.
+  bearerTokenFile: null
   # This account may discover targets in the release's namespace. An empty name grants nothing.
   prometheusServiceAccount:
     name: prometheus-k8s

@@ -9,6 +9,33 @@
 {{- ternary $number (mulf $number 100) $isPercentage }}
 {{- end }}
 
+{{/* A duration of Prometheus', such as 1m30s, in milliseconds. */}}
+{{- define "container-exporter.milliseconds" -}}
+{{- $units := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 "w" 604800000 "y" 31536000000 }}
+{{- $sum := 0 }}
+{{- range regexFindAll "[0-9]+[a-z]+" . -1 }}
+{{- $count := regexFind "[0-9]+" . | atoi }}
+{{- $unit := regexFind "[a-z]+" . | get $units }}
+{{- $sum = mul $count $unit | add $sum }}
+{{- end }}
+{{- $sum }}
+{{- end }}
+
+{{/* The Operator ignores a ServiceMonitor with one of these mistakes, or Prometheus its whole configuration. */}}
+{{- define "container-exporter.checkServiceMonitor" -}}
+{{- $credentials := compact (list .authorization .tokenSecret.create .bearerTokenFile) }}
+{{- if gt (len $credentials) 1 }}
+{{- fail "set only one of serviceMonitor.authorization, serviceMonitor.tokenSecret.create and serviceMonitor.bearerTokenFile" }}
+{{- end }}
+{{- if and .interval .scrapeTimeout }}
+{{- $interval := include "container-exporter.milliseconds" .interval | int64 }}
+{{- $timeout := include "container-exporter.milliseconds" .scrapeTimeout | int64 }}
+{{- if gt $timeout $interval }}
+{{- fail (printf "serviceMonitor.scrapeTimeout (%s) is above serviceMonitor.interval (%s)" .scrapeTimeout .interval) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* Refuses the values that the schema cannot judge, before every pod fails on them or ignores them. */}}
 {{- define "container-exporter.checkValues" -}}
 {{- $low := include "container-exporter.percentage" (dict "name" "low" "value" .Values.diskWatermarks.low) }}
@@ -19,4 +46,5 @@
 {{- if and .Values.tls.serverName (not .Values.tls.secretName) }}
 {{- fail "tls.serverName is verified only with a certificate of your own; set tls.secretName too" }}
 {{- end }}
+{{- include "container-exporter.checkServiceMonitor" .Values.serviceMonitor }}
 {{- end }}

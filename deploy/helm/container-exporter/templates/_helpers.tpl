@@ -38,25 +38,6 @@ imagePullSecrets:
     secretName: {{ .Values.tls.secretName }}
 {{- end }}
 
-{{/* How Prometheus reaches a pod. */}}
-{{- define "container-exporter.connection" -}}
-scheme: https
-bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
-tlsConfig:
-  {{- if .Values.tls.secretName }}
-  serverName: {{ .Values.tls.serverName | default (printf "%s.%s.svc" .Release.Name .Release.Namespace) }}
-  ca:
-    secret:
-      name: {{ .Values.tls.secretName }}
-      key: ca.crt
-  {{- else }}
-  insecureSkipVerify: true
-  {{- end }}
-{{- with .Values.serviceMonitor.interval }}
-interval: {{ . }}
-{{- end }}
-{{- end }}
-
 {{/* A ServiceAccount and its rights. It takes the root context, a name, what it may list and watch, and what it may only list. */}}
 {{- define "container-exporter.account" -}}
 apiVersion: v1

@@ -1,0 +1,38 @@
+{{/* The name of the DaemonSet, with which every other object's begins. */}}
+{{- define "container-exporter.fullname" -}}
+{{- .Release.Name }}
+{{- end }}
+
+{{- define "container-exporter.namespace" -}}
+{{- .Release.Namespace }}
+{{- end }}
+
+{{/* The labels that selectors use, which must never change. It takes root, and optionally component. */}}
+{{- define "container-exporter.selector" -}}
+app.kubernetes.io/name: container-exporter
+app.kubernetes.io/instance: {{ .root.Release.Name | toYaml }}
+{{- with .component }}
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+{{- end }}
+
+{{/* The labels and annotations of an object or a pod. It takes root, and optionally component, labels and annotations. */}}
+{{- define "container-exporter.labelsAndAnnotations" -}}
+{{- $selector := include "container-exporter.selector" . | fromYaml -}}
+labels:
+  {{- merge $selector (.labels | default dict) | toYaml | nindent 2 }}
+{{- with .annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* It takes what labelsAndAnnotations does, name, and optionally namespace or isClusterWide. */}}
+{{- define "container-exporter.metadata" -}}
+metadata:
+  name: {{ toYaml .name }}
+  {{- if not .isClusterWide }}
+  namespace: {{ .namespace | default (include "container-exporter.namespace" .root) | toYaml }}
+  {{- end }}
+  {{- include "container-exporter.labelsAndAnnotations" . | nindent 2 }}
+{{- end }}
