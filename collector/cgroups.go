@@ -51,15 +51,25 @@ func (c *cgroupReader) read(r *reading) {
 	r.cgroups = len(r.Cgroups)
 	r.samples = slices.Grow(r.samples, len(r.Cgroups))
 	for _, g := range r.Cgroups {
-		if !g.Withheld && (g.Container != nil || c.isWanted(g)) {
-			r.addSample(g)
+		switch {
+		case g.Withheld:
+		case c.config.omitsSandbox(g.Container):
+			r.sandboxes = appendSample(r.sandboxes, g)
+		case g.Container != nil, c.isWanted(g):
+			r.samples = appendSample(r.samples, g)
 		}
 	}
 	c.readFiles(r.samples, r.parts)
 	r.samples = keepIf(r.samples, func(s *sample) bool { return c.complete(r, s) })
+	r.sandboxes = keepIf(r.sandboxes, func(s *sample) bool {
+		return r.runStep(s.cgroup.Path(), func() { s.labels = c.labeler.ofCgroup(s.cgroup) })
+	})
 }
 
 func (c *cgroupReader) isWanted(g *node.Cgroup) bool {
+	if c.config.omitsPod(g.Pod) && g.IsPodsOverhead() {
+		return false
+	}
 	if c.wanted[g] == nil {
 		c.wanted[g] = new(c.wants(g.Path()))
 	}

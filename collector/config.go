@@ -33,6 +33,8 @@ type Config struct {
 	// ContainersOnly leaves out the cgroups that are neither a container, the root, nor under Prefixes.
 	ContainersOnly bool
 	OmitRoot       bool
+	// OmitPods leaves out what a pod has besides its containers, but for its network's series.
+	OmitPods bool
 	// Prefixes adds the cgroups whose paths begin with one of them.
 	Prefixes []string
 	// ExcludedInterfaces has patterns, as for [path.Match], of the host's interfaces to leave out
@@ -75,3 +77,11 @@ func (c Config) check() error {
 }
 
 func (c Config) has(group Group) bool { return slices.Contains(c.Groups, group) }
+
+// omitsPod tells whether to leave out a pod's own cgroup and its sandbox. The pod may be nil.
+func (c Config) omitsPod(pod *node.Pod) bool { return c.OmitPods && (pod == nil || !pod.RunsInSandbox) }
+
+// omitsSandbox is false for a container that is none, and for nil.
+func (c Config) omitsSandbox(container *node.Container) bool {
+	return c.OmitPods && container != nil && container.IsSandbox() && c.omitsPod(container.Pod)
+}

@@ -30,7 +30,7 @@ var networkGroup = group{name: Network, onByDefault: true, newReader: newNetwork
 }}
 
 func network(name, help string, get func(*host.Interface) uint64) family {
-	return counter(name, help, noFiles, eachCgroup(func(s *sample, out *emitter) {
+	return counter(name, help, noFiles, eachNetwork(func(s *sample, out *emitter) {
 		for i := range s.interfaces {
 			out.add(s.labels, float64(get(&s.interfaces[i])), s.interfaces[i].Name)
 		}

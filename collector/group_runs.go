@@ -22,6 +22,7 @@ type endedSeries struct {
 // runReader gives container_last_seen and container_oom_events_total to the runs that the node shows.
 // Runs with the same labels are one series, whose count of kills is their sum and never drops.
 type runReader struct {
+	config  Config
 	labeler *labeler
 	// sums is by labels. It has those of the last reading.
 	sums map[string]*runSum
@@ -45,12 +46,18 @@ type runKills struct {
 	isShown bool
 }
 
-func newRunReader(s setup) reader { return &runReader{labeler: s.labeler, sums: map[string]*runSum{}} }
+func newRunReader(s setup) reader {
+	return &runReader{config: s.config, labeler: s.labeler, sums: map[string]*runSum{}}
+}
 
 func (rr *runReader) read(r *reading) {
 	for _, run := range r.Ended() {
+		pod := r.PodOf(run.Record)
+		if pod.IsWithheld() || run.Record.IsSandbox() && rr.config.omitsPod(pod) {
+			continue
+		}
 		r.runStep(run.Cgroup, func() {
-			labels := rr.labeler.ofContainer(run.Record, r.PodOf(run.Record), run.Cgroup)
+			labels := rr.labeler.ofContainer(run.Record, pod, run.Cgroup)
 			rr.sumOf(labels).add(run.ID, health.Kills(run), run.LastSeenAt)
 		})
 	}

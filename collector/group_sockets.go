@@ -29,7 +29,7 @@ var udpGroup = group{name: UDP, newReader: perNamespace(readUDP), families: []fa
 
 var advancedTCPGroup = group{name: AdvancedTCP, newReader: perNamespace(readTCPCounters), families: []family{
 	gauge("container_network_advance_tcp_stats_total", "The kernel's statistics of TCP, by their names in lower case. Most are counters.",
-		noFiles, eachCgroup(tcpCounters), "tcp_state"),
+		noFiles, eachNetwork(tcpCounters), "tcp_state"),
 }}
 
 // protocols holds what the groups read of a network namespace. What is nil is unknown.
@@ -81,7 +81,7 @@ func readTCPCounters(proc *host.ProcReader, process *host.Process, _ inputs, p *
 }
 
 func tcpSockets(version host.IPVersion) seriesFunc {
-	return eachCgroup(func(s *sample, out *emitter) {
+	return eachNetwork(func(s *sample, out *emitter) {
 		if counts := s.protocols.tcp[version]; counts != nil {
 			for state, count := range counts {
 				out.add(s.labels, float64(count), host.TCPStates[state])
@@ -91,7 +91,7 @@ func tcpSockets(version host.IPVersion) seriesFunc {
 }
 
 func udpSockets(version host.IPVersion) seriesFunc {
-	return eachCgroup(func(s *sample, out *emitter) {
+	return eachNetwork(func(s *sample, out *emitter) {
 		udp := s.protocols.udp[version]
 		if udp == nil {
 			return

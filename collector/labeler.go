@@ -27,8 +27,9 @@ type subject struct {
 	record *node.Record
 	pod    node.PodName
 	// sandbox is set if the pod's labels are added to the container's.
-	sandbox *node.Record
-	cgroup  string
+	sandbox  *node.Record
+	workload node.Workload
+	cgroup   string
 	// name is for the subject of an alert that is no container.
 	name string
 	// lasting asks for labels that are the same across a container's restarts.
@@ -67,22 +68,25 @@ func (l *labeler) ofCgroup(g *node.Cgroup) *exposition.Labels {
 	if c := g.Container; c != nil {
 		return l.ofContainer(c.Record, c.Pod, g.Path())
 	}
-	return l.labels(subject{pod: g.Pod, cgroup: g.Path()})
+	if pod := g.Pod; pod != nil {
+		return l.labels(subject{pod: pod.PodName, workload: pod.Workload, cgroup: g.Path()})
+	}
+	return l.labels(subject{cgroup: g.Path()})
 }
 
 // ofContainer takes the container's pod, or nil.
 func (l *labeler) ofContainer(record *node.Record, pod *node.Pod, cgroup string) *exposition.Labels {
-	return l.labels(subject{record: record, sandbox: l.sandboxOf(pod), cgroup: cgroup})
+	return l.labels(subject{record: record, sandbox: l.sandboxOf(pod), workload: workloadOf(pod), cgroup: cgroup})
 }
 
 // ofService returns labels that are the same across a container's restarts.
 func (l *labeler) ofService(record *node.Record, pod *node.Pod) *exposition.Labels {
-	return l.labels(subject{record: record, sandbox: l.sandboxOf(pod), lasting: true})
+	return l.labels(subject{record: record, sandbox: l.sandboxOf(pod), workload: workloadOf(pod), lasting: true})
 }
 
 // ofOwner has a name and no id, as a service's labels have.
 func (l *labeler) ofOwner(owner health.Owner) *exposition.Labels {
-	return l.labels(subject{pod: owner.Pod, name: owner.Name})
+	return l.labels(subject{pod: owner.Pod, workload: owner.Workload, name: owner.Name})
 }
 
 // sandboxOf returns nil unless the mode adds a pod's labels.
@@ -91,6 +95,13 @@ func (l *labeler) sandboxOf(pod *node.Pod) *node.Record {
 		return nil
 	}
 	return pod.Sandbox
+}
+
+func workloadOf(pod *node.Pod) node.Workload {
+	if pod == nil {
+		return node.Workload{}
+	}
+	return pod.Workload
 }
 
 func (l *labeler) labels(s subject) *exposition.Labels {
@@ -126,7 +137,7 @@ func (l *labeler) render(s subject) (labels *exposition.Labels, cut error) {
 	if s.cgroup != "" { // It comes first, so that it wins. It alone keeps cgroups' series apart.
 		valid = append(valid, exposition.Label{Name: "id", Value: exposition.Value(s.cgroup)})
 	}
-	for _, label := range l.modeLabels(described) {
+	for _, label := range slices.Concat(l.modeLabels(described), s.workloadLabels()) {
 		name := exposition.Name(label.Name)
 		text := exposition.Value(label.Value)
 		if name == "id" {
@@ -152,6 +163,14 @@ func (l *labeler) modeLabels(described relabel.Subject) []relabel.Label {
 		described.Labels = nil
 	}
 	return append(slices.Clip(labels), described.Prefixed()...)
+}
+
+// workloadLabels are added in every mode.
+func (s subject) workloadLabels() []relabel.Label {
+	if s.workload == (node.Workload{}) {
+		return nil
+	}
+	return []relabel.Label{{Name: "workload", Value: s.workload.Name}, {Name: "workload_type", Value: string(s.workload.Type)}}
 }
 
 // containerLabels returns a copy of the container's labels, with those of its sandbox.

@@ -95,8 +95,7 @@ func (p *processes) networksOf(r *reading) map[host.Namespace]networkNamespace {
 	if len(p.networks) > 0 || p.init == nil || p.init.Network == 0 {
 		return p.networks
 	}
-	for i := range r.samples {
-		s := &r.samples[i]
+	for s := range r.mayOwnNetwork {
 		c := s.container
 		if c != nil && c.PID() == 0 && c.State == node.Running && c.IsSandbox() {
 			p.sandboxes[c.Pod.PodName] = s

@@ -29,6 +29,8 @@ type reading struct {
 
 	// samples has the cgroups that are served, the root first if it is one of them.
 	samples []sample
+	// sandboxes has those of which only the network is served. Their cgroups are not read.
+	sandboxes []sample
 	// vanished has those that were removed between the walk and the reading of their files.
 	vanished    []*node.Cgroup
 	ended       []endedSeries
@@ -109,6 +111,7 @@ func (r *reading) reset(now time.Time) {
 // dropSeries leaves only the machine's and the exporter's own.
 func (r *reading) dropSeries() {
 	r.samples = r.samples[:0]
+	r.sandboxes = r.sandboxes[:0]
 	r.vanished = r.vanished[:0]
 	r.ended = r.ended[:0]
 	r.containers = r.containers[:0]
@@ -135,11 +138,23 @@ func (r *reading) root() *sample {
 	return &r.samples[0]
 }
 
-// addSample adds one that is yet to be read, with the buffers of an earlier reading's.
-func (r *reading) addSample(g *node.Cgroup) {
-	r.samples = slices.Grow(r.samples, 1)[:len(r.samples)+1]
-	s := &r.samples[len(r.samples)-1]
+// mayOwnNetwork yields the samples and then the sandboxes.
+func (r *reading) mayOwnNetwork(yield func(*sample) bool) {
+	for _, samples := range [...][]sample{r.samples, r.sandboxes} {
+		for i := range samples {
+			if !yield(&samples[i]) {
+				return
+			}
+		}
+	}
+}
+
+// appendSample adds one that is yet to be read, with the buffers of an earlier reading's.
+func appendSample(samples []sample, g *node.Cgroup) []sample {
+	samples = slices.Grow(samples, 1)[:len(samples)+1]
+	s := &samples[len(samples)-1]
 	*s = sample{cgroup: g, container: g.Container, Stats: s.Stats, devices: s.devices[:0], interfaces: s.interfaces[:0]}
+	return samples
 }
 
 // addContainer also reuses an earlier reading's buffers.

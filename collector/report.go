@@ -14,8 +14,8 @@ func (c *Collector) readForReport(use func(*status.Reading)) {
 	r := c.acquire(c.scanner.parts | c.scanner.walked&status.Parts)
 	defer c.release(r)
 	read := &status.Reading{Time: r.time, Endpoints: r.endpoints(), Resources: r.resources, HealthOff: !c.scanner.config.has(Health)}
-	for i := range r.samples {
-		if s := &r.samples[i]; s.container != nil {
+	for s := range r.mayOwnNetwork {
+		if s.container != nil {
 			read.Cgroups = append(read.Cgroups, status.CgroupReading{Cgroup: s.cgroup.Cgroup, Container: s.container, Stats: &s.Stats, Interfaces: s.interfaces})
 		}
 	}

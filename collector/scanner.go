@@ -86,14 +86,17 @@ func newScanner(config Config) *scanner {
 }
 
 // killCounter lets the node count a container's OOM kills through the tree's held files. It is nil if none are served.
-func (s *scanner) killCounter() func(*cgroupfs.Cgroup) value {
+func (s *scanner) killCounter() func(*node.Cgroup) value {
 	if s.parts&cgroupfs.OOMKills == 0 {
 		return nil
 	}
 	files := s.tree.NewReader()
 	var stats cgroupfs.Stats
-	return func(cgroup *cgroupfs.Cgroup) value {
-		if err := files.Read(cgroup, cgroupfs.OOMKills, &stats); err != nil && !errors.Is(err, cgroupfs.ErrGone) {
+	return func(g *node.Cgroup) value {
+		if s.config.omitsSandbox(g.Container) {
+			return value{}
+		}
+		if err := files.Read(g.Cgroup, cgroupfs.OOMKills, &stats); err != nil && !errors.Is(err, cgroupfs.ErrGone) {
 			s.countErrs = append(s.countErrs, err)
 		}
 		return stats.Memory.OOMKills
@@ -143,7 +146,9 @@ func (s *scanner) readNode(r *reading) {
 	s.processes.reset()
 	s.cgroups.read(r)
 	for _, c := range r.Current() {
-		r.addContainer(c)
+		if !c.Pod.IsWithheld() {
+			r.addContainer(c)
+		}
 	}
 	for _, reader := range s.readers {
 		r.runStep("a group", func() { reader.read(r) })

@@ -43,6 +43,15 @@ func eachCgroup(series func(s *sample, out *emitter)) seriesFunc {
 	}
 }
 
+// eachNetwork is like eachCgroup, for a family of network namespaces.
+func eachNetwork(series func(s *sample, out *emitter)) seriesFunc {
+	return func(r *reading, out *emitter) {
+		for s := range r.mayOwnNetwork {
+			series(s, out)
+		}
+	}
+}
+
 // perCgroup is for a family that has one series for each cgroup where its value is known.
 func perCgroup(get func(*sample) value) seriesFunc {
 	return eachCgroup(func(s *sample, out *emitter) { out.addKnown(s.labels, get(s)) })

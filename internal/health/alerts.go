@@ -43,7 +43,15 @@ type Owner struct {
 	// Name is "namespace/name", or else a cgroup's path.
 	Name string
 	// Pod has what is known of that.
-	Pod node.PodName
+	Pod      node.PodName
+	Workload node.Workload
+}
+
+func ownerOf(g *node.Cgroup) Owner {
+	if g.Pod == nil {
+		return Owner{Name: g.LastingName()}
+	}
+	return Owner{Name: g.LastingName(), Pod: g.Pod.PodName, Workload: g.Pod.Workload}
 }
 
 // Alerting returns those of a container's conditions that are to be told. No two have the same alert, reason and device.

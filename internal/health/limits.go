@@ -179,7 +179,7 @@ func (n nearLimits) appendConditions(all []Condition, s Subject) []Condition {
 			above, isFound = above.nearAbove()
 		}
 		if isFound {
-			parent := Owner{Name: above.cgroup.Of.LastingName(), Pod: above.cgroup.Of.Pod}
+			parent := ownerOf(above.cgroup.Of)
 			all = append(all, Condition{
 				Type: NearLimit, Reason: kind.parent, Alert: ParentNearLimitAlert, Owner: parent,
 				Message: above.message("the limit that it shares in " + parent.Name),

@@ -13,7 +13,7 @@ import (
 // using is a cgroup's memory without caches, and its limit.
 func using(used, limit uint64, above *Cgroup) *Cgroup {
 	memory := cgroupfs.MemoryStats{Unreclaimable: cgroupfs.Known(used), Limit: cgroupfs.Known(limit)}
-	return &Cgroup{Stats: &cgroupfs.Stats{Memory: memory}, Of: &node.Cgroup{Pod: node.PodName{Namespace: "shop", Name: "web"}}, Above: above}
+	return &Cgroup{Stats: &cgroupfs.Stats{Memory: memory}, Of: &node.Cgroup{Pod: &node.Pod{PodName: node.PodName{Namespace: "shop", Name: "web"}}}, Above: above}
 }
 
 func (g *Cgroup) swapping(used, limit uint64, limitHasMemory bool) *Cgroup {

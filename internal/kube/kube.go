@@ -25,6 +25,8 @@ type Config struct {
 	UnscheduledPods bool
 	// Resources watches the node itself too.
 	Resources bool
+	// Workloads has each pod's workload named.
+	Workloads bool
 }
 
 // HasServer tells whether an API server is to be asked.
@@ -61,6 +63,9 @@ func Follow(ctx context.Context, n *node.Node, config Config, logger *slog.Logge
 		if config.UnscheduledPods {
 			return nil, errors.New("--kube.unscheduled-pods needs the API server: give --kubeconfig or --kube.in-cluster")
 		}
+		if config.Workloads {
+			return nil, errors.New("--kube.workload-labels needs the API server: give --node-name, with --kubeconfig or --kube.in-cluster")
+		}
 		if config.NodeName != "" {
 			logger.Warn("--node-name has no effect without the API server", "remedy", "add --kubeconfig or --kube.in-cluster")
 		}
@@ -71,18 +76,19 @@ func Follow(ctx context.Context, n *node.Node, config Config, logger *slog.Logge
 		return nil, err
 	}
 	var watching sync.WaitGroup
-	start := func(what string, connect func(context.Context, node.Sink) error) {
-		feed := n.AddFeed(node.Endpoint{Runtime: node.Kubernetes, Address: fmt.Sprintf("%s (%s)", client.Server(), what)})
+	start := func(what string, namesWorkloads bool, connect func(context.Context, node.Sink) error) {
+		address := fmt.Sprintf("%s (%s)", client.Server(), what)
+		feed := n.AddFeed(node.Endpoint{Runtime: node.Kubernetes, Address: address, NamesWorkloads: namesWorkloads})
 		watching.Go(func() { follow.Reconnect(ctx, feed, connect) })
 	}
 	if name != "" {
-		start("pods of "+string(name), newPodSource(client, name).connect)
+		start("pods of "+string(name), config.Workloads, newPodSource(client, name).connect)
 	}
 	if name != "" && config.Resources {
-		start("node "+string(name), newSource(client, api.NodeNamed(name), &nodeResources{name: name, logger: logger}).connect)
+		start("node "+string(name), false, newSource(client, api.NodeNamed(name), &nodeResources{name: name, logger: logger}).connect)
 	}
 	if config.UnscheduledPods {
-		start("unscheduled pods", newSource(client, api.UnscheduledPods(), unscheduledPods{}).connect)
+		start("unscheduled pods", config.Workloads, newSource(client, api.UnscheduledPods(), unscheduledPods{}).connect)
 	}
 	return watching.Wait, nil
 }

@@ -21,6 +21,7 @@ func newStatus(pod api.Pod) *node.PodStatus {
 		Intent:  intentOf(pod),
 
 		ControllerID: pod.Controller().UID,
+		Workload:     workloadOf(pod),
 	}
 	if isDeleting(pod) {
 		status.Deleting = true

@@ -21,8 +21,8 @@ type Cgroup struct {
 	*cgroupfs.Cgroup
 	// Container is nil for a cgroup that is none. It is the last that any snapshot gave, so that a name is never lost.
 	Container *Container
-	// Pod is set for a pod's own cgroup.
-	Pod PodName
+	// Pod is nil but for a pod's own cgroup. It too is the last that any snapshot gave.
+	Pod *Pod
 	// Above is its parent, and Below lists the cgroups inside a container that are no container themselves or in one.
 	Above *Cgroup
 	Below []*Cgroup
@@ -34,6 +34,8 @@ type Cgroup struct {
 	path string
 	// looksOwned is true if its path is like a container's or a pod's.
 	looksOwned bool
+	// isInPod is true of a pod's own cgroup and of all below it, whether or not the pod is known.
+	isInPod bool
 	// bornAt is when it was made, and foundAt when it was first observed.
 	bornAt, foundAt time.Time
 	namedBy         *Snapshot
@@ -50,10 +52,17 @@ func (g *Cgroup) Path() string { return g.path }
 
 // LastingName is "namespace/pod" for a pod's cgroup, and else its path.
 func (g *Cgroup) LastingName() string {
-	if g.Pod.Name != "" {
+	if g.Pod != nil {
 		return g.Pod.Namespace + "/" + g.Pod.Name
 	}
 	return g.path
+}
+
+// IsPodsOverhead is true of a pod's own cgroup and of those in it that are no container's, such as conmon's
+// and a container's sub-cgroups. It goes by paths, so it is right before any of them has a name.
+func (g *Cgroup) IsPodsOverhead() bool {
+	_, isPod := podUID(g.path)
+	return g.isInPod && g.Container == nil && (isPod || !g.looksOwned)
 }
 
 // Run returns the run that the cgroup is of, or nil.
@@ -84,7 +93,7 @@ func (g *Cgroup) name(s *Snapshot) {
 	if c := s.ByCgroup(g.path); c != nil && !g.keepsStateAgainst(c) {
 		g.Container = c
 	} else if pod := s.podByCgroup(g.path); pod != nil {
-		g.Pod = pod.PodName
+		g.Pod = pod
 	} else if s.hiddenUnits[g.path] {
 		g.Container = nil
 	} else if g.Container != nil {
@@ -107,5 +116,5 @@ func (c *Container) alone() *Container {
 // isUnnamed is true unless it is a container's, a pod's or inside a container. A unit may have a container inside.
 func (g *Cgroup) isUnnamed() bool {
 	isInside := g.enclosing != nil && (!g.looksOwned || g.enclosing.Container.Runtime != Systemd)
-	return g.Container == nil && g.Pod.Name == "" && !isInside
+	return g.Container == nil && g.Pod == nil && !isInside
 }

@@ -46,6 +46,8 @@ type Endpoint struct {
 	// No snapshot then has the endpoint, since all else works without it.
 	Units      UnitPatterns
 	IsOptional bool
+	// NamesWorkloads is for the API server. Without it, the workloads in its pods' statuses are not used.
+	NamesWorkloads bool
 
 	Up bool
 	// Err is why it is down.

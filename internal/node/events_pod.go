@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -49,7 +50,12 @@ type Holding struct {
 func (e PodDescribed) apply(b *batch) {
 	b.pods[e.Status.ID] = describePod(e.Status)
 	maps.Copy(b.node.terminations, e.Status.Terminations)
-	b.node.podIntents[e.Status.PodName] = e.Status.Intent
+	memory := b.node.podMemories[e.Status.PodName]
+	memory.intent = e.Status.Intent
+	if b.endpoint.NamesWorkloads { // The first one stays, so a pod that is orphaned or adopted keeps its series.
+		memory.workload = cmp.Or(memory.workload, e.Status.Workload)
+	}
+	b.node.podMemories[e.Status.PodName] = memory
 	delete(b.node.deletedPods, e.Status.PodName) // The kubelet has made a static pod's mirror again.
 }
 

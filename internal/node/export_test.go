@@ -14,7 +14,7 @@ func (n *Node) CgroupOf(r *Run) CgroupHandle {
 func (n *Node) Remembered() int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	count := len(n.twinRuns) + len(n.pasts) + len(n.sandboxes) + len(n.deletedPods) + len(n.terminations) + len(n.podIntents)
+	count := len(n.twinRuns) + len(n.pasts) + len(n.sandboxes) + len(n.deletedPods) + len(n.terminations) + len(n.podMemories)
 	for _, c := range n.allContainers() {
 		count += 1 + len(c.runs)
 	}

@@ -15,7 +15,8 @@ type Sink func(events ...Event)
 // Feed connects one source to the node. Events come in through it, and the node's demand for a
 // listing goes out.
 type Feed struct {
-	node *Node
+	node    *Node
+	addedAt time.Time
 	// settled is closed when the source has first listed or failed.
 	settled chan struct{}
 	settle  func()
@@ -43,6 +44,7 @@ type Feed struct {
 func (n *Node) AddFeed(endpoint Endpoint) *Feed {
 	f := &Feed{
 		node:       n,
+		addedAt:    time.Now(),
 		settled:    make(chan struct{}),
 		asked:      make(chan struct{}, 1),
 		endpoint:   endpoint,

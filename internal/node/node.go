@@ -45,8 +45,8 @@ type Node struct {
 	deletedPods map[PodName]*deletedPod
 	// terminations is by container id. It outlasts the pod's status, which has only the last two attempts.
 	terminations map[string]Termination
-	// podIntents outlasts the pods' statuses, so that no job becomes a service while the API server is down.
-	podIntents map[PodName]Intent
+	// podMemories outlasts the pods' statuses, so that no job becomes a service and no label goes while the API server is down.
+	podMemories map[PodName]podMemory
 	// offered names each counted resource that the node has ever had.
 	offered []string
 
@@ -66,7 +66,7 @@ func New(config Config) *Node {
 		twinRuns:    map[string][]*run{},
 		pasts:       map[pastKey]*past{},
 		sandboxes:   map[PodName]*Record{},
-		podIntents:  map[PodName]Intent{},
+		podMemories: map[PodName]podMemory{},
 		deletedPods: map[PodName]*deletedPod{},
 
 		terminations:   map[string]Termination{},

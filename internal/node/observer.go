@@ -13,7 +13,7 @@ type Observer struct {
 	node *Node
 	fs   *cgroupfs.FS
 	// countKills is nil if OOM kills are not served.
-	countKills func(*cgroupfs.Cgroup) cgroupfs.Value
+	countKills func(*Cgroup) cgroupfs.Value
 
 	known map[*cgroupfs.Cgroup]*Cgroup
 	// doubted has the records that the last observation contradicted, so that a runtime is asked about each only once.
@@ -35,7 +35,7 @@ type Observation struct {
 }
 
 // NewObserver returns an observer of the cgroups in fs. countKills reads a cgroup's OOM kills cheaply, and may be nil.
-func (n *Node) NewObserver(fs *cgroupfs.FS, countKills func(*cgroupfs.Cgroup) cgroupfs.Value) *Observer {
+func (n *Node) NewObserver(fs *cgroupfs.FS, countKills func(*Cgroup) cgroupfs.Value) *Observer {
 	return &Observer{
 		node:       n,
 		fs:         fs,
@@ -84,6 +84,8 @@ func (o *Observer) track(walked []*cgroupfs.Cgroup, now time.Time) {
 		if g == nil {
 			g = &Cgroup{Cgroup: cgroup, Above: o.known[cgroup.Parent()], path: cgroup.Path(), foundAt: now}
 			g.looksOwned = isContainerOrPod(g.path)
+			_, isPod := podUID(g.path)
+			g.isInPod = isPod || g.Above != nil && g.Above.isInPod
 			g.bornAt = monotonic.Earlier(clock.Past(cgroup.Born()), now)
 			o.known[cgroup] = g
 		}
@@ -158,7 +160,7 @@ func (o *Observer) noteSeen(g *Cgroup, run *Run, now time.Time) {
 	}
 	// On cgroup v1, the kills in a sub-cgroup are not in its parent's count.
 	hasUncounted := len(g.Below) > 0 && o.fs.Layout() != cgroupfs.V2
-	switch kills := o.countKills(g.Cgroup); {
+	switch kills := o.countKills(g); {
 	case !kills.IsKnown():
 	case kills != run.Kills || hasUncounted:
 		n.read(run.state)
@@ -172,6 +174,8 @@ func (o *Observer) noteSeen(g *Cgroup, run *Run, now time.Time) {
 
 func (o *Observer) isWithheld(g *Cgroup, s *Snapshot, now time.Time) bool {
 	switch c := g.Container; {
+	case g.Pod.IsWithheld(), c != nil && c.Pod.IsWithheld():
+		return true
 	case c == nil:
 		return g.isUnnamed() && o.awaitsName(g, s, now)
 	case c.State == Running:

@@ -46,7 +46,7 @@ func newMachine(tb testing.TB) *machine {
 	m.tree = m.cgroups.NewTree(0)
 	tb.Cleanup(m.tree.Close)
 	m.node = node.New(node.Config{Logger: slog.New(slog.DiscardHandler), Kernel: m, ReadsRuns: true})
-	m.observer = m.node.NewObserver(m.cgroups, func(g *cgroupfs.Cgroup) cgroupfs.Value { return m.cgroups.OOMKills(g.Path()) })
+	m.observer = m.node.NewObserver(m.cgroups, func(g *node.Cgroup) cgroupfs.Value { return m.cgroups.OOMKills(g.Path()) })
 	m.docker = listedFeed(m.node, node.Docker)
 	return m
 }
@@ -493,7 +493,7 @@ func BenchmarkSendOfOneJob(b *testing.B) {
 // BenchmarkObserve leaves out the reading of each cgroup's kills, which a scrape has at hand.
 func BenchmarkObserve(b *testing.B) {
 	m := newBusyMachine(b)
-	observer := m.node.NewObserver(m.cgroups, func(*cgroupfs.Cgroup) cgroupfs.Value { return cgroupfs.Known(0) })
+	observer := m.node.NewObserver(m.cgroups, func(*node.Cgroup) cgroupfs.Value { return cgroupfs.Known(0) })
 	walked := m.walk()
 	observer.Observe(walked)
 	b.ReportAllocs()

@@ -19,9 +19,18 @@ type Pod struct {
 	Status *PodStatus
 	// Deleted is true if the API server has said that it is being deleted, or is gone.
 	Deleted bool
+	// Workload is zero unless a source [Endpoint.NamesWorkloads]. It never changes once it is known.
+	Workload Workload
+	// RunsInSandbox is true if its containers share the sandbox's process, as under gVisor and Kata.
+	// Only the sandbox's cgroup or the pod's own then shows what they use.
+	RunsInSandbox bool
 
 	// intent is the API server's last word, which holds while it is down.
 	intent Intent
+	// awaitsWorkload is true while that is about to be known.
+	awaitsWorkload bool
+	// createdAt is that of its earliest container.
+	createdAt time.Time
 	// containers has those that stand for its services.
 	containers []*Container
 }
@@ -36,6 +45,10 @@ func (p *Pod) IsJobs() bool {
 }
 
 func (p *Pod) hasFailed() bool { return p.Status != nil && p.Status.hasFailed() }
+
+// IsWithheld is true while its labels are about to change: served meanwhile, it would leave a second set of
+// series in Prometheus. It is false for nil.
+func (p *Pod) IsWithheld() bool { return p != nil && p.awaitsWorkload }
 
 // EarlierInPod returns the containers that its pod's spec has before it. It must have a Status.
 func (c *Container) EarlierInPod() (earlier []*Container) {
@@ -61,6 +74,12 @@ type describedPod struct {
 type wantedContainer struct {
 	record *Record
 	status *ContainerStatus
+}
+
+// podMemory is what the API server has said of a pod that holds while it is down, and after the pod's deletion.
+type podMemory struct {
+	intent   Intent
+	workload Workload
 }
 
 // deletedPod is a pod that the API server no longer has.
@@ -137,9 +156,29 @@ func (n *Node) describedPods() []*describedPod {
 func (n *Node) podIn(s *Snapshot, name PodName) *Pod {
 	pod := s.pods[name]
 	if pod == nil {
-		pod = &Pod{PodName: name, Sandbox: n.sandboxes[name], Deleted: n.deletedPods[name] != nil, intent: n.podIntents[name]}
+		memory := n.podMemories[name]
+		pod = &Pod{PodName: name, Sandbox: n.sandboxes[name], Deleted: n.deletedPods[name] != nil, Workload: memory.workload, intent: memory.intent}
 		s.pods[name] = pod
 		s.podsByUID[name.UID] = pod
 	}
 	return pod
+}
+
+// markPodsThatRunInSandbox goes by the runs' processes: such a runtime gives the sandbox's for each container.
+func markPodsThatRunInSandbox(all []*Container) {
+	type podsProcess struct {
+		pod *Pod
+		pid int
+	}
+	ofSandbox := map[podsProcess]bool{}
+	for _, c := range all {
+		if r := c.LastRun(); r != nil && r.PID != 0 && c.IsSandbox() {
+			ofSandbox[podsProcess{pod: c.Pod, pid: r.PID}] = true
+		}
+	}
+	for _, c := range all {
+		if r := c.LastRun(); r != nil && !c.IsSandbox() && ofSandbox[podsProcess{pod: c.Pod, pid: r.PID}] {
+			c.Pod.RunsInSandbox = true
+		}
+	}
 }

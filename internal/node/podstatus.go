@@ -16,6 +16,7 @@ type PodStatus struct {
 	Labels map[string]string
 	// ControllerID is the UID of what replaces it, or empty.
 	ControllerID string
+	Workload     Workload
 	// Intent is what its label, its annotation or its restart policy says, if any does.
 	Intent Intent
 	// Unschedulable is set if no node has room for it. It then has no Containers.

@@ -197,7 +197,7 @@ func (n *Node) expirePods(containers []*container, v *validity) {
 	for _, pod := range n.describedPods() {
 		isDescribed[pod.status.PodName] = true
 	}
-	maps.DeleteFunc(n.podIntents, func(name PodName, _ Intent) bool { return !hasContainer[name] && !isDescribed[name] })
+	maps.DeleteFunc(n.podMemories, func(name PodName, _ podMemory) bool { return !hasContainer[name] && !isDescribed[name] })
 }
 
 // expireTerminations keeps each for as long as its container, or a pod's status that has it.

@@ -22,6 +22,10 @@ func (n *Node) buildSnapshot(v *validity) *Snapshot {
 		n.addContainer(s, c)
 	}
 	n.addServices(s, all)
+	markPodsThatRunInSandbox(all)
+	for _, pod := range s.pods {
+		pod.awaitsWorkload = n.awaitsWorkload(pod, v)
+	}
 	s.ended = recentlyEnded(all, v)
 	return s
 }
@@ -107,6 +111,7 @@ func latestFirst(a, b *Container) int {
 func (n *Node) addContainer(s *Snapshot, c *Container) {
 	if name, ok := c.KubernetesPod(); ok {
 		c.Pod = n.podIn(s, name)
+		c.Pod.createdAt = c.createdAt // The earliest comes last.
 		if c.IsSandbox() && c.State == Running {
 			c.Pod.Runs = true
 		}

@@ -61,6 +61,9 @@ func describeContainer(c ContainerReading) Container {
 	}
 	container.Project, container.Service = c.Project()
 	container.Group = cmp.Or(pod.Namespace, container.Project)
+	if c.Pod != nil {
+		container.setWorkload(c.Pod.Workload)
+	}
 	if c.IsRemoved() {
 		container.State = "removed"
 	}
@@ -80,6 +83,15 @@ func describeContainer(c ContainerReading) Container {
 		})
 	}
 	return container
+}
+
+// setWorkload leaves a pod that is its own workload in its namespace's group.
+func (c *Container) setWorkload(workload node.Workload) {
+	c.Workload = workload.Name
+	c.WorkloadType = string(workload.Type)
+	if workload.HasReplicas() {
+		c.Group = c.Namespace + "/" + c.WorkloadType + "/" + c.Workload
+	}
 }
 
 func describeRun(r *node.Run) *Run {

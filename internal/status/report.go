@@ -33,7 +33,10 @@ type Container struct {
 	Pod       string `json:"pod,omitempty"`
 	Project   string `json:"project,omitempty"`
 	Service   string `json:"service,omitempty"`
-	// Group is its namespace, or else its project.
+	// Workload and WorkloadType are set if its series have those labels.
+	Workload     string `json:"workload,omitempty"`
+	WorkloadType string `json:"workload_type,omitempty"`
+	// Group is "namespace/type/workload", or else its namespace, or else its project.
 	Group string `json:"group,omitempty"`
 	// User is set for a rootless container, whose Name is "name@user".
 	User    string `json:"user,omitempty"`

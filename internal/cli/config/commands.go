@@ -42,7 +42,7 @@ func (p *parser) defineCommands() {
 	statusCommand.Arg("url", urlHelp).StringVar(&client.URL)
 	statusCommand.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
 	statusCommand.Flag("sort", "The order of the table: "+strings.Join(status.Orders(), ", ")+".").Default(string(status.ByStatus)).EnumVar(&p.order, status.Orders()...)
-	statusCommand.Flag("group", "Group the table by project or namespace, with totals.").Default("true").BoolVar(&p.config.Grouped)
+	statusCommand.Flag("group", "Group the table by project, namespace or workload, with totals.").Default("true").BoolVar(&p.config.Grouped)
 	statusCommand.Flag("watch", "Draw it anew every 2 s, until Ctrl-C.").Short('w').BoolVar(&p.config.Watch)
 	statusCommand.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
 	statusCommand.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)

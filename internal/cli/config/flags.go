@@ -85,6 +85,8 @@ func (p *parser) defineCgroupFlags() {
 		PlaceHolder("PATHS").SetValue((*list)(&collect.Prefixes))
 	p.app.Flag("cgroups.root", `Serve the root cgroup, id="/".`).
 		Default("true").BoolVar(&p.root)
+	p.app.Flag("cgroups.pods", "Serve each Kubernetes pod's own cgroup and its sandbox. Without them it still has its containers and its network. On by default, except with --metrics.allow=lean.").
+		BoolVar(&p.pods)
 	p.app.Flag("cgroups.max-open-files", "Most cgroup files to hold open between scrapes, which saves CPU and costs kernel memory; 0 for none.").
 		Default("8192").SetValue((*count)(&collect.MaxOpenFiles))
 }
@@ -174,4 +176,6 @@ func (p *parser) defineKubeFlags() {
 		PlaceHolder("NAME").StringVar(&kube.NodeName)
 	p.app.Flag("kube.unscheduled-pods", "Report the pods that have no node. It is for one replica per cluster.").
 		BoolVar(&kube.UnscheduledPods)
+	p.app.Flag("kube.workload-labels", "Add the labels workload and workload_type to a pod's series.").
+		BoolVar(&kube.Workloads)
 }

@@ -23,7 +23,7 @@ type parser struct {
 	labelMode, output, order string
 	labelKeys, env           []string
 	allow, deny              []string
-	root, noDefaults         bool
+	root, pods, noDefaults   bool
 	groups                   map[string]*groupChoice
 }
 

@@ -17,6 +17,10 @@ func (p *parser) resolveCollector() error {
 	}
 	c.Mode = mode
 	c.OmitRoot = !p.root
+	c.OmitPods = slices.Contains(p.allow, leanList)
+	if p.config.Gave("cgroups.pods") {
+		c.OmitPods = !p.pods
+	}
 	if p.config.Gave("labels.allow") {
 		c.KeepLabel = keepLabel(p.labelKeys)
 		c.RevealLabels = slices.Sorted(slices.Values(p.labelKeys))
