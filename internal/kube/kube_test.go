@@ -71,6 +71,7 @@ func parse[T api.Object](t *testing.T, text string) T {
 func TestFollowRefusesAnIncompleteConfig(t *testing.T) {
 	for want, config := range map[string]Config{
 		"needs the API server":   {UnscheduledPods: true},
+		"workload-labels needs":  {Workloads: true},
 		"--node-name is missing": {Kubeconfig: "unread"},
 		"is not a node's name":   {Kubeconfig: "unread", NodeName: "$(NODE_NAME)", UnscheduledPods: true},
 	} {

@@ -72,3 +72,17 @@ func TestGroupWithoutAChosenFamilyIsLogged(t *testing.T) {
 		}
 	}
 }
+
+func TestLeanLeavesOutPodsUnlessTheyAreAskedFor(t *testing.T) {
+	for line, want := range map[string]bool{
+		"--label-mode=kubelet":                false,
+		"--no-cgroups.pods":                   true,
+		"--metrics.allow=go_*,lean":           true,
+		"--metrics.allow=lean --cgroups.pods": false,
+		"--metrics.deny=lean":                 false,
+	} {
+		if got := mustParse(t, line).Collector.OmitPods; got != want {
+			t.Errorf("%s leaves out pods: %v, want %v", line, got, want)
+		}
+	}
+}
