@@ -10,7 +10,7 @@ import (
 
 // After the step, each new start and exit has an earlier time than those before it.
 func TestClockGoesBack(t *testing.T) {
-	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Latest}, func(t *testing.T) {
 		startBothRuntimes(t)
 		startPodmanService(t)
 		exporter := lab.StartExporter(t)

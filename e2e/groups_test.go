@@ -15,7 +15,7 @@ import (
 )
 
 func TestOptionalGroups(t *testing.T) {
-	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Guest}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		lab.StartDocker(t)
 		// It starts before any cgroup of v2 has the files of huge pages.
 		exporter := lab.StartExporter(t, "-disable_metrics=percpu", "-enable_load_reader")

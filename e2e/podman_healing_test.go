@@ -22,7 +22,7 @@ const podmanSocket = "/run/podman/podman.sock"
 
 // This needs the guest: Debian 12's Podman keeps no record of a stop.
 func TestPodmanHeals(t *testing.T) {
-	lab.Run(t, lab.Node{On: lab.Guest}, func(t *testing.T) {
+	lab.Run(t, lab.Node{On: lab.Latest}, func(t *testing.T) {
 		startPodmanService(t)
 		t.Run("a new container takes a stopped one's name", testPodmanNameIsReused)
 		t.Run("a request fails after a stop", testPodmanRequestFails)
