@@ -28,13 +28,18 @@ func applyShippedManifests(t *testing.T) (daemonSet, replica lab.Target) {
 }
 
 // awaitShippedPod waits until the one pod of a component answers.
-func awaitShippedPod(t *testing.T, component string) (target lab.Target) {
+func awaitShippedPod(t *testing.T, component string) lab.Target {
+	t.Helper()
+	return awaitPodOf(t, "app.kubernetes.io/component="+component)
+}
+
+// awaitPodOf waits until the one exporter's pod with that label answers.
+func awaitPodOf(t *testing.T, label string) (target lab.Target) {
 	t.Helper()
 	lab.Eventually(t, func() error {
-		ip, err := lab.Try("kubectl", "get", "pods", shippedNamespace,
-			"--selector=app.kubernetes.io/component="+component, "--output=jsonpath={.items[0].status.podIP}")
+		ip, err := lab.Try("kubectl", "get", "pods", shippedNamespace, "--selector="+label, "--output=jsonpath={.items[0].status.podIP}")
 		if err != nil || ip == "" {
-			return errors.Join(fmt.Errorf("the %s pod has no address", component), err)
+			return errors.Join(fmt.Errorf("the pod with %s has no address", label), err)
 		}
 		target = lab.Target("https://" + ip + ":8080/metrics")
 		_, err = target.TryScrape()

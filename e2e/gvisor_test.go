@@ -30,14 +30,15 @@ func TestGVisor(t *testing.T) {
 
 		t.Run("in a pod", func(t *testing.T) {
 			// The annotations are those of containerd's CRI plugin.
-			start := func(id, kind string) {
+			start := func(id, kind, name string) {
 				lab.Ctr{}.Import(t)
 				lab.Ctr{}.Command(t,
 					"run", "--detach", "--log-uri=file://"+t.TempDir()+"/log", "--runc-binary="+runsc,
+					"--label=io.kubernetes.pod.name=guarded", "--label=io.kubernetes.container.name="+name,
 					"--annotation=io.kubernetes.cri.sandbox-id=pause", "--annotation=io.kubernetes.cri.container-type="+kind, lab.Image, id)
 			}
-			start("pause", "sandbox")
-			start("app", "container")
+			start("pause", "sandbox", "POD")
+			start("app", "container", "app")
 			app := lab.Labels{"name": "app", "id": "/default/app"}
 			exporter.Await(t, "container_memory_usage_bytes", lab.Labels{"name": "pause"}, lab.AtLeast(1<<20))
 			metrics := exporter.Await(t, "container_last_seen", app, lab.Present())
@@ -47,6 +48,8 @@ func TestGVisor(t *testing.T) {
 			} {
 				noError(t, metrics.CheckAbsent(family, app))
 			}
+			// Nothing else has the pod's usage, so it is not left out.
+			lab.StartExporter(t, "--no-cgroups.pods").Await(t, "container_memory_usage_bytes", lab.Labels{"name": "pause"}, lab.AtLeast(1<<20))
 		})
 	})
 }

@@ -54,6 +54,7 @@ func (c comparison) startNamed(t *testing.T, name, program string, flags ...stri
 	t.Helper()
 	began := time.Now()
 	s := start(t, name, program, flags...)
+	s.containers = c.containers
 	for s.tryScrape() != nil && time.Since(began) < lab.Patience {
 		time.Sleep(2 * time.Millisecond)
 	}
@@ -64,9 +65,10 @@ func (c comparison) startNamed(t *testing.T, name, program string, flags ...stri
 // awaitNames scrapes until every container has its image's name. One that is being replaced may count twice.
 func (c comparison) awaitNames(t *testing.T, s *subject) {
 	t.Helper()
+	want := cmp.Or(s.containers, c.containers)
 	lab.Eventually(t, func() error {
-		if named := s.namedContainers(t); named < c.containers {
-			return errors.Join(fmt.Errorf("%s names %d containers of %d", s.name, named, c.containers), s.tryScrape())
+		if named := s.namedContainers(t); named < want {
+			return errors.Join(fmt.Errorf("%s names %d containers of %d", s.name, named, want), s.tryScrape())
 		}
 		return nil
 	})

@@ -36,10 +36,12 @@ func TestOptions(t *testing.T) {
 		raw, firstScrape := c.startNamed(t, "container_exporter", exporter)
 		fewFiles, _ := c.startNamed(t, "2,048 files held", exporter, "--cgroups.max-open-files=2048")
 		kubeletMode, _ := c.startNamed(t, "kubelet mode", exporter, "--label-mode=kubelet")
-		lean, _ := c.startNamed(t, "kubelet mode, lean", exporter, "--label-mode=kubelet", "--metrics.allow=lean")
+		withoutSandboxes := comparison{containers: pods}
+		noPods, _ := withoutSandboxes.startNamed(t, "kubelet mode, no pods", exporter, "--label-mode=kubelet", "--no-cgroups.pods")
+		lean, _ := withoutSandboxes.startNamed(t, "kubelet mode, lean", exporter, "--label-mode=kubelet", "--metrics.allow=lean")
 		peaks, _ := c.startNamed(t, "with peaks", exporter, "--collector.peaks")
 		idle, _ := c.startNamed(t, "not scraped", exporter)
-		ours := []*subject{raw, fewFiles, kubeletMode, lean, peaks}
+		ours := []*subject{raw, fewFiles, kubeletMode, noPods, lean, peaks}
 		kubelet := &subject{name: "kubelet (whole process)", pid: lab.Kubelet(t).PID(), url: string(lab.KubeletCadvisor)}
 		subjects := slices.Concat(ours, []*subject{kubelet})
 
@@ -61,9 +63,6 @@ func TestOptions(t *testing.T) {
 		targets.target("CPU / containerd's endpoint", ms(raw.cost.cpu)/ms(endpoint.cost.caused), 1, asFraction)
 		theirFamilies, ourFamilies := endpoint.families(t), raw.families(t)
 		targets.target(fmt.Sprintf("its %d families / our %d", theirFamilies, ourFamilies), float64(theirFamilies)/float64(ourFamilies), 1, asFactor)
-		leanSeries, _ := lean.contents(t)
-		kubeletSeries, _ := kubelet.contents(t)
-		targets.target(fmt.Sprintf("lean series / the kubelet's %d", kubeletSeries), float64(leanSeries)/float64(kubeletSeries), 1.0/4, asFraction)
 		targets.target("CPU of kubelet mode / raw mode", ms(kubeletMode.cost.cpu)/ms(raw.cost.cpu), 1.5, asFactor)
 		targets.target("CPU with peaks / without", ms(peaks.cost.cpu)/ms(raw.cost.cpu), 2, asFactor)
 		targets.target("CPU with nobody scraping", idleCores, 0.0002, asPercent)

@@ -32,9 +32,11 @@ func TestMain(m *testing.M) { lab.Main(m) }
 
 // subject is a process that serves metrics.
 type subject struct {
-	name string
-	pid  int
-	url  string
+	// containers is how many it must name. If it is 0, that is as many as its comparison has.
+	containers int
+	name       string
+	pid        int
+	url        string
 	// These are set if we started it. memoryCgroup is the directory of a cgroup that it has to itself.
 	program      string
 	flags        []string
