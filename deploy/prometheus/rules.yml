@@ -107,7 +107,7 @@ groups:
       # One alert for a pod. It does not wait: the pod may soon be deleted.
       - alert: PodTerminated
         expr: |
-          group by (job, instance, node, reason, namespace, pod, container_label_io_kubernetes_pod_namespace, container_label_io_kubernetes_pod_name) (
+          group by (job, instance, node, reason, namespace, pod, workload, workload_type, container_label_io_kubernetes_pod_namespace, container_label_io_kubernetes_pod_name) (
             service:container_alert:last{alert="PodTerminated"}
           )
         labels:
@@ -280,6 +280,19 @@ groups:
           summary: A node's exporter is no longer a target, so the node's other alerts are silent.
           subject: "{{ $labels.node }}"
           description: Check that the DaemonSet has a pod on that node, and that it tolerates the node's taints.
+
+      # The replica has no node, so the rule above misses it. Its instance is set by the shipped scrape configurations.
+      - alert: UnscheduledPodsExporterGone
+        expr: |
+          group by (instance) (last_over_time(container_exporter_build_info{instance="unscheduled-pods"}[1d]))
+          unless on (instance) (up and on (job, instance) last_over_time(container_exporter_build_info{instance="unscheduled-pods"}[1d]))
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The replica for unscheduled pods is no longer a target, so PodUnschedulable is silent.
+          subject: "{{ $labels.instance }}"
+          description: Check that its Deployment has one replica, and read the events of its pod, which may itself find no node.
 
       - alert: ContainerScrapeIncomplete
         expr: last_over_time(container_scrape_error[2m]) == 1

@@ -202,14 +202,14 @@ tests:
     interval: 1m
     input_series:
       - {series: 'container_exporter_uptime_seconds{instance="n1"}', values: 100+60x70}
-      - {series: 'container_alert{instance="n1", namespace="shop", pod="web", container="a", name="shop/web/a", alert="PodTerminated", reason="Evicted"}', values: _ 1 stale}
-      - {series: 'container_alert{instance="n1", namespace="shop", pod="web", container="b", name="shop/web/b", alert="PodTerminated", reason="Evicted"}', values: _ 1 stale}
+      - {series: 'container_alert{instance="n1", namespace="shop", pod="web", workload="web", workload_type="deployment", container="a", name="shop/web/a", alert="PodTerminated", reason="Evicted"}', values: _ 1 stale}
+      - {series: 'container_alert{instance="n1", namespace="shop", pod="web", workload="web", workload_type="deployment", container="b", name="shop/web/b", alert="PodTerminated", reason="Evicted"}', values: _ 1 stale}
     alert_rule_test:
       - {alertname: PodTerminated, eval_time: 0m}
       - alertname: PodTerminated
         eval_time: 1m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: n1, namespace: shop, pod: web, reason: Evicted}
+          - exp_labels: {severity: warning, instance: n1, namespace: shop, pod: web, workload: web, workload_type: deployment, reason: Evicted}
             exp_annotations:
               summary: "The kubelet ended or refused a pod: Evicted."
               subject: shop/web

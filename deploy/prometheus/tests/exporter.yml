@@ -68,6 +68,63 @@ tests:
       - {alertname: ContainerExporterGone, eval_time: 15m, exp_alerts: *gone}
       - {alertname: ContainerExporterGone, eval_time: 70m}
 
+  - name: the replica for unscheduled pods vanishes, and only one alert tells of it
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_build_info{job="replica", instance="unscheduled-pods"}', values: 1x4 stale}
+      - {series: 'up{job="replica", instance="unscheduled-pods"}', values: 1x4 stale}
+      - {series: 'container_exporter_build_info{job="kubelet", instance="n1", node="n1"}', values: 1x130}
+      - {series: 'up{job="kubelet", instance="n1", node="n1"}', values: 1x130}
+    alert_rule_test:
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 14m}
+      - alertname: UnscheduledPodsExporterGone
+        eval_time: 15m
+        exp_alerts: &replicaGone
+          - exp_labels: {severity: warning, instance: unscheduled-pods}
+            exp_annotations:
+              summary: The replica for unscheduled pods is no longer a target, so PodUnschedulable is silent.
+              subject: unscheduled-pods
+              description: Check that its Deployment has one replica, and read the events of its pod, which may itself find no node.
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 2h, exp_alerts: *replicaGone}
+      - {alertname: ContainerExporterDown, eval_time: 15m}
+      - {alertname: ContainerExporterGone, eval_time: 15m}
+
+  - name: the replica is a target that is down, which is the other alert's business
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_build_info{job="replica", instance="unscheduled-pods"}', values: 1x4 stale}
+      - {series: 'up{job="replica", instance="unscheduled-pods"}', values: 1x4 0x30}
+    alert_rule_test:
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 30m}
+      - alertname: ContainerExporterDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: replica, instance: unscheduled-pods}
+            exp_annotations:
+              summary: "An exporter cannot be scraped, so its node's other alerts are silent."
+              subject: unscheduled-pods
+              description: Check that the node is up and the exporter runs. The page of targets in Prometheus has the error.
+
+  - name: a slow rollout replaces the replica, with another version and another job
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_build_info{job="old", instance="unscheduled-pods", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="old", instance="unscheduled-pods"}', values: 1x4 stale}
+      - {series: 'container_exporter_build_info{job="new", instance="unscheduled-pods", version="2"}', values: _x13 1x20}
+      - {series: 'up{job="new", instance="unscheduled-pods"}', values: _x11 0 0 1x20}
+    alert_rule_test:
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 12m}
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 15m}
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 30m}
+
+  - name: the replica was never deployed, and a node's exporter vanishes
+    interval: 1m
+    input_series:
+      - {series: 'container_exporter_build_info{job="kubelet", instance="n1", node="n1"}', values: 1x4 stale}
+      - {series: 'up{job="kubelet", instance="n1", node="n1"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: UnscheduledPodsExporterGone, eval_time: 30m}
+
   - name: scrapes stay incomplete
     interval: 1m
     input_series:
