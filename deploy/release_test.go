@@ -63,20 +63,11 @@ func TestPromuDescribesTheBuildOfMakeDist(t *testing.T) {
 	}
 }
 
-func TestManifestsNameTheVersion(t *testing.T) {
+func TestChartNamesTheVersion(t *testing.T) {
 	var chart struct{ Version, AppVersion string }
 	decode(t, "helm/container-exporter/Chart.yaml", &chart)
-	var kustomization struct{ Images []struct{ NewTag string } }
-	decode(t, "kubernetes/kustomization.yaml", &kustomization)
-	want := strings.TrimSpace(read(t, "../VERSION"))
-	if chart.Version != want || chart.AppVersion != want || kustomization.Images[0].NewTag != want {
-		t.Errorf("VERSION is %s; the chart has %+v, and the kustomization %+v", want, chart, kustomization)
-	}
-	// An overlay that lists a component does not get the kustomization's tag for it.
-	for _, file := range []string{"kubernetes/daemonset.yaml", "kubernetes/components/unscheduled-pods/deployment.yaml"} {
-		if !strings.Contains(read(t, file), "image: container_exporter:"+want+"\n") {
-			t.Errorf("%s does not name the version %s", file, want)
-		}
+	if want := strings.TrimSpace(read(t, "../VERSION")); chart.Version != want || chart.AppVersion != want {
+		t.Errorf("VERSION is %s, and the chart has %+v", want, chart)
 	}
 }
 

@@ -1,48 +1,12 @@
 package deploy
 
 import (
-	"flag"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the copies of the rules")
-
-const (
-	rulesFile          = "prometheus/rules.yml"
-	prometheusRuleFile = "kubernetes/components/prometheus-operator/prometheusrule.yaml"
-	chartRulesFile     = "helm/container-exporter/files/rules.yml"
-	generated          = "# Generated from deploy/prometheus/rules.yml by \"go test ./deploy -update\". DO NOT EDIT.\n"
-	prometheusRuleHead = `apiVersion: monitoring.coreos.com/v1
-kind: PrometheusRule
-metadata:
-  name: container-exporter
-  namespace: container-exporter
-  labels:
-    app.kubernetes.io/name: container-exporter
-spec:
-`
-)
-
-func TestCopiesOfTheRulesAreNotStale(t *testing.T) {
-	rules := read(t, rulesFile)
-	for file, want := range map[string]string{
-		prometheusRuleFile: generated + prometheusRuleHead + regexp.MustCompile(`(?m)^.`).ReplaceAllString(rules, "  $0"),
-		chartRulesFile:     generated + rules,
-	} {
-		if *update {
-			if err := os.WriteFile(file, []byte(want), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if read(t, file) != want {
-			t.Errorf("%s is stale: run go test ./deploy -update", file)
-		}
-	}
-}
+const rulesFile = "prometheus/rules.yml"
 
 func TestEachAlertIsDocumentedAndTestedBothWays(t *testing.T) {
 	firing, quiet := testedAlerts(t)

@@ -51,6 +51,7 @@ func TestChart(t *testing.T) {
 			return lab.StartPrometheus(t, configOfOperator(t, lab.Command(t, "helm", "get", "manifest", "container-exporter", shippedNamespace)))
 		}
 
+		t.Run("the API server accepts each value", testValuesAreAccepted)
 		t.Run("self-signed", func(t *testing.T) { testKubernetesLabels(t, install(t)) })
 		t.Run("is node-critical", func(t *testing.T) {
 			awaitOutput(t, "2000001000", "kubectl", "get", "pods", shippedNamespace, "--selector=app.kubernetes.io/component=node", "--output=jsonpath={.items[0].spec.priority}")
@@ -62,7 +63,7 @@ func TestChart(t *testing.T) {
 		lab.Command(t, "openssl", "req", "-x509", "-newkey=ed25519", "-nodes", "-subj=/CN=test", "-keyout", dir+"/tls.key", "-out", dir+"/tls.crt",
 			"-addext", "subjectAltName=DNS:container-exporter.container-exporter.svc")
 		lab.Kubectl(t, "create", "secret", "generic", "own", shippedNamespace, "--from-file="+dir, "--from-file=ca.crt="+dir+"/tls.crt")
-		prometheus := install(t, "--set=tls.secretName=own,groups.disk=false", "--set=metrics.allow={lean,process_*,machine_resource_*}")
+		prometheus := install(t, "--set=tls.secretName=own,groups.disk=false,workloadLabels=true,labels.allow={team}", "--set=metrics.allow={lean,process_*,machine_resource_*}")
 		t.Run("own certificate, a group off, and the lean list", func(t *testing.T) {
 			prometheus.Await(t, "count(up == 1) == 2 unless count(up == 0)")
 			testKubernetesLabels(t, prometheus)
@@ -72,7 +73,15 @@ func TestChart(t *testing.T) {
 		})
 
 		kubelet, server := lab.Kubelet(t), lab.APIServer(t)
+		// The replica goes and returns beside other subtests, which saves waiting for Prometheus' discovery twice.
+		const replicasAlerts = `ALERTS{instance="unscheduled-pods", alertname=~".*Exporter.*", alertstate="firing"}`
+		scaleReplica(t, "0")
 		t.Run("the node registers anew", func(t *testing.T) { testLostResource(t, kubelet, prometheus) })
+		t.Run("a missing replica alerts once", func(t *testing.T) {
+			prometheus.Await(t, `ALERTS{alertname="UnscheduledPodsExporterGone", alertstate="firing"} and on () count(`+replicasAlerts+`) == 1`)
+			awaitOutput(t, "", "kubectl", "get", "pods", shippedNamespace, "--selector=app.kubernetes.io/component=unscheduled-pods", "--output=name")
+		})
+		scaleReplica(t, "1")
 		t.Run("a refused pod alerts", func(t *testing.T) {
 			clusterPod{name: "refused", spec: "nodeName: " + clusterNode, container: "resources: {requests: {cpu: 1000}}"}.create(t)
 			prometheus.Await(t, `ALERTS{alertname="PodTerminated", alertstate="firing", pod="refused", reason="OutOfcpu"}`)
@@ -84,6 +93,9 @@ func TestChart(t *testing.T) {
 			}
 			lab.Kubectl(t, "delete", "daemonset", "container-exporter", shippedNamespace)
 			prometheus.Await(t, gone)
+		})
+		t.Run("the replica's return ends its alert", func(t *testing.T) {
+			prometheus.Await(t, `up{instance="unscheduled-pods"} == 1 unless on () `+replicasAlerts)
 		})
 		// It comes last, as Prometheus' discovery is slow to recover from it.
 		t.Run("an allowed client outlasts the API server", func(t *testing.T) {
@@ -128,6 +140,11 @@ func testLoopback(t *testing.T) {
 		_, err := lab.GetAs("https://"+address+"/", "")
 		return err
 	})
+}
+
+func scaleReplica(t *testing.T, replicas string) {
+	t.Helper()
+	lab.Kubectl(t, "scale", "deployment/container-exporter-unscheduled-pods", shippedNamespace, "--replicas="+replicas)
 }
 
 func testLostResource(t *testing.T, kubelet *lab.Daemon, prometheus *lab.Prometheus) {

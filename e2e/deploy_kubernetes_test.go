@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -112,7 +113,8 @@ func testDaemonSetSeesAll(t *testing.T) {
 	exporter.Await(t, "container_volume_size_bytes", lab.Labels{"pod": "web-0", "mountpoint": "/scratch"}, lab.Is(4<<20))
 	exporter.Await(t, "container_exporter_runtime_up", lab.Labels{"runtime": "kubernetes"}, lab.Is(1))
 
-	bare := lab.StartExporter(t, "--label-mode=kubelet", "--kubeconfig", os.Getenv("KUBECONFIG"), "--node-name=node01").Target
+	flags := append(shippedChoiceOfSeries(t), "--label-mode=kubelet", "--kubeconfig", os.Getenv("KUBECONFIG"), "--node-name=node01")
+	bare := lab.StartExporter(t, flags...).Target
 	awaitPrivateApp(t, bare, app)
 	for _, selector := range []lab.Labels{app, {"pod": "web-0", "container": ""}, {"id": "/"}} {
 		awaitSameFamilies(t, exporter, bare, selector)
@@ -122,6 +124,13 @@ func testDaemonSetSeesAll(t *testing.T) {
 	if !strings.Contains(log, "Listening") || strings.Contains(log, "CAP_SYSLOG") {
 		t.Errorf("it may not read the kernel's log:\n%s", log)
 	}
+}
+
+// shippedChoiceOfSeries returns the DaemonSet's flags that choose among families and pods' cgroups.
+func shippedChoiceOfSeries(t *testing.T) []string {
+	t.Helper()
+	args := lab.Kubectl(t, "get", "daemonset/container-exporter", shippedNamespace, "--output=jsonpath={.spec.template.spec.containers[0].args[*]}")
+	return regexp.MustCompile(`--(metrics\.|(no-)?cgroups\.pods)\S*`).FindAllString(args, -1)
 }
 
 func testShippedRBAC(t *testing.T) {

@@ -1,35 +1,40 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: container-exporter
   namespace: container-exporter
-  labels: &labels
-    app.kubernetes.io/name: container-exporter
+  labels:
     app.kubernetes.io/component: node
+    app.kubernetes.io/name: container-exporter
 spec:
-  selector:
-    matchLabels: *labels
   updateStrategy:
     rollingUpdate:
       maxUnavailable: 10%
+    type: RollingUpdate
+  revisionHistoryLimit: 10
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: container-exporter
+      app.kubernetes.io/component: node
   template:
     metadata:
-      labels: *labels
+      labels:
+        app.kubernetes.io/component: node
+        app.kubernetes.io/name: container-exporter
     spec:
       serviceAccountName: container-exporter
-      # With a lower class, it is preempted or evicted when its node is in trouble.
-      priorityClassName: system-node-critical
-      # Outside the host's PID namespace, cgroups list no processes.
-      hostPID: true
       enableServiceLinks: false
+      # With a low class, the pod is preempted or evicted when its node is in trouble.
+      priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
-        - operator: Exists
+      - operator: Exists
+      # Outside the host's PID namespace, cgroups list no processes.
+      hostPID: true
       containers:
         - name: exporter
-          image: container_exporter:0.3.0
-          imagePullPolicy: IfNotPresent
           args:
             - --path.rootfs=/rootfs
             - --kube.in-cluster
@@ -40,6 +45,7 @@ spec:
             - --log.level=$(LOG_LEVEL)
             - --disk.watermark-low=$(DISK_WATERMARK_LOW)
             - --disk.watermark-high=$(DISK_WATERMARK_HIGH)
+            - --no-cgroups.pods
           envFrom:
             - configMapRef:
                 name: container-exporter
@@ -48,28 +54,31 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+          image: container_exporter:0.3.0
+          imagePullPolicy: IfNotPresent
           ports:
             - name: metrics
               containerPort: 8080
           # Starting a process costs more than a scrape does, so the lasting probe is slow.
+          livenessProbe:
+            exec:
+              command: [/bin/container_exporter, healthcheck]
+            timeoutSeconds: 10
+            periodSeconds: 60
           # The pod is ready once it has started: a slow readiness probe would hold up rollouts.
           startupProbe:
-            exec: &healthcheck
+            exec:
               command: [/bin/container_exporter, healthcheck]
+            timeoutSeconds: 10
             periodSeconds: 2
-            timeoutSeconds: 10
             failureThreshold: 60
-          livenessProbe:
-            exec: *healthcheck
-            periodSeconds: 60
-            timeoutSeconds: 10
+          # Kernel memory counts too. The default request covers 110 pods, and the limit 10,000 cgroups: see docs/performance.md.
           resources:
-            # Kernel memory counts too. The request covers 110 pods, and the limit 10,000 cgroups: see docs/performance.md.
+            limits:
+              memory: 256Mi
             requests:
               cpu: 10m
               memory: 72Mi
-            limits:
-              memory: 256Mi
           securityContext:
             # Root owns the runtime's socket.
             runAsUser: 0
@@ -93,7 +102,7 @@ spec:
             - name: rootfs
               mountPath: /rootfs
               readOnly: true
-              # Volumes that are mounted later must show, and unmounted ones must not be held.
+              # With HostToContainer, volumes that are mounted later show, and unmounted ones are not held.
               mountPropagation: HostToContainer
       volumes:
         - name: rootfs

@@ -11,6 +11,7 @@ resources:
 # components:
 #   - components/prometheus-operator # ServiceMonitors and alert rules
 #   - components/unscheduled-pods    # one replica that reports pods without a node
+#   - components/dashboard           # a ConfigMap for Grafana's sidecar
 #   - components/own-certificate     # your certificate, in place of a self-signed one
 
 # Set newName to where you pushed the image.

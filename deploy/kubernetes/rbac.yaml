@@ -1,3 +1,4 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,15 +1,18 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 apiVersion: v1
 kind: Service
 metadata:
   name: container-exporter
   namespace: container-exporter
-  labels: &labels
-    app.kubernetes.io/name: container-exporter
+  labels:
     app.kubernetes.io/component: node
+    app.kubernetes.io/name: container-exporter
 spec:
   # Headless: each pod is scraped, and none stands in for another.
   clusterIP: None
-  selector: *labels
+  selector:
+    app.kubernetes.io/name: container-exporter
+    app.kubernetes.io/component: node
   ports:
     - name: metrics
       port: 8080

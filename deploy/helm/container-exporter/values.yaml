@@ -1,11 +1,29 @@
+# false renders nothing. A parent chart can name it as this one's condition.
+enabled: true
+# The objects are named after the release. A nameOverride is appended to that, and is the label app.kubernetes.io/name.
+# A fullnameOverride takes the name's place.
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+# For every object and pod, but for no selector.
+commonLabels: {}
+
 image:
   # Where you pushed the image.
   repository: container_exporter
   # Empty means the chart's version.
   tag: ""
+  # Such as sha256:… It pins the image, whatever the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   # Names of Secrets.
   pullSecrets: []
+# Further Secrets, each as a name or as {name: …}.
+imagePullSecrets: []
+global:
+  # It takes the place of the host in image.repository, or is put before a repository that has none.
+  imageRegistry: ""
+  imagePullSecrets: []
 
 # kubelet or raw.
 labelMode: kubelet
@@ -15,14 +33,27 @@ groups: {}
 metrics:
   allow: []
   deny: []
+labels:
+  # Keys of pods' and containers' labels to put on their series, such as [team].
+  allow: []
+# Puts workload and workload_type on each pod's series.
+workloadLabels: false
+# Serves each pod's own cgroup and its sandbox, as the kubelet does. Without them a pod still has its containers and its network.
+podCgroups: false
 logLevel: info
 diskWatermarks:
   low: 85%
   high: 90%
 port: 8080
-# Further flags, such as [--labels.allow=team].
-extraArgs: []
 
+# From here to updateStrategy, the values are the DaemonSet's alone.
+# Further flags, such as [--env.allow=APP_].
+extraArgs: []
+# Variables by name, such as {GOGC: "50"}.
+env: {}
+envFrom: []
+extraVolumes: []
+extraVolumeMounts: []
 resources:
   requests:
     cpu: 10m
@@ -37,13 +68,30 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations:
   - operator: Exists
+affinity: {}
+daemonsetAnnotations: {}
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 10%
+
+revisionHistoryLimit: 10
 podLabels: {}
 podAnnotations: {}
+serviceAccount:
+  # With false, all pods run as the account that is named.
+  create: true
+  # Empty means the DaemonSet's name.
+  name: ""
+  annotations: {}
+rbac:
+  # With false the chart makes no role and no binding.
+  create: true
 
 tls:
   # A Secret with tls.crt, tls.key and ca.crt. Without one, each pod signs its own certificate.
   secretName: ""
-  # The name in that certificate, which the ServiceMonitors verify. Empty means RELEASE.NAMESPACE.svc.
+  # The name in that certificate, which the ServiceMonitors verify. Empty means NAME.NAMESPACE.svc, with the DaemonSet's name.
   serverName: ""
 
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects by.
@@ -75,6 +123,21 @@ serviceMonitor:
 rules:
   enabled: false
   labels: {}
+  # Alerts to leave out, such as {ContainerCPUThrottled: true}. false keeps one that omitMixinOverlap leaves out.
+  disabled: {}
+  # Leaves out the alerts for which kubernetes-mixin, and so kube-prometheus, has one of its own.
+  omitMixinOverlap: false
+  # For every alert, such as {team: platform}.
+  additionalRuleLabels: {}
+
+# A ConfigMap with the dashboard, which Grafana's sidecar finds by these labels.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+  # Empty means the exporter's.
+  namespace: ""
 
 # One replica that reports the pods that have no node.
 unscheduledPods:
@@ -85,6 +148,11 @@ unscheduledPods:
       memory: 32Mi
     limits:
       memory: 256Mi
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
 
 # Only these peers may connect.
 networkPolicy:
@@ -93,3 +161,6 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
+
+# Further objects, each as a map or as text. They are rendered as templates.
+extraManifests: []

@@ -36,6 +36,20 @@
 {{- end }}
 {{- end }}
 
+{{- define "container-exporter.checkDisabledAlerts" -}}
+{{- $alerts := list }}
+{{- range (.Files.Get "files/rules.yml" | fromYaml).groups }}
+{{- range .rules }}
+{{- $alerts = append $alerts .alert | compact }}
+{{- end }}
+{{- end }}
+{{- range keys (.Values.rules.disabled | default dict) }}
+{{- if not (has . $alerts) }}
+{{- fail (printf "rules.disabled.%s is no alert of this chart; it has %s" . (sortAlpha $alerts | join ", ")) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* Refuses the values that the schema cannot judge, before every pod fails on them or ignores them. */}}
 {{- define "container-exporter.checkValues" -}}
 {{- $low := include "container-exporter.percentage" (dict "name" "low" "value" .Values.diskWatermarks.low) }}
@@ -46,5 +60,9 @@
 {{- if and .Values.tls.serverName (not .Values.tls.secretName) }}
 {{- fail "tls.serverName is verified only with a certificate of your own; set tls.secretName too" }}
 {{- end }}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
+{{- fail "serviceAccount.create is false; set serviceAccount.name to an account that exists" }}
+{{- end }}
 {{- include "container-exporter.checkServiceMonitor" .Values.serviceMonitor }}
+{{- include "container-exporter.checkDisabledAlerts" . }}
 {{- end }}

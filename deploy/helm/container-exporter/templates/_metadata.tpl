@@ -1,15 +1,20 @@
 {{/* The name of the DaemonSet, with which every other object's begins. */}}
 {{- define "container-exporter.fullname" -}}
-{{- .Release.Name }}
+{{- .Values.fullnameOverride | default (list .Release.Name .Values.nameOverride | compact | join "-") }}
+{{- end }}
+
+{{/* The name of the Deployment for unscheduled pods. */}}
+{{- define "container-exporter.replica" -}}
+{{- include "container-exporter.fullname" . }}-unscheduled-pods
 {{- end }}
 
 {{- define "container-exporter.namespace" -}}
-{{- .Release.Namespace }}
+{{- .Values.namespaceOverride | default .Release.Namespace }}
 {{- end }}
 
 {{/* The labels that selectors use, which must never change. It takes root, and optionally component. */}}
 {{- define "container-exporter.selector" -}}
-app.kubernetes.io/name: container-exporter
+app.kubernetes.io/name: {{ .root.Values.nameOverride | default "container-exporter" | toYaml }}
 app.kubernetes.io/instance: {{ .root.Release.Name | toYaml }}
 {{- with .component }}
 app.kubernetes.io/component: {{ . }}
@@ -20,7 +25,7 @@ app.kubernetes.io/component: {{ . }}
 {{- define "container-exporter.labelsAndAnnotations" -}}
 {{- $selector := include "container-exporter.selector" . | fromYaml -}}
 labels:
-  {{- merge $selector (.labels | default dict) | toYaml | nindent 2 }}
+  {{- merge $selector (.labels | default dict) (.root.Values.commonLabels | default dict) | toYaml | nindent 2 }}
 {{- with .annotations }}
 annotations:
   {{- toYaml . | nindent 2 }}

@@ -1,3 +1,13 @@
+{{/* The account of the DaemonSet's pods. */}}
+{{- define "container-exporter.nodeAccount" -}}
+{{- .Values.serviceAccount.name | default (include "container-exporter.fullname" .) }}
+{{- end }}
+
+{{/* The account of the replica for unscheduled pods. An account that already exists serves both. */}}
+{{- define "container-exporter.replicaAccount" -}}
+{{- include "container-exporter.nodeAccount" . }}{{ if .Values.serviceAccount.create }}-unscheduled-pods{{ end }}
+{{- end }}
+
 {{/* It takes root, name, and optionally annotations. */}}
 {{- define "container-exporter.serviceAccount" -}}
 apiVersion: v1

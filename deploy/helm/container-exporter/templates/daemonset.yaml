@@ -1,95 +1,77 @@
-{{- include "container-exporter.checkValues" . -}}
-{{ include "container-exporter.account" (dict "root" . "name" .Release.Name "watched" (list "pods" "nodes") "listed" (list "events")) }}
----
-{{ include "container-exporter.service" (dict "root" . "name" .Release.Name "component" "node") }}
----
+{{- if .Values.enabled }}
 apiVersion: apps/v1
 kind: DaemonSet
-metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace }}
-  labels: &labels
-    {{- include "container-exporter.labels" . | nindent 4 }}
-    app.kubernetes.io/component: node
+{{ include "container-exporter.metadata" (dict "root" . "name" (include "container-exporter.fullname" .) "component" "node" "annotations" .Values.daemonsetAnnotations) }}
 spec:
-  selector:
-    matchLabels: *labels
   updateStrategy:
-    rollingUpdate:
-      maxUnavailable: 10%
-  template:
-    metadata:
-      labels:
-        {{- include "container-exporter.labels" . | nindent 8 }}
-        app.kubernetes.io/component: node
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
-    spec:
-      serviceAccountName: {{ .Release.Name }}
-      priorityClassName: {{ quote .Values.priorityClassName }}
+    {{- if eq .Values.updateStrategy.type "OnDelete" }}
+    type: OnDelete
+    {{- else }}
+    {{- toYaml .Values.updateStrategy | nindent 4 }}
+    {{- end }}
+  {{- include "container-exporter.workloadSpec" (dict "root" . "component" "node" "account" (include "container-exporter.nodeAccount" .) "placement" .Values) | nindent 2 }}
+      # Outside the host's PID namespace, cgroups list no processes.
       hostPID: true
-      enableServiceLinks: false
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
-      {{- include "container-exporter.pullSecrets" . | nindent 6 }}
       containers:
         - name: exporter
-          {{- include "container-exporter.image" . | nindent 10 }}
           args:
             - --path.rootfs=/rootfs
             - --kube.in-cluster
             - --node-name=$(NODE_NAME)
-            - --web.tls
-            - --web.kube-auth
-            {{- include "container-exporter.portArg" . | nindent 12 }}
+            {{- include "container-exporter.commonArgs" . | nindent 12 }}
             - --label-mode={{ .Values.labelMode }}
             - --log.level={{ .Values.logLevel }}
             - --disk.watermark-low={{ .Values.diskWatermarks.low }}
             - --disk.watermark-high={{ .Values.diskWatermarks.high }}
-            {{- if .Values.tls.secretName }}
-            {{- include "container-exporter.certificateArgs" . | nindent 12 }}
-            {{- end }}
+            - --{{ ternary "" "no-" .Values.podCgroups }}cgroups.pods
             {{- range $group, $on := .Values.groups }}
             - --{{ ternary "" "no-" $on }}collector.{{ $group }}
             {{- end }}
             {{- range $list, $families := .Values.metrics }}
             {{- with $families }}
-            - {{ printf "--metrics.%s=%s" $list (join "," .) | quote }}
+            - {{ printf "--metrics.%s=%s" $list (join "," .) | toYaml }}
             {{- end }}
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- with .Values.envFrom }}
+          envFrom:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-          ports:
-            - name: metrics
-              containerPort: {{ .Values.port }}
+            {{- range $name, $value := .Values.env }}
+            - name: {{ quote $name }}
+              value: {{ quote $value }}
+            {{- end }}
+          {{- include "container-exporter.commonFields" . | nindent 10 }}
+          # The pod is ready once it has started: a slow readiness probe would hold up rollouts.
           startupProbe:
-            exec: &healthcheck
-              command: [/bin/container_exporter, healthcheck]
+            {{- include "container-exporter.healthcheck" . | nindent 12 }}
             periodSeconds: 2
-            timeoutSeconds: 10
             failureThreshold: 60
-          livenessProbe:
-            exec: *healthcheck
-            periodSeconds: 60
-            timeoutSeconds: 10
-          resources: {{ toJson .Values.resources }}
+          # Kernel memory counts too. The default request covers 110 pods, and the limit 10,000 cgroups: see docs/performance.md.
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
+            # Root owns the runtime's socket.
             runAsUser: 0
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [DAC_READ_SEARCH, SYS_PTRACE, SYSLOG]
+              add:
+                - DAC_READ_SEARCH # measure other users' writable layers, and list their open files
+                - SYS_PTRACE # follow /proc/PID/root to volumes, and tell sockets from files
+                - SYSLOG # read the OOM kills in the kernel's log
             seccompProfile:
               type: RuntimeDefault
+            # The runtime's profile closes /proc/PID of every process that is under another.
             appArmorProfile:
               type: Unconfined
+            # SELinux denies the runtime's socket to an ordinary container.
             seLinuxOptions:
               type: spc_t
           volumeMounts:
@@ -99,7 +81,9 @@ spec:
             - name: rootfs
               mountPath: /rootfs
               readOnly: true
+              # With HostToContainer, volumes that are mounted later show, and unmounted ones are not held.
               mountPropagation: {{ .Values.mountPropagation }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         {{- if .Values.tls.secretName }}
         {{- include "container-exporter.certificateVolume" . | nindent 8 }}
@@ -108,3 +92,5 @@ spec:
           hostPath:
             path: /
             type: Directory
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+{{- end }}

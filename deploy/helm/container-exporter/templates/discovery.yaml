@@ -1,5 +1,5 @@
 {{- $account := .Values.serviceMonitor.prometheusServiceAccount }}
-{{- if and .Values.serviceMonitor.enabled $account.name }}
+{{- if and .Values.enabled .Values.rbac.create .Values.serviceMonitor.enabled $account.name }}
 {{- $role := dict "root" . "name" (print (include "container-exporter.fullname" .) "-discovery") "isClusterWide" false "account" $account.name "accountNamespace" $account.namespace }}
 # kube-prometheus' server may discover targets only in the namespaces that let it.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,14 +1,11 @@
-{{- if .Values.networkPolicy.enabled }}
+{{- if and .Values.enabled .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace }}
-  labels: &labels
-    {{- include "container-exporter.labels" . | nindent 4 }}
+{{ include "container-exporter.metadata" (dict "root" . "name" (include "container-exporter.fullname" .)) }}
 spec:
   podSelector:
-    matchLabels: *labels
+    matchLabels:
+      {{- include "container-exporter.selector" (dict "root" .) | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
     - from: {{ toJson .Values.networkPolicy.from }}

@@ -1,9 +1,8 @@
-{{- if .Values.serviceMonitor.enabled }}
-{{- $name := include "container-exporter.fullname" . }}
+{{- if and .Values.enabled .Values.serviceMonitor.enabled }}
 {{- $values := .Values.serviceMonitor }}
 # These give the same labels as deploy/prometheus/kubernetes.yml. The default action is
 # spelt out, or each apply would differ from what the API server keeps.
-{{ include "container-exporter.serviceMonitorHead" (dict "root" . "name" $name "component" "node") }}
+{{ include "container-exporter.serviceMonitorHead" (dict "root" . "name" (include "container-exporter.fullname" .) "component" "node") }}
   endpoints:
     - port: metrics
       path: /metrics/cadvisor
@@ -24,7 +23,7 @@
 {{- if .Values.unscheduledPods.enabled }}
 ---
 # It finds nothing unless the replica for unscheduled pods is deployed.
-{{ include "container-exporter.serviceMonitorHead" (dict "root" . "name" (print $name "-unscheduled-pods") "component" "unscheduled-pods") }}
+{{ include "container-exporter.serviceMonitorHead" (dict "root" . "name" (include "container-exporter.replica" .) "component" "unscheduled-pods") }}
   endpoints:
     - port: metrics
       {{- include "container-exporter.connection" . | nindent 6 }}

@@ -1,3 +1,4 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 # Serves the certificate in the Secret container-exporter-tls, and has the ServiceMonitors
 # verify it. List this component last.
 apiVersion: kustomize.config.k8s.io/v1alpha1
@@ -17,12 +18,10 @@ patches:
           spec:
             containers:
               - name: exporter
-                volumeMounts: [{name: tls, mountPath: /tls, readOnly: true}]
-            volumes: [{name: tls, secret: {secretName: container-exporter-tls}}]
+                volumeMounts: [{"mountPath":"/tls","name":"tls","readOnly":true}]
+            volumes: [{"name":"tls","secret":{"secretName":"container-exporter-tls"}}]
   - target: {kind: ServiceMonitor, labelSelector: app.kubernetes.io/name=container-exporter}
     patch: |
       - op: replace
         path: /spec/endpoints/0/tlsConfig
-        value:
-          serverName: container-exporter.container-exporter.svc
-          ca: {secret: {name: container-exporter-tls, key: ca.crt}}
+        value: {"ca":{"secret":{"key":"ca.crt","name":"container-exporter-tls"}},"serverName":"container-exporter.container-exporter.svc"}

@@ -1,3 +1,4 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 # kube-prometheus' server may discover targets only in the namespaces that let it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,3 +1,4 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 # These give the same labels as deploy/prometheus/kubernetes.yml. The default action is
 # spelt out, or each apply would differ from what the API server keeps.
 apiVersion: monitoring.coreos.com/v1
@@ -5,12 +6,14 @@ kind: ServiceMonitor
 metadata:
   name: container-exporter
   namespace: container-exporter
-  labels: &labels
-    app.kubernetes.io/name: container-exporter
+  labels:
     app.kubernetes.io/component: node
+    app.kubernetes.io/name: container-exporter
 spec:
   selector:
-    matchLabels: *labels
+    matchLabels:
+      app.kubernetes.io/name: container-exporter
+      app.kubernetes.io/component: node
   endpoints:
     - port: metrics
       path: /metrics/cadvisor
@@ -21,42 +24,31 @@ spec:
       relabelings:
         # The Operator labels a target with its own pod. Kept, those labels would rename
         # a container's to exported_pod; honoured, they would be stamped on id="/".
-        - regex: pod|namespace|container|service|endpoint
-          action: labeldrop
+        - {action: labeldrop, regex: pod|namespace|container|service|endpoint}
         # Kubernetes' usual dashboards and recording rules select on these three.
-        - targetLabel: job
-          replacement: kubelet
-          action: replace
-        - sourceLabels: [__metrics_path__]
-          targetLabel: metrics_path
-          action: replace
-        - sourceLabels: [__meta_kubernetes_pod_node_name]
-          targetLabel: node
-          action: replace
+        - {action: replace, targetLabel: job, replacement: kubelet}
+        - {action: replace, targetLabel: metrics_path, sourceLabels: [__metrics_path__]}
+        - {action: replace, targetLabel: node, sourceLabels: [__meta_kubernetes_pod_node_name]}
         # Unlike the pod's address, this outlasts a rollout, and so do the series.
-        - sourceLabels: [__meta_kubernetes_pod_node_name]
-          targetLabel: instance
-          action: replace
-      # Or the kubelet's dashboards would show the exporter's own CPU and memory.
+        - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
       metricRelabelings:
-        - sourceLabels: [__name__]
-          regex: (process|go)_.*
-          targetLabel: job
-          replacement: container-exporter
-          action: replace
+        # Or the kubelet's dashboards would show the exporter's own CPU and memory.
+        - {action: replace, targetLabel: job, replacement: container-exporter, sourceLabels: [__name__], regex: (process|go)_.*}
 ---
-# Finds nothing unless the component unscheduled-pods is deployed.
+# It finds nothing unless the replica for unscheduled pods is deployed.
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: container-exporter-unscheduled-pods
   namespace: container-exporter
-  labels: &labels
-    app.kubernetes.io/name: container-exporter
+  labels:
     app.kubernetes.io/component: unscheduled-pods
+    app.kubernetes.io/name: container-exporter
 spec:
   selector:
-    matchLabels: *labels
+    matchLabels:
+      app.kubernetes.io/name: container-exporter
+      app.kubernetes.io/component: unscheduled-pods
   endpoints:
     - port: metrics
       scheme: https
@@ -64,13 +56,10 @@ spec:
       tlsConfig:
         insecureSkipVerify: true
       relabelings:
-        - regex: pod|namespace|container|service|endpoint
-          action: labeldrop
-        - targetLabel: instance
-          replacement: unscheduled-pods
-          action: replace
-      # The DaemonSet already describes the machine that this replica runs on.
+        # The Operator labels a target with its own pod. Kept, those labels would rename
+        # a container's to exported_pod; honoured, they would be stamped on id="/".
+        - {action: labeldrop, regex: pod|namespace|container|service|endpoint}
+        - {action: replace, targetLabel: instance, replacement: unscheduled-pods}
       metricRelabelings:
-        - sourceLabels: [__name__]
-          regex: machine_.*|cadvisor_version_info
-          action: drop
+        # The DaemonSet already describes the machine that this replica runs on.
+        - {action: drop, sourceLabels: [__name__], regex: machine_.*|cadvisor_version_info}

@@ -1,21 +1,27 @@
+# Generated from deploy/helm/container-exporter by "go test ./deploy -update". DO NOT EDIT.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: container-exporter-unscheduled-pods
   namespace: container-exporter
-  labels: &labels
-    app.kubernetes.io/name: container-exporter
+  labels:
     app.kubernetes.io/component: unscheduled-pods
+    app.kubernetes.io/name: container-exporter
 spec:
   # A second replica would report each pod twice.
   replicas: 1
   strategy:
     type: Recreate
+  revisionHistoryLimit: 10
   selector:
-    matchLabels: *labels
+    matchLabels:
+      app.kubernetes.io/name: container-exporter
+      app.kubernetes.io/component: unscheduled-pods
   template:
     metadata:
-      labels: *labels
+      labels:
+        app.kubernetes.io/component: unscheduled-pods
+        app.kubernetes.io/name: container-exporter
     spec:
       serviceAccountName: container-exporter-unscheduled-pods
       enableServiceLinks: false
@@ -23,8 +29,6 @@ spec:
         kubernetes.io/os: linux
       containers:
         - name: exporter
-          image: container_exporter:0.3.0
-          imagePullPolicy: IfNotPresent
           args:
             - --label-mode=kubelet
             - --kube.in-cluster
@@ -40,20 +44,23 @@ spec:
             - --no-cgroups.root
             - --collector.disable-defaults
             - --collector.health
+          image: container_exporter:0.3.0
+          imagePullPolicy: IfNotPresent
           ports:
             - name: metrics
               containerPort: 8080
+          # Starting a process costs more than a scrape does, so the lasting probe is slow.
           livenessProbe:
             exec:
               command: [/bin/container_exporter, healthcheck]
-            periodSeconds: 60
             timeoutSeconds: 10
+            periodSeconds: 60
           resources:
+            limits:
+              memory: 256Mi
             requests:
               cpu: 5m
               memory: 32Mi
-            limits:
-              memory: 256Mi
           securityContext:
             runAsNonRoot: true
             runAsUser: 65534

@@ -1,0 +1,6 @@
+{{- if .Values.enabled }}
+{{- range .Values.extraManifests }}
+---
+{{ tpl (ternary . (toYaml .) (kindIs "string" .)) $ }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,3 @@
+{{- if .Values.enabled }}
+{{ include "container-exporter.service" (dict "root" . "name" (include "container-exporter.fullname" .) "component" "node") }}
+{{- end }}
