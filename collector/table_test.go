@@ -70,7 +70,7 @@ and may be repeated.
 | a whole name | ~container_memory_rss~ |
 | a pattern with ~*~ | ~container_fs_*~ |
 | a regular expression, without commas, which must match the whole name | ~container_network_.+_errors_total~ |
-| the [list for Kubernetes](kubernetes.md#fewer-series) | ~lean~ |
+| the [list for Kubernetes](series.md#the-lean-list) | ~lean~ |
 
 An entry that matches no family is an error, and so is one in ~--metrics.allow~ whose families' groups are all off. A group that
 a flag turns on adds nothing to ~--metrics.allow~; the log warns if none of its families is kept.

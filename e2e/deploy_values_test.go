@@ -78,10 +78,13 @@ var chartValues = map[string]objectCheck{
 	`global: {imagePullSecrets: [a]}, imagePullSecrets: [{name: b}, a], image: {pullSecrets: [c]}`: workloadsHave(
 		`"imagePullSecrets":[{"name":"a"},{"name":"b"},{"name":"c"}]`),
 
-	`port: 9338`:                     allOf(workloadsHave(`"--web.listen-address=:9338"`), eachLacks("", "8080")),
-	`labels: {allow: [team, app.*]}`: workloadsHave(`"--labels.allow=team,app.*"`),
-	`workloadLabels: true`:           workloadsHave(`"--kube.workload-labels"`),
-	`podCgroups: true`:               allOf(onlyDaemonSetHas(`"--cgroups.pods"`), eachLacks("", "--no-cgroups.pods")),
+	`port: 9338`:                                           allOf(workloadsHave(`"--web.listen-address=:9338"`), eachLacks("", "8080")),
+	`labels: {allow: [team, app.*]}`:                       workloadsHave(`"--labels.allow=team,app.*"`),
+	`metrics: {deny: [go_*]}`:                              onlyDaemonSetHas(`"--metrics.deny=go_*"`, `"--metrics.deny=container_spec_cpu_*"`),
+	`metrics: {allow: [lean, container_spec_*]}`:           allOf(onlyDaemonSetHas(`"--metrics.allow=lean,container_spec_*"`), eachLacks("", "--metrics.deny")),
+	`metrics: {defaultDeny: []}`:                           eachLacks("", "--metrics."),
+	`workloadLabels: true`:                                 workloadsHave(`"--kube.workload-labels"`),
+	`podCgroups: true`:                                     allOf(onlyDaemonSetHas(`"--cgroups.pods"`), eachLacks("", "--no-cgroups.pods")),
 	`env: {GOGC: "50"}, envFrom: [{secretRef: {name: a}}]`: onlyDaemonSetHas(`{"name":"GOGC","value":"50"}`, `"envFrom":[{"secretRef":{"name":"a"}}]`),
 	`extraVolumes: [{name: a, emptyDir: {}}], extraVolumeMounts: [{name: a, mountPath: /a}]`: onlyDaemonSetHas(
 		`},{"emptyDir":{},"name":"a"}]`, `},{"mountPath":"/a","name":"a"}]`),

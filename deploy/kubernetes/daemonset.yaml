@@ -46,6 +46,15 @@ spec:
             - --disk.watermark-low=$(DISK_WATERMARK_LOW)
             - --disk.watermark-high=$(DISK_WATERMARK_HIGH)
             - --no-cgroups.pods
+            - --metrics.deny=container_cpu_cfs_throttled_seconds_total
+            - --metrics.deny=container_cpu_system_seconds_total
+            - --metrics.deny=container_cpu_user_seconds_total
+            - --metrics.deny=container_file_descriptors
+            - --metrics.deny=container_memory_mapped_file
+            - --metrics.deny=container_spec_cpu_*
+            - --metrics.deny=container_spec_memory_reservation_limit_bytes
+            - --metrics.deny=container_spec_memory_swap_limit_bytes
+            - --metrics.deny=container_threads_max
           envFrom:
             - configMapRef:
                 name: container-exporter

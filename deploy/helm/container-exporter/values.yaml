@@ -29,10 +29,21 @@ global:
 labelMode: kubelet
 # Groups of metrics to turn on or off, such as {tcp: true, disk: false}.
 groups: {}
-# Families to serve, and to leave out. allow: [lean] is what the usual dashboards and our alerts need.
 metrics:
+  # Families to serve, and to leave out. allow: [lean] is what the usual dashboards and our alerts need.
   allow: []
   deny: []
+  # These are left out too, unless allow names any family. kube-prometheus-stack drops them from the kubelet's.
+  defaultDeny:
+    - container_cpu_cfs_throttled_seconds_total
+    - container_cpu_system_seconds_total
+    - container_cpu_user_seconds_total
+    - container_file_descriptors
+    - container_memory_mapped_file
+    - container_spec_cpu_*
+    - container_spec_memory_reservation_limit_bytes
+    - container_spec_memory_swap_limit_bytes
+    - container_threads_max
 labels:
   # Keys of pods' and containers' labels to put on their series, such as [team].
   allow: []

@@ -27,10 +27,15 @@ spec:
             {{- range $group, $on := .Values.groups }}
             - --{{ ternary "" "no-" $on }}collector.{{ $group }}
             {{- end }}
-            {{- range $list, $families := .Values.metrics }}
-            {{- with $families }}
-            - {{ printf "--metrics.%s=%s" $list (join "," .) | toYaml }}
+            {{- with join "," .Values.metrics.allow }}
+            - {{ printf "--metrics.allow=%s" . | toYaml }}
+            {{- else }}
+            {{- range splitList "," (join "," .Values.metrics.defaultDeny) | compact }}
+            - {{ printf "--metrics.deny=%s" . | toYaml }}
             {{- end }}
+            {{- end }}
+            {{- with .Values.metrics.deny }}
+            - {{ printf "--metrics.deny=%s" (join "," .) | toYaml }}
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with .Values.envFrom }}
