@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -32,9 +33,12 @@ func TestMixin(t *testing.T) {
 		t.Run("queries", func(t *testing.T) {
 			queries := queriesOfMixin(t, mixin, rules)
 			t.Logf("%d distinct queries use cAdvisor's series", len(queries))
-			for _, query := range queries {
-				lab.Eventually(t, func() error { return checkSameRows(t, prometheus, query) })
-			}
+			lab.Eventually(t, func() (err error) {
+				for _, query := range queries {
+					err = errors.Join(err, checkSameRows(t, prometheus, query))
+				}
+				return err
+			})
 		})
 		t.Run("workloads", func(t *testing.T) {
 			const ours, theirs = `container_start_time_seconds{cluster="lean", pod!=""}`, `namespace_workload_pod:kube_pod_owner:relabel{cluster="lean"}`
@@ -119,10 +123,13 @@ func rowsOf(t *testing.T, prometheus *lab.Prometheus, query string, from source)
 	t.Helper()
 	query = strings.NewReplacer("$cluster", string(from), "$namespace", "default", "$pod", "busy", "$workload", "web", "$type", "deployment",
 		"$node", clusterNode, "$instance", clusterNode, "$__rate_interval", "10m").Replace(query)
-	for _, series := range prometheus.Query(t, query) {
+	answer := prometheus.Query(t, query)
+	isByContainer := len(answer.LabelValues("container")) > 0
+	for _, series := range answer {
 		label := series.Labels
 		switch {
 		case label["cluster"] != "" && label["cluster"] != string(from):
+		case isByContainer && label["container"] == "": // It is a sandbox's own row.
 		case series.Value == 0 && strings.Contains(query, "container_fs_"): // On v1 only cAdvisor has zeros for I/O that was not counted.
 		default:
 			rows = append(rows, lab.Labels{"namespace": label["namespace"], "pod": label["pod"], "container": label["container"], "node": label["node"]}.String())

@@ -115,7 +115,7 @@ func createWorkloads(t *testing.T) {
 	withSidecar := fmt.Sprintf("volumes: [{name: data, emptyDir: {}}], containers: [%s, %s]",
 		container("app", idle, limits+", volumeMounts: [{name: data, mountPath: /data}]"), container("proxy", idle, limits))
 	afterInit := "restartPolicy: Never, initContainers: [" + container("prepare", "sleep 1", "") + "], " + plain
-	throttled := "containers: [" + container("app", "while :; do :; done", "resources: {limits: {cpu: 10m}}") + "]"
+	throttled := "containers: [" + container("app", "while :; do :; done", "resources: {limits: {cpu: 10m, memory: 64Mi}}") + "]"
 
 	replicated := func(kind, name, team, spec string) string {
 		replicas := fmt.Sprintf("replicas: %d,", workloadPods[strings.ToLower(kind)+"/"+name])
