@@ -26,9 +26,23 @@ type Directory struct {
 	stoppedAt time.Time
 }
 
-// Same tells whether two directories are one.
-func (d *Directory) Same(other *Directory) bool {
-	return d.content != nil && d.content == other.content || d.isWhole && other.isWhole && d.Filesystem == other.Filesystem
+// DirectoryID is equal for directories that are one, whichever containers have them.
+type DirectoryID struct {
+	content *content
+	whole   *Filesystem
+	// unmeasured is for a directory that has no size, and so is like no other.
+	unmeasured *Directory
+}
+
+// ID returns its identity.
+func (d *Directory) ID() DirectoryID {
+	switch {
+	case d.isWhole:
+		return DirectoryID{whole: d.Filesystem}
+	case d.content != nil:
+		return DirectoryID{content: d.content}
+	}
+	return DirectoryID{unmeasured: d}
 }
 
 // localTypes are the file systems that are measured. A walk of any other may cross a network, and

@@ -21,6 +21,8 @@ type Measured struct {
 	Usage  *Usage
 	// Size is what its own files take. It is unknown unless somebody asks for it to be measured.
 	Size cgroupfs.Value
+	// IsPending is true while a size that was asked for is unknown. No sum may then count it as 0.
+	IsPending bool
 }
 
 // MeasuredVolume is a [Volume] with its figures.

@@ -30,6 +30,8 @@ type Feed struct {
 	// resources and holdings are nil unless this source knows them.
 	resources []Resource
 	holdings  []Holding
+	// store is zero until the source has found it.
+	store Store
 
 	demand  Demand
 	doubted []Key

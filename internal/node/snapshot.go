@@ -16,6 +16,7 @@ type Snapshot struct {
 	current    []*Container
 	ended      []*Run
 	resources  []Resource
+	stores     []Store
 	// holdings is nil while no source knows them.
 	holdings []Holding
 

@@ -38,6 +38,9 @@ func (n *Node) addSources(s *Snapshot) {
 		}
 		s.endpoints = append(s.endpoints, f.endpoint)
 		s.listedAt = append(s.listedAt, f.listedAt)
+		if f.store != (Store{}) && !slices.Contains(s.stores, f.store) {
+			s.stores = append(s.stores, f.store)
+		}
 		if !f.endpoint.Up { // A container's name stays true while its source is down. These do not.
 			continue
 		}

@@ -118,7 +118,7 @@ func describeSpace(space *disk.Space) *Disk {
 		if v.Size.IsKnown() {
 			d.Volumes = append(d.Volumes, Volume{Name: v.Name, Mountpoint: v.Mountpoint, Bytes: v.Bytes()})
 		}
-		if !slices.ContainsFunc(space.Volumes[:i], func(other disk.MeasuredVolume) bool { return other.Same(v.Directory) }) {
+		if !slices.ContainsFunc(space.Volumes[:i], func(other disk.MeasuredVolume) bool { return other.ID() == v.ID() }) {
 			d.TotalBytes += v.Bytes()
 		}
 	}

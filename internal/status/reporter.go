@@ -35,7 +35,9 @@ type Reading struct {
 	Containers []ContainerReading
 	Cgroups    []CgroupReading
 	Resources  []resources.Resource
-	HealthOff  bool
+	// Storage is nil if the group disk is off.
+	Storage   *disk.Account
+	HealthOff bool
 }
 
 // ContainerReading is a container that has series.

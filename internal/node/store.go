@@ -1,0 +1,20 @@
+package node
+
+// Store says where one of root's runtimes keeps its images, layers and volumes. Paths are the host's.
+type Store struct {
+	Runtime Runtime
+	// Address is the runtime's socket.
+	Address string
+	// Root is its data directory.
+	Root string
+}
+
+// StoreFound replaces the source's store. It stays while the source is down.
+type StoreFound struct {
+	Store Store
+}
+
+func (e StoreFound) apply(b *batch) { b.store = e.Store }
+
+// Stores returns those that the sources have found, each once.
+func (s *Snapshot) Stores() []Store { return s.stores }
