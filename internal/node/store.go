@@ -7,6 +7,13 @@ type Store struct {
 	Address string
 	// Root is its data directory.
 	Root string
+	// Driver is Docker's graph driver, or its snapshotter.
+	Driver string
+	// Containerd is the socket of the containerd that has Docker's images, and Namespace their place in it.
+	// They are empty on a graph driver.
+	Containerd, Namespace string
+	// Followed has containerd's namespaces with commas between them. If it is empty, all are followed.
+	Followed string
 }
 
 // StoreFound replaces the source's store. It stays while the source is down.

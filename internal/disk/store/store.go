@@ -31,6 +31,8 @@ type Item struct {
 	// Name is set for a volume.
 	Name string
 	// Path is the host's. It is walked, unless Size is known.
+	// containerd does not tell the directory of a committed snapshot. Such an item has a Size, and a Path
+	// that is its own and does not exist, in the directory that has the real one.
 	Path string
 	Size cgroupfs.Value
 	// IsFixed is true if its files do not change, so that it is walked only once.
@@ -43,20 +45,35 @@ const MaxItems = 50_000
 // ErrTooLarge is wrapped by the error of a store with over [MaxItems].
 var ErrTooLarge = errors.New("past a limit")
 
-// List returns the items of a store. view tells which containers run. It may block on a disk or on the runtime, until ctx ends.
+// List lists a store once. To list it again and again, keep a [Lister].
 func List(ctx context.Context, s node.Store, paths host.Paths, view *node.Snapshot) ([]Item, error) {
+	return NewLister(s, paths).List(ctx, view)
+}
+
+// Lister lists one store, one call at a time. Keep it between listings: a new one asks containerd about each snapshot.
+type Lister struct {
+	store     node.Store
+	paths     host.Paths
+	snapshots snapshotPlaces
+}
+
+// NewLister reads nothing yet.
+func NewLister(s node.Store, paths host.Paths) *Lister { return &Lister{store: s, paths: paths} }
+
+// List returns the store's items. view tells which containers run. It may block on a disk or on the runtime, until ctx ends.
+func (l *Lister) List(ctx context.Context, view *node.Snapshot) ([]Item, error) {
 	var items []Item
 	var err error
-	switch s.Runtime { //nolint:exhaustive // The others have no store.
+	switch l.store.Runtime { //nolint:exhaustive // The others have no store.
 	case node.Docker:
-		items, err = listDocker(ctx, s, paths, view)
+		items, err = l.listDocker(ctx, view)
 	case node.Containerd:
-		items, err = listContainerd(ctx, s, paths, view)
+		items, err = l.listContainerd(ctx, view)
 	case node.Podman, node.CRIO:
-		items, err = listContainersStorage(ctx, s, paths, view)
+		items, err = listContainersStorage(ctx, l.store, l.paths, view)
 	}
 	if len(items) > MaxItems {
-		return nil, fmt.Errorf("%w: %s has over %d layers, blobs and volumes", ErrTooLarge, s.Root, MaxItems)
+		return nil, fmt.Errorf("%w: %s has over %d layers, blobs and volumes", ErrTooLarge, l.store.Root, MaxItems)
 	}
 	return items, err
 }

@@ -16,6 +16,7 @@ const (
 	labelRestartStatus     = "containerd.io/restart.status"
 	labelAutoRemove        = "nerdctl/auto-remove"
 	labelLogURI            = "nerdctl/log-uri"
+	labelMounts            = "nerdctl/mounts"
 	labelName              = "nerdctl/name"
 	labelStopTimeout       = "nerdctl/stop-timeout"
 	labelStateDir          = "nerdctl/state-dir"

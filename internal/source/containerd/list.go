@@ -45,6 +45,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 			s.Logger.Warn("containerd has no such namespace yet", "namespace", wanted, "namespaces", namespaces)
 		}
 	}
+	s.announceStore(ctx)
 	selection := follow.NewSelection[listed](s.Session)
 	err = s.eachRecord(ctx, namespaces, func(ctx context.Context, namespace string) func([]byte) {
 		tasks, tasksErr := s.client.tasks(ctx, namespace, taskListTimeout)

@@ -33,7 +33,7 @@ func New(socket follow.Socket, options follow.Options) follow.Source {
 		for e := range session.Entries() {
 			e.place = place{}
 		}
-		return &connection{Session: session, Options: options, client: client{conn: conn}, closeConn: closeConn}, nil
+		return &connection{Session: session, Options: options, address: socket.Address, client: client{conn: conn}, closeConn: closeConn}, nil
 	})
 }
 
@@ -42,6 +42,7 @@ type connection struct {
 	*follow.Session[*entry]
 	follow.Options
 
+	address   string
 	client    client
 	closeConn func()
 	clock     monotonic.Clock

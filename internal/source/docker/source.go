@@ -90,6 +90,7 @@ func (s *connection) connect(ctx context.Context) error {
 	if filepath.IsAbs(info.DockerRootDir) {
 		s.rootDir = info.DockerRootDir
 		s.ourRootDir, _ = securejoin.SecureJoin(cmp.Or(s.Paths.Rootfs, "/"), s.rootDir)
+		s.announceStore()
 	}
 	return nil
 }

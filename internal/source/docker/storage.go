@@ -10,6 +10,25 @@ import (
 	"container_exporter/internal/source/follow"
 )
 
+func (s *connection) announceStore() {
+	store := node.Store{Runtime: node.Docker, Address: s.socket.Address, Root: s.rootDir, Driver: s.info.Driver}
+	if s.containerdStore {
+		store.Containerd = s.containerdAddress()
+		store.Namespace = s.containerdNamespace()
+	}
+	s.Lock()
+	defer s.Unlock()
+	s.SetStore(store)
+}
+
+func (s *connection) containerdAddress() string {
+	return cmp.Or(s.info.Containerd.Address, "/run/containerd/containerd.sock")
+}
+
+func (s *connection) containerdNamespace() string {
+	return cmp.Or(s.info.Containerd.Namespaces.Containers, node.DockerNamespace)
+}
+
 // logsOf returns where a container's log driver keeps its files.
 func (s *connection) logsOf(id string, c *details) node.Logs {
 	dir := path.Join(s.rootDir, "containers", id)
@@ -34,10 +53,8 @@ func (s *connection) layerOf(ctx context.Context, id string, c *details) string 
 		if s.User.UID != 0 || c.State.Running && s.info.Driver == "overlayfs" {
 			return ""
 		}
-		socket := follow.Socket{Runtime: node.Containerd, Address: cmp.Or(s.info.Containerd.Address, "/run/containerd/containerd.sock"), Rootfs: s.Paths.Rootfs}
-		dir, err := containerd.LayerOf(ctx, socket, containerd.Snapshot{
-			Namespace: cmp.Or(s.info.Containerd.Namespaces.Containers, node.DockerNamespace), Snapshotter: s.info.Driver, Key: id,
-		})
+		socket := follow.Socket{Runtime: node.Containerd, Address: s.containerdAddress(), Rootfs: s.Paths.Rootfs}
+		dir, err := containerd.LayerOf(ctx, socket, containerd.Snapshot{Namespace: s.containerdNamespace(), Snapshotter: s.info.Driver, Key: id})
 		if err != nil {
 			s.Logger.Debug("Cannot ask containerd for a container's layer", "id", id, "err", err)
 		}

@@ -27,6 +27,7 @@ type Session[E AnyEntry] struct {
 	outbox   outbox
 
 	limitation error
+	store      node.Store
 	// newer holds the containers that had an event while the listing was under way.
 	newer map[node.Key]bool
 	// direct is true once events are no longer held back for the listing.
@@ -65,6 +66,14 @@ func (s *Session[E]) SetLimitation(err error) {
 	if fmt.Sprint(err) != fmt.Sprint(s.limitation) {
 		s.limitation = err
 		s.outbox.send(node.Limited{Err: err})
+	}
+}
+
+// SetStore says where the runtime keeps things. A user's is not accounted for.
+func (s *Session[E]) SetStore(store node.Store) {
+	if s.user.UID == 0 && store != s.store {
+		s.store = store
+		s.outbox.send(node.StoreFound{Store: store})
 	}
 }
 
