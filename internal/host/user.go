@@ -122,8 +122,8 @@ func (uid UID) check(fd int, wasInside bool) (isInside bool, err error) {
 // PathOf returns a path that leads to an open file, whatever has become of its name.
 func PathOf(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
 
-// ReadFile reads a regular file that [UID.OpenPath] accepts, and refuses one of over limit bytes.
-func (uid UID) ReadFile(root, path string, limit int64) ([]byte, fs.FileInfo, error) {
+// Open opens a regular file that [UID.OpenPath] accepts, and refuses one of over limit bytes.
+func (uid UID) Open(root, path string, limit int64) (*os.File, fs.FileInfo, error) {
 	located, err := uid.OpenPath(root, path)
 	if err != nil {
 		return nil, nil, err
@@ -140,6 +140,15 @@ func (uid UID) ReadFile(root, path string, limit int64) ([]byte, fs.FileInfo, er
 	file, err := os.OpenFile(PathOf(located), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, &fs.PathError{Op: "open", Path: path, Err: errors.Unwrap(err)}
+	}
+	return file, info, nil
+}
+
+// ReadFile reads a file that [UID.Open] accepts.
+func (uid UID) ReadFile(root, path string, limit int64) ([]byte, fs.FileInfo, error) {
+	file, info, err := uid.Open(root, path, limit)
+	if err != nil {
+		return nil, nil, err
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, limit))

@@ -1,7 +1,6 @@
 package podman
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"container_exporter/internal/containerstorage"
 	"container_exporter/internal/host"
 	"container_exporter/internal/monotonic"
 	"container_exporter/internal/node"
@@ -23,19 +23,14 @@ import (
 	"container_exporter/internal/source/oci"
 )
 
-// The limits on a file's size: that of a list of containers or images, of one with a number, and of any other.
+// The limits on a file's size: that of one with a number, and of any other but a list.
 const (
-	maxList       = 64 << 20
-	maxUserList   = 4 << 20
 	maxNumberFile = 32
 	maxFile       = 1 << 20
 )
 
 // maxCachedLists is enough for a store's two lists of containers and its images, and a transient store's list.
 const maxCachedLists = 4
-
-// containerLists are the files of a store that list containers. The second has those with --rm.
-var containerLists = []string{"containers.json", "volatile-containers.json"}
 
 // files reads one user's plain files. It is safe for concurrent use.
 type files struct {
@@ -70,7 +65,7 @@ func newFiles(options follow.Options) *files {
 // defaultStores is as [conmonArgs.stores], for a Podman that was told no directories.
 func (f *files) defaultStores() []string {
 	if f.user.UID == 0 {
-		return []string{"/var/lib/containers/storage/overlay-containers", "/run/containers/storage/overlay-containers"}
+		return []string{containerstorage.DefaultRoot + "/overlay-containers", containerstorage.DefaultRunRoot + "/overlay-containers"}
 	}
 	return []string{
 		path.Join(f.user.Home, ".local/share/containers/storage/overlay-containers"),
@@ -87,7 +82,7 @@ type storesState string
 func (f *files) stateOf(stores []string) storesState {
 	state := []byte("stores")
 	for _, store := range stores {
-		for _, name := range containerLists {
+		for _, name := range containerstorage.ContainerLists {
 			if info, err := f.user.UID.Stat(f.rootfs, path.Join(store, name)); err == nil {
 				state = fmt.Append(state, " ", info.ModTime().UnixNano(), info.Size())
 			}
@@ -109,18 +104,10 @@ func (f *files) readList(file string) ([]stored, error) {
 			return l.records, nil
 		}
 	}
-	limit := int64(maxList)
-	if f.user.UID != 0 {
-		limit = maxUserList
-	}
-	content, info, err := f.user.UID.ReadFile(f.rootfs, file, limit)
+	l := &list{path: file}
+	l.info, err = containerstorage.ReadList(f.user.UID, f.rootfs, file, func(s stored) { l.records = append(l.records, s) })
 	if err != nil {
 		return nil, err
-	}
-	l := &list{path: file, info: info}
-	err = follow.DecodeList(bytes.NewReader(content), f.user.UID != 0, func(s stored) { l.records = append(l.records, s) })
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	slices.SortFunc(l.records, func(a, b stored) int { return strings.Compare(a.ID, b.ID) })
 	f.lists = slices.DeleteFunc(f.lists, func(old *list) bool { return old.path == file })
@@ -141,7 +128,7 @@ type record struct {
 func (f *files) readRecord(id string, stores []string) (record, error) {
 	failure := errNotStored
 	for _, store := range stores {
-		for _, name := range containerLists {
+		for _, name := range containerstorage.ContainerLists {
 			all, err := f.readList(path.Join(store, name))
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				failure = err
@@ -161,20 +148,11 @@ func (f *files) describe(c *stored, store string) record {
 	}
 	_ = json.Unmarshal([]byte(c.Metadata), &metadata) // A container made from a folder has no image.
 	r := record{name: c.Names[0], image: metadata.ImageName, createdAt: c.Created.UTC()}
-	r.layer = layerDir(store, c.Layer)
-	images, _ := f.readList(strings.TrimSuffix(store, "-containers") + "-images/images.json")
+	home := strings.TrimSuffix(store, "-containers")
+	r.layer = containerstorage.LayerDir(home, c.Layer)
+	images, _ := f.readList(path.Join(home+"-images", containerstorage.ImageList))
 	r.imageChanged = slices.ContainsFunc(images, func(i stored) bool { return i.ID != c.Image && slices.Contains(i.Names, r.image) })
 	return r
-}
-
-// layerDir returns the directory that a layer's writes go to. store is ROOT/DRIVER-containers.
-func layerDir(store, layer string) string {
-	driver := strings.TrimSuffix(store, "-containers")
-	pattern := map[string]string{"overlay": "%s/%s/diff", "btrfs": "%s/subvolumes/%s", "vfs": "%s/dir/%s"}[path.Base(driver)]
-	if pattern == "" || layer == "" {
-		return ""
-	}
-	return fmt.Sprintf(pattern, driver, path.Base(layer))
 }
 
 // logsAt takes the path of a log, which is empty for a driver such as journald.
