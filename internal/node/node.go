@@ -49,6 +49,8 @@ type Node struct {
 	podMemories map[PodName]podMemory
 	// offered names each counted resource that the node has ever had.
 	offered []string
+	// installedStores has those that no feed tells of.
+	installedStores []Store
 
 	log oomLog
 

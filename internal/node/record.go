@@ -80,6 +80,8 @@ type Record struct {
 	// OOMGroup is true if its spec has an OOM kill end all its processes (memory.oom.group).
 	OOMGroup bool
 	Volumes  []Volume
+	// VolumeNames has all its named volumes, the read-only ones too. It is nil unless Podman's socket has told.
+	VolumeNames []string
 	// Layer is the host's directory that its writes go to, where the runtime names one.
 	Layer string
 	Logs  Logs

@@ -32,6 +32,7 @@ func (n *Node) buildSnapshot(v *validity) *Snapshot {
 
 func (n *Node) addSources(s *Snapshot) {
 	hasResources := false
+	s.stores = slices.Clone(n.installedStores)
 	for _, f := range n.feeds {
 		if f.endpoint.IsOptional {
 			continue

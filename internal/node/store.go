@@ -14,6 +14,8 @@ type Store struct {
 	Containerd, Namespace string
 	// Followed has containerd's namespaces with commas between them. If it is empty, all are followed.
 	Followed string
+	// RunRoot and ImageRoot are the runroot and the imagestore of Podman or CRI-O. Most have no imagestore.
+	RunRoot, ImageRoot string
 }
 
 // StoreFound replaces the source's store. It stays while the source is down.
@@ -22,6 +24,11 @@ type StoreFound struct {
 }
 
 func (e StoreFound) apply(b *batch) { b.store = e.Store }
+
+// SetInstalledStores replaces the stores that were found without a source. Podman has none while it has only images.
+func (n *Node) SetInstalledStores(stores []Store) {
+	n.update(func() { n.installedStores = stores })
+}
 
 // Stores returns those that the sources have found, each once.
 func (s *Snapshot) Stores() []Store { return s.stores }

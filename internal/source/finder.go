@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ type finder struct {
 	watcher     *follow.Watcher
 	cgroupAdded chan struct{}
 	running     *sync.WaitGroup
+	// stores is what the node was last told.
+	stores []node.Store
 }
 
 // watch starts the watcher, unless it runs.
@@ -84,6 +87,10 @@ func (f *finder) findByFiles(ctx context.Context) {
 	f.search.next(f.connector(ctx))
 	if f.watcher == nil && f.cgroups != nil && f.search.hasSigns() {
 		f.watch(ctx)
+	}
+	if stores := f.search.installedStores(); !slices.Equal(stores, f.stores) {
+		f.stores = stores
+		f.node.SetInstalledStores(stores)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"container_exporter/internal/host"
+	"container_exporter/internal/node"
 	"container_exporter/internal/source/follow"
 )
 
@@ -100,6 +101,19 @@ func (s *search) hasSigns() bool {
 		}
 	}
 	return false
+}
+
+// installedStores returns the stores that show without a source.
+func (s *search) installedStores() (stores []node.Store) {
+	for _, runtime := range s.runtimes {
+		if runtime.FindStore == nil {
+			continue
+		}
+		if store := runtime.FindStore(s.rootfs); store != (node.Store{}) {
+			stores = append(stores, store)
+		}
+	}
+	return stores
 }
 
 // needsCgroups reports whether [search.noteCgroup] can find any runtime.

@@ -140,3 +140,16 @@ func TestEachUserHasOnePodman(t *testing.T) {
 		t.Errorf("found %q", got)
 	}
 }
+
+func TestPodmansStoreIsFoundWithoutASource(t *testing.T) {
+	rootfs := t.TempDir()
+	if err := os.MkdirAll(rootfs+"/var/lib/containers/storage/libpod", 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if got := searchIn(t, only(node.Podman), rootfs).installedStores(); len(got) != 1 || got[0].Runtime != node.Podman {
+		t.Errorf("got %+v", got)
+	}
+	if got := searchIn(t, only(node.Docker), rootfs).installedStores(); got != nil {
+		t.Errorf("with Podman turned off: %+v", got)
+	}
+}

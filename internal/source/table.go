@@ -31,6 +31,8 @@ type Runtime struct {
 	// /run/user/UID. With any of them, the cgroup tree is watched for its first container.
 	Signs    []string
 	UserSign string
+	// FindStore is set if root's store can be found with no socket and no container. It returns a zero one for none.
+	FindStore func(rootfs string) node.Store
 	// Flags lists its further flags.
 	Flags []Flag
 	New   func(follow.Socket, follow.Options) follow.Source
@@ -83,7 +85,7 @@ func Runtimes() []Runtime {
 				"/run/libpod",     // Any command of root's makes it, wherever the program is.
 				"/var/run/libpod", // The same, in a container that has only the host's /var/run.
 			},
-			UserSign: "libpod",
+			UserSign: "libpod", FindStore: podman.FindStore,
 		},
 	}
 }

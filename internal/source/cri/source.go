@@ -24,6 +24,7 @@ func New(socket follow.Socket, options follow.Options) follow.Source {
 		return &connection{
 			Session:    session,
 			Options:    options,
+			socket:     socket,
 			runtime:    socket.Runtime,
 			closeConn:  closeConn,
 			containers: runtimeapi.NewRuntimeServiceClient(conn),
@@ -36,6 +37,7 @@ func New(socket follow.Socket, options follow.Options) follow.Source {
 type connection struct {
 	*follow.Session[*entry]
 	follow.Options
+	socket     follow.Socket
 	runtime    node.Runtime
 	containers runtimeapi.RuntimeServiceClient
 	images     runtimeapi.ImageServiceClient
@@ -74,6 +76,7 @@ func (s *connection) Subscribe(ctx context.Context) (receive func() error, err e
 	}
 	return func() error {
 		defer unsubscribe()
+		s.findStore(ctx)
 		<-ctx.Done()
 		return ctx.Err()
 	}, nil

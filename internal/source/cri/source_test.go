@@ -2,6 +2,7 @@ package cri
 
 import (
 	"context"
+	"log/slog"
 	"path"
 	"strings"
 	"testing"
@@ -98,7 +99,7 @@ func TestRunsOutliveAConnection(t *testing.T) {
 		f.create(id)
 		f.start(id)
 	}
-	source := New(f.socket, follow.Options{})
+	source := New(f.socket, follow.Options{Logger: slog.New(slog.DiscardHandler)})
 	first, disconnect := context.WithCancel(t.Context())
 	run := sourcetest.Follow(t, node.CRIO, func(ctx context.Context, send node.Sink, attend func(context.Context, follow.Link) error) error {
 		if first.Err() == nil {

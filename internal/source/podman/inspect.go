@@ -110,6 +110,12 @@ func (e *entry) describe(c *details, podName string) {
 	e.Name = c.Name
 	e.Image = c.ImageName
 	e.CreatedAt = c.Created.UTC()
+	e.VolumeNames = []string{}
+	for _, m := range c.Mounts {
+		if m.Name != "" {
+			e.VolumeNames = append(e.VolumeNames, m.Name)
+		}
+	}
 	if e.stores == nil && path.IsAbs(c.StaticDir) { // We never saw it run.
 		e.stores = c.stores()
 		e.Layer = c.GraphDriver.Data.UpperDir

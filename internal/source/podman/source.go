@@ -124,6 +124,7 @@ func (s *connection) List(ctx context.Context) (apply func(), err error) {
 // were removed. It lists the socket only if a store has changed.
 func (s *connection) Changed(ctx context.Context) (changed []node.Key, err error) {
 	stores := s.probeAll()
+	s.reportOtherStore()
 	if !s.hasSocket() {
 		return nil, nil
 	}
