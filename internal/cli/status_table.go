@@ -98,8 +98,7 @@ func runtimeLine(runtime status.Runtime) string {
 func cells(c status.Container, condition status.Condition) []string {
 	row := []string{
 		c.Name, c.State, strconv.Itoa(c.Restarts), ifKnown(c.CPUCores, status.Cores), memory(c), rates(c.Network), rates(c.IO),
-		ifKnown(c.Disk, func(d status.Disk) string { return humanize.IBytes(d.TotalBytes) }),
-		ifKnown(c.PIDs, func(n uint64) string { return strconv.FormatUint(n, 10) }),
+		diskUse(c.Disk), ifKnown(c.PIDs, func(n uint64) string { return strconv.FormatUint(n, 10) }),
 		condition.Type, withCause(condition.Reason, condition.Cause), condition.Message,
 	}
 	for i, cell := range row {
@@ -127,6 +126,16 @@ func memory(c status.Container) string {
 		return ifKnown(c.MemoryBytes, humanize.IBytes)
 	}
 	return humanize.IBytes(*c.MemoryBytes) + " / " + humanize.IBytes(*c.MemoryLimitBytes)
+}
+
+func diskUse(d *status.Disk) string {
+	if !d.HasTotal() {
+		return ""
+	}
+	if d.SharedBytes == 0 {
+		return humanize.IBytes(*d.TotalBytes)
+	}
+	return fmt.Sprintf("%s (%s shared)", humanize.IBytes(*d.TotalBytes), humanize.IBytes(d.SharedBytes))
 }
 
 func rates(t *status.Traffic) string {

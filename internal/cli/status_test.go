@@ -111,9 +111,28 @@ func TestGroupsAndTheirTotals(t *testing.T) {
 	}
 }
 
+func TestDiskColumn(t *testing.T) {
+	sharing := &status.Disk{TotalBytes: new(uint64(301 << 20)), SharedBytes: 300 << 20, Volumes: []status.Volume{{Bytes: 300 << 20, SharedID: 1}}}
+	node := status.Node{Containers: []status.Container{
+		{Name: "db", Group: "shop", Disk: sharing},
+		{Name: "web", Group: "shop", Disk: sharing},
+		{Name: "new", Group: "tools", Disk: &status.Disk{LayerBytes: new(uint64(1 << 30))}},
+		{Name: "smtp", Group: "tools", Disk: &status.Disk{TotalBytes: new(uint64(400 << 20))}},
+	}}
+	var got []string
+	for _, line := range tableLines(node, &config.Config{Order: status.ByDisk, Grouped: true}, 0)[1:] {
+		cells := regexp.MustCompile(`  +`).Split(line, -1)
+		got = append(got, cells[0]+" "+cells[7])
+	}
+	want := []string{"[shop] 302 MiB", "db 301 MiB (300 MiB shared)", "web 301 MiB (300 MiB shared)", "[tools] -", "smtp 400 MiB", "new -"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestTableFitsAnyWidth(t *testing.T) {
 	node := troubled
-	node.Containers = append([]status.Container{{Name: strings.Repeat("名前", 30), Disk: &status.Disk{TotalBytes: 7}}}, node.Containers...)
+	node.Containers = append([]status.Container{{Name: strings.Repeat("名前", 30), Disk: &status.Disk{TotalBytes: new(uint64(7))}}}, node.Containers...)
 	for width := 1; width < 250; width++ {
 		lines := tableLines(node, &config.Config{Order: status.ByDisk}, width)
 		if widest := slices.MaxFunc(lines, func(a, b string) int { return runewidth.StringWidth(a) - runewidth.StringWidth(b) }); runewidth.StringWidth(widest) > width {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"container_exporter/internal/disk"
 	"container_exporter/internal/health"
 	"container_exporter/internal/node"
 	"container_exporter/internal/redact"
@@ -18,9 +17,11 @@ func describe(r *Reading, use *usage) Node {
 	for _, e := range r.Endpoints {
 		report.Runtimes = append(report.Runtimes, describeRuntime(e))
 	}
+	shared := findSharedVolumes(r.Containers)
 	byName := func(a, b ContainerReading) int { return strings.Compare(a.LastingName(), b.LastingName()) }
 	for _, c := range slices.SortedStableFunc(slices.Values(r.Containers), byName) {
 		container := describeContainer(c)
+		container.Disk = describeSpace(c.Space, shared)
 		use.addTo(&container, c.Container)
 		report.Containers = append(report.Containers, container)
 	}
@@ -49,7 +50,6 @@ func describeContainer(c ContainerReading) Container {
 		Runtime:    string(c.Runtime),
 		State:      c.ShownState(),
 		Labels:     map[string]string{},
-		Disk:       describeSpace(c.Space),
 		Restarts:   c.RestartCount(),
 		ExitCode:   optional(c.ExitCode()),
 		LastRun:    describeRun(c.LastCompleteRun()),
@@ -106,23 +106,6 @@ func describeRun(r *node.Run) *Run {
 		CPUSeconds:      optional(time.Duration(cpu).Seconds(), hasCPU),
 		MemoryPeakBytes: optional(r.Final.PeakMemory.Get()),
 	}
-}
-
-func describeSpace(space *disk.Space) *Disk {
-	d := Disk{
-		TotalBytes: space.Layer.Bytes() + space.Logs.Bytes(),
-		LayerBytes: optional(space.Layer.Size.Get()),
-		LogBytes:   optional(space.Logs.Size.Get()),
-	}
-	for i, v := range space.Volumes {
-		if v.Size.IsKnown() {
-			d.Volumes = append(d.Volumes, Volume{Name: v.Name, Mountpoint: v.Mountpoint, Bytes: v.Bytes()})
-		}
-		if !slices.ContainsFunc(space.Volumes[:i], func(other disk.MeasuredVolume) bool { return other.ID() == v.ID() }) {
-			d.TotalBytes += v.Bytes()
-		}
-	}
-	return optional(d, space.HasSize())
 }
 
 func describeResource(r *resources.Resource) Resource {

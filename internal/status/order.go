@@ -48,8 +48,8 @@ func (o Order) valueOf(c *Container) float64 {
 		return *c.Network.InPerSecond + *c.Network.OutPerSecond
 	case o == ByIO && c.IO.HasRates():
 		return *c.IO.InPerSecond + *c.IO.OutPerSecond
-	case o == ByDisk && c.Disk != nil:
-		return float64(c.Disk.TotalBytes)
+	case o == ByDisk && c.Disk.HasTotal():
+		return float64(*c.Disk.TotalBytes)
 	case o == ByPIDs && c.PIDs != nil:
 		return float64(*c.PIDs)
 	}
@@ -80,6 +80,9 @@ func (o Order) Arrange(containers []Container, flat bool) (groups []Group) {
 		g.Members = append(g.Members, c)
 		g.Total.add(&c)
 	}
+	for i := range groups {
+		groups[i].Total.Disk = totalDisk(groups[i].Members)
+	}
 	slices.SortFunc(groups, func(a, b Group) int {
 		if o.valueOf(&a.Total) == o.valueOf(&b.Total) && (a.Total.Name == "" || b.Total.Name == "") {
 			return cmp.Compare(b.Total.Name, a.Total.Name) // Those in no group come last.
@@ -97,9 +100,6 @@ func (c *Container) add(other *Container) {
 	c.PIDs = sum(c.PIDs, other.PIDs)
 	c.Network = c.Network.plusRates(other.Network)
 	c.IO = c.IO.plusRates(other.IO)
-	if other.Disk != nil {
-		c.Disk = &Disk{TotalBytes: cmp.Or(c.Disk, &Disk{}).TotalBytes + other.Disk.TotalBytes}
-	}
 }
 
 func (t *Traffic) plusRates(other *Traffic) *Traffic {

@@ -88,19 +88,27 @@ type Traffic struct {
 // HasRates is false for nil.
 func (t *Traffic) HasRates() bool { return t != nil && t.InPerSecond != nil && t.OutPerSecond != nil }
 
-// Disk is what a container's files take. TotalBytes is the sum of what has been measured.
+// Disk is what a container's files take.
 type Disk struct {
-	TotalBytes uint64   `json:"total_bytes"`
-	LayerBytes *uint64  `json:"layer_bytes,omitempty"`
-	LogBytes   *uint64  `json:"log_bytes,omitempty"`
-	Volumes    []Volume `json:"volumes,omitempty"`
+	// TotalBytes is nil while a part is yet to be measured.
+	TotalBytes *uint64 `json:"total_bytes,omitempty"`
+	// SharedBytes is the part in volumes that other containers have too.
+	SharedBytes uint64   `json:"shared_bytes,omitempty"`
+	LayerBytes  *uint64  `json:"layer_bytes,omitempty"`
+	LogBytes    *uint64  `json:"log_bytes,omitempty"`
+	Volumes     []Volume `json:"volumes,omitempty"`
 }
+
+// HasTotal is false for nil.
+func (d *Disk) HasTotal() bool { return d != nil && d.TotalBytes != nil }
 
 // Volume is a volume that has been measured.
 type Volume struct {
 	Name       string `json:"name"`
 	Mountpoint string `json:"mountpoint"`
 	Bytes      uint64 `json:"bytes"`
+	// SharedID is set if several containers have it, and is the same on each. It holds for one report.
+	SharedID int `json:"shared_id,omitempty"`
 }
 
 // Run is the last run of a container that has ended.

@@ -57,8 +57,10 @@ class Row {
       const limit = measure.limit?.(c);
       const part = limit && values[0] != null ? values[0] / limit : null;
       if (part != null) lines.push(`${percent(part)} of ${measure.format(limit)}`);
+      const shared = measure.shared?.(c);
+      if (shared) lines.push(`${measure.format(shared)} shared`);
       setLines(this.#cells[measure.key], lines);
-      this.#cells[measure.key].lines[1].className = part >= 0.9 ? "bad" : part != null ? "quiet" : "";
+      this.#cells[measure.key].lines[1].className = part >= 0.9 ? "bad" : part != null || shared ? "quiet" : "";
     }
     this.#draw();
   }
@@ -126,7 +128,7 @@ function factsOf(c) {
     ["disk I/O, in all", c.io && `read ${bytes(c.io.in_bytes)}, written ${bytes(c.io.out_bytes)}`],
     ["writable layer", known(bytes, c.disk?.layer_bytes)],
     ["logs", known(bytes, c.disk?.log_bytes)],
-    ...(c.disk?.volumes ?? []).map((v) => [`volume ${v.name}, at ${v.mountpoint}`, bytes(v.bytes)]),
+    ...(c.disk?.volumes ?? []).map((v) => [`${v.shared_id ? "shared " : ""}volume ${v.name}, at ${v.mountpoint}`, bytes(v.bytes)]),
     ["last run", run && list(`ended ${new Date(run.ended_at).toLocaleString()}`, c.exit_reason, c.exit_cause, known(count, c.exit_code, "exit code "), known(seconds, run.duration_seconds, "ran for "),
       known(seconds, run.cpu_seconds, "used ", " of CPU"), known(bytes, run.memory_peak_bytes, "peaked at "))],
   ].filter(([, text]) => text);

@@ -25,18 +25,21 @@ class Group {
     this.#header.scope = "rowgroup";
   }
 
+  get containers() {
+    return this.rows.map((row) => row.container);
+  }
+
   get unwell() {
-    return this.rows.filter((row) => isUnwell(row.container)).length;
+    return this.containers.filter(isUnwell).length;
   }
 
   show(withTotals) {
-    const containers = this.rows.map((row) => row.container);
-    const { unwell } = this;
+    const { containers, unwell } = this;
     setChildren(this.#header, containers.length, () => [element("span", "name", this.name || "No project"), " ", element("span", "quiet", containers.length)]);
     setChildren(this.#cells.state, unwell, () => (unwell ? [badge("bad", `${unwell} unwell`)] : []));
     setText(this.#cells.restarts, count(sum(containers.map((c) => c.restarts))));
     for (const measure of measures) {
-      setLines(this.#cells[measure.key], measureText(measure, Object.values(measure.lines).map((line) => sum(containers.map(line)))));
+      setLines(this.#cells[measure.key], measureText(measure, totalsOf(measure, containers)));
     }
     arrange(this.body, [withTotals && this.#totals, ...this.rows.flatMap((row) => [row.element, row.details])].filter(Boolean));
   }
