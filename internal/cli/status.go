@@ -43,12 +43,27 @@ func printStatus(out io.Writer, node status.Node, settings *config.Config) error
 		return status.PrintJSON(out, node)
 	}
 	width, _ := terminalSize(out)
-	lines := tableLines(node, settings, width)
+	lines := bodyLines(node, settings, width)
 	if len(lines) > 0 {
 		lines = append(lines, "")
 	}
 	_, err := fmt.Fprintln(out, strings.Join(append(lines, summaryLines(node)...), "\n"))
 	return err
+}
+
+// bodyLines has the table of containers and, if that is sorted by disk, what fills each file system.
+func bodyLines(node status.Node, settings *config.Config, width int) []string {
+	lines := tableLines(node, settings, width)
+	if settings.Order != status.ByDisk || node.Storage == nil {
+		return lines
+	}
+	for _, block := range storageBlocks(node.Storage, width) {
+		if len(lines) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, block...)
+	}
+	return lines
 }
 
 // fetch asks the exporter for its report.

@@ -108,7 +108,7 @@ func drawScreen(out io.Writer, node status.Node, failure error, settings *config
 		lines = append(lines, "The exporter does not answer: "+status.SafeText(failure.Error()))
 	}
 	lines = append(lines, "")
-	lines = append(lines, tableLines(node, settings, width)...)
+	lines = append(lines, bodyLines(node, settings, width)...)
 	if len(lines) > height {
 		shown := max(height-1, 0)
 		lines = append(lines[:shown], fmt.Sprintf("… and %d more lines", len(lines)-shown))

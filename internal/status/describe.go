@@ -14,6 +14,7 @@ import (
 
 func describe(r *Reading, use *usage) Node {
 	report := Node{Time: r.Time, Runtimes: []Runtime{}, Containers: []Container{}, Resources: []Resource{}, HealthOff: r.HealthOff}
+	report.Storage = describeStorage(r.Storage)
 	for _, e := range r.Endpoints {
 		report.Runtimes = append(report.Runtimes, describeRuntime(e))
 	}

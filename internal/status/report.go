@@ -10,6 +10,8 @@ type Node struct {
 	Runtimes   []Runtime   `json:"runtimes"`
 	Containers []Container `json:"containers"`
 	Resources  []Resource  `json:"resources"`
+	// Storage is nil if the group disk is off.
+	Storage *Storage `json:"storage,omitempty"`
 	// HealthOff is true if no container has conditions because their group is off.
 	HealthOff bool `json:"health_off,omitempty"`
 }

@@ -46,7 +46,7 @@ type pageData struct {
 func pageHandler(links Links) responder {
 	return func(w http.ResponseWriter, req *http.Request) error {
 		style := pageText("uplot/uPlot.min.css", "page.css")
-		script := `"use strict";` + pageText("uplot/uPlot.iife.min.js", "text.js", "columns.js", "graphs.js", "row.js", "table.js", "main.js")
+		script := `"use strict";` + pageText("uplot/uPlot.iife.min.js", "text.js", "columns.js", "graphs.js", "row.js", "table.js", "storage.js", "main.js")
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src "+hash(style)+"; script-src "+hash(script)+
 			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")

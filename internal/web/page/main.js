@@ -19,6 +19,7 @@ function showNode(node) {
   setChildren(document.querySelector("#resources tbody"), node.resources, () => node.resources.map(resourceRow));
   setText(byId("read-at"), `Read at ${clock(new Date(node.time))}, and every ${refreshSeconds} s while this page is visible.`);
   showEmptyNote(node);
+  showStorage(node.storage);
   table.update(node);
 }
 

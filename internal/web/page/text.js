@@ -39,8 +39,8 @@ const clock = (date) => date.toLocaleTimeString();
 
 const badge = (level, text) => element("span", "badge " + level, text);
 
-function bar(part) {
-  const progress = element("progress", part >= 0.9 ? "bad" : part >= 0.75 ? "warn" : "good");
+function bar(part, level = part >= 0.9 ? "bad" : part >= 0.75 ? "warn" : "good") {
+  const progress = element("progress", level);
   progress.value = part;
   progress.ariaHidden = "true";
   return progress;

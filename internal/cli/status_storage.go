@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"container_exporter/internal/status"
+)
+
+// storageBlocks has a table for each file system. A width of 0 is no limit.
+func storageBlocks(storage *status.Storage, width int) (blocks [][]string) {
+	for _, f := range storage.Filesystems {
+		var rows [][]string
+		for _, use := range f.Uses {
+			rows = append(rows, []string{cmp.Or(ifKnown(use.Bytes, humanize.IBytes), "not yet measured"), status.SafeText(useName(use))})
+			for _, v := range use.Largest {
+				rows = append(rows, []string{"  " + humanize.IBytes(v.Bytes), "  " + status.SafeText(v.Name)})
+			}
+		}
+		heading := []string{status.SafeText(fullnessLine(f))}
+		table := layOut([]column{{title: "SIZE"}, {title: "USED BY"}}, rows, width)
+		blocks = append(blocks, append(heading, table...))
+	}
+	if len(storage.PendingRuntimes) > 0 {
+		blocks = append(blocks, []string{status.SafeText("Not yet measured: " + strings.Join(storage.PendingRuntimes, ", ") + ".")})
+	}
+	return blocks
+}
+
+func fullnessLine(f status.Filesystem) string {
+	if f.Usage == nil {
+		return f.Device + " does not say how full it is."
+	}
+	return fmt.Sprintf("%s is %.0f%% full: %s used, %s available.",
+		f.Device, math.Round(100*f.Usage.Ratio), humanize.IBytes(f.Usage.UsedBytes), humanize.IBytes(f.Usage.AvailableBytes))
+}
+
+func useName(use status.Use) string {
+	if use.InUse == nil {
+		return "all else"
+	}
+	name := use.Runtime + " " + strings.ReplaceAll(use.Kind, "_", " ")
+	if *use.InUse {
+		return name + ", in use"
+	}
+	return name + ", unused"
+}
