@@ -34,6 +34,7 @@ func (f *filesystems) want(more disk.Wants) {
 		HostUsage:  w.HostUsage || more.HostUsage,
 		Containers: w.Containers || more.Containers,
 		Stopped:    w.Stopped || more.Stopped,
+		Stores:     w.Stores || more.Stores,
 		BindMounts: append(w.BindMounts, more.BindMounts...),
 	}
 }
@@ -72,7 +73,7 @@ func (f *filesystems) await(r *reading) *disk.Snapshot {
 	}
 	f.answered = nil
 	f.snapshot = f.monitor.Snapshot()
-	r.incomplete = r.incomplete || f.snapshot.Hung
+	r.incomplete = r.incomplete || f.snapshot.IsIncomplete
 	for i := range r.containers {
 		if c := &r.containers[i]; !c.IsRemoved() {
 			c.space.Set(f.snapshot.Containers[c.Key()])

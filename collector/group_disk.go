@@ -1,6 +1,9 @@
 package collector
 
 import (
+	"strconv"
+	"time"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
 	"container_exporter/internal/node"
@@ -22,6 +25,10 @@ var diskGroup = group{name: Disk, onByDefault: true, provides: sizes, newReader:
 		noFiles, eachContainer(func(c *containerSample, out *emitter) { out.addKnown(c.labels, c.space.Logs.Size) })).with(logSizes),
 	gauge("container_volume_content_bytes", "What a volume's own files take, as du counts. A shared volume is on each of its containers.",
 		noFiles, eachContainer(volumeContents), "mountpoint", "volume").with(volumeSizes),
+	gauge("machine_container_storage_bytes", "What a runtime of root's takes on disk for its images, build_cache, volumes, layers or logs. What is shared counts once.",
+		noFiles, runtimeStorage, "in_use", "kind", "runtime").with(storeSizes),
+	gauge("container_exporter_oldest_size_age_seconds", "Age of the oldest size that is served, of those that can change.",
+		noFiles, oldestSizeAge).with(sizes),
 }}
 
 func eachFilesystem(get func(*disk.Usage) value) seriesFunc {
@@ -50,7 +57,7 @@ func layerUsage(c *node.Container, layer, logs *disk.Measured) value {
 	if !layer.Size.IsKnown() || c.Runtime == node.Containerd || logs.Directory == nil || logs.Filesystem != layer.Filesystem {
 		return layer.Size
 	}
-	return cgroupfs.Known(layer.Bytes() + logs.Bytes())
+	return knownIf(layer.Bytes()+logs.Bytes(), !logs.IsPending)
 }
 
 func layerLimit(_ *node.Container, layer, _ *disk.Measured) value {
@@ -66,22 +73,42 @@ func volumeContents(c *containerSample, out *emitter) {
 	}
 }
 
+func runtimeStorage(r *reading, out *emitter) {
+	if r.storage == nil {
+		return
+	}
+	for _, use := range r.storage.Totals {
+		out.addKnown(r.machineLabels, use.Size, strconv.FormatBool(use.InUse), string(use.Kind), string(use.Runtime))
+	}
+}
+
+func oldestSizeAge(r *reading, out *emitter) {
+	if !r.oldestSize.IsZero() {
+		out.add(noLabels, max(r.time.Sub(r.oldestSize), 0).Round(time.Second).Seconds())
+	}
+}
+
 type diskReader struct {
 	filesystems *filesystems
 	inputs      inputs
 }
 
 func newDiskReader(s setup) reader {
-	s.filesystems.want(disk.Wants{HostUsage: !s.config.OmitRoot, Containers: true, Stopped: true, BindMounts: s.config.MeasuredBindMounts})
+	s.filesystems.want(disk.Wants{
+		HostUsage: !s.config.OmitRoot, Containers: true, Stopped: true, Stores: s.inputs&storeSizes != 0, BindMounts: s.config.MeasuredBindMounts,
+	})
 	return diskReader{filesystems: s.filesystems, inputs: s.inputs}
 }
 
 func (d diskReader) read(r *reading) {
 	snapshot := d.filesystems.await(r)
-	// The logs come first. They are then measured before the layer, whose usage has them.
+	if d.filesystems.monitor == nil {
+		return
+	}
+	survey := d.filesystems.monitor.Survey(r.time)
 	measure := func(dir *disk.Measured, kind inputs) {
-		if dir.Directory != nil && d.inputs&kind != 0 {
-			dir.Size = knownIf(d.filesystems.monitor.Size(dir.Directory, r.time))
+		if d.inputs&kind != 0 {
+			survey.Measure(dir)
 		}
 	}
 	for i := range r.samples {
@@ -104,6 +131,9 @@ func (d diskReader) read(r *reading) {
 			measure(&space.Volumes[j].Measured, volumeSizes)
 		}
 	}
+	r.storage = survey.Account(snapshot)
+	r.oldestSize = survey.Oldest
+	r.incomplete = r.incomplete || survey.IsIncomplete
 	for _, f := range snapshot.Real {
 		if usage := f.Usage(); usage != nil && r.root() != nil {
 			r.filesystems = append(r.filesystems, filesystem{device: f.Device, usage: usage})

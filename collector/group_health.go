@@ -130,7 +130,7 @@ func (h *healthReader) read(r *reading) {
 		c := &r.containers[i]
 		h.subjects = append(h.subjects, health.Subject{Container: c.Container, Space: &c.space, Cgroup: cgroups[c.Container]})
 	}
-	for i, conditions := range health.Judge(h.subjects, h.marks, r.time) {
+	for i, conditions := range health.Judge(h.subjects, r.storage, h.marks, r.time) {
 		r.containers[i].conditions = conditions
 		r.containers[i].alerts = health.Alerting(conditions)
 	}

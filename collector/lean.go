@@ -30,7 +30,7 @@ var (
 		"container_memory_unreclaimable_bytes", "container_spec_memory_limit_bytes",
 		"container_state", "container_start_time_seconds", "container_resource_requests",
 		"container_exit_cpu_usage_seconds", "container_exit_duration_seconds", "container_exit_memory_peak_bytes", "container_exit_time_seconds",
-		"container_fs_limit_bytes", "container_fs_usage_bytes", "container_log_size_bytes",
+		"machine_container_storage_bytes", "container_fs_limit_bytes", "container_fs_usage_bytes", "container_log_size_bytes",
 		"container_volume_available_bytes", "container_volume_content_bytes", "container_volume_used_bytes",
 		"container_pressure_cpu_waiting_seconds_total", "container_cpu_peak_cores", "container_memory_working_set_peak_bytes",
 		"container_network_tcp_usage_total", "container_network_tcp6_usage_total", "container_tasks_state", "machine_cpu_cores", "machine_memory_bytes",

@@ -15,6 +15,7 @@ const (
 	layerSizes
 	logSizes
 	volumeSizes
+	storeSizes
 	fileLimits
 	openFiles
 	tcp4
@@ -22,7 +23,7 @@ const (
 	udp4
 	udp6
 
-	sizes = layerSizes | logSizes | volumeSizes
+	sizes = layerSizes | logSizes | volumeSizes | storeSizes
 )
 
 // with returns the family, which needs those inputs too.

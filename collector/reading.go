@@ -41,6 +41,9 @@ type reading struct {
 	// filesystems and disks are the root's, and empty if that is not served.
 	filesystems []filesystem
 	disks       []diskStats
+	// storage is nil unless it is asked for, and oldestSize is zero if no size can change.
+	storage    *disk.Account
+	oldestSize time.Time
 
 	machine                      host.Machine
 	topology                     topology
@@ -118,6 +121,8 @@ func (r *reading) dropSeries() {
 	r.ownerAlerts = nil
 	r.filesystems = r.filesystems[:0]
 	r.disks = r.disks[:0]
+	r.storage = nil
+	r.oldestSize = time.Time{}
 	r.resources = nil
 	r.incomplete = true
 }

@@ -13,6 +13,9 @@ type limits struct {
 	maxQueueCharge  time.Duration
 	// restFactor times the cost of a measurement passes before the value is measured again.
 	restFactor int
+	// A queue that has worked for maxRun pauses for pauseFactor times as long, whatever its budget.
+	maxRun      time.Duration
+	pauseFactor int
 }
 
 // diskLimits are tight, since a walk competes with the containers for their disk and caches.
@@ -22,6 +25,9 @@ var diskLimits = limits{
 	maxSharedCharge: 50 * time.Millisecond,
 	maxQueueCharge:  time.Second,
 	restFactor:      100,
+	// A walk keeps its disk from being unmounted, so a second try must find none. It also holds exempt work to a tenth of the time.
+	maxRun:      20 * time.Millisecond,
+	pauseFactor: 9,
 }
 
 // procLimits let an ordinary node be read without a pause, and leave most of a CPU to scrapes on
@@ -42,6 +48,11 @@ const maxRestStretch = 10
 func (l limits) rest(busy, elapsed time.Duration) time.Duration {
 	least := time.Duration(l.restFactor) * busy
 	return min(max(elapsed, least), maxRestStretch*least)
+}
+
+// pause returns how long a queue stops after it has worked for that long. A very long step has waited and not worked.
+func (l limits) pause(worked time.Duration) time.Duration {
+	return time.Duration(l.pauseFactor) * min(worked, 2*l.maxRun)
 }
 
 // budget is the time that jobs have taken and not yet earned back. The zero value is full.

@@ -45,8 +45,8 @@ func TestStuckMeasurementMakesQueuedValuesExpire(t *testing.T) {
 			t.Error("want the last result, and no second measurement queued")
 		}
 		time.Sleep(2*MinInterval + time.Second)
-		if _, known := other.Get(time.Now(), MinInterval); known || !other.BecameOverdue(time.Now(), MinInterval) || other.BecameOverdue(time.Now(), MinInterval) {
-			t.Error("want a result of over three intervals absent, and overdue once")
+		if _, known := other.Get(time.Now(), MinInterval); known || !other.Last().IsKnown {
+			t.Error("want a result of over three intervals absent, and still the last")
 		}
 	})
 }
@@ -58,7 +58,7 @@ func TestRareScrapesStillGetAValue(t *testing.T) {
 		for gap, want := range map[time.Duration]bool{5 * time.Minute: true, time.Hour: false} {
 			time.Sleep(gap)
 			m.begin()
-			if _, known := m.Get(time.Now(), MinInterval); known != want || m.BecameOverdue(time.Now(), MinInterval) {
+			if _, known := m.Get(time.Now(), MinInterval); known != want {
 				t.Errorf("after %v without a scrape, known is %v", gap, known)
 			}
 			m.finish(1, true, 0)

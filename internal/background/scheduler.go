@@ -4,10 +4,8 @@
 package background
 
 import (
-	"cmp"
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,8 +13,7 @@ import (
 )
 
 // Scheduler runs jobs in steps. Each queue has its own goroutine, so a slow one delays no other.
-// Within a queue, the job that has had the least time goes next, so a large one delays no small
-// one. Schedulers share no budget, and one without jobs has no goroutine.
+// Schedulers share no budget, and one without jobs has no goroutine.
 type Scheduler struct {
 	ctx    context.Context //nolint:containedctx // It cancels goroutines that start later.
 	cancel context.CancelFunc
@@ -24,24 +21,9 @@ type Scheduler struct {
 	// prepare, if set, is the first call on each queue's goroutine.
 	prepare func()
 
-	mu      sync.Mutex
-	shared  budget
-	queues  map[string]*queue
-	pending int
-}
-
-type queue struct {
-	name   string
-	budget budget
-	jobs   []*job
-}
-
-// job is work that is done in steps.
-type job struct {
-	step func(context.Context) (done bool)
-	// finish gets how long the steps took together.
-	finish func(busy time.Duration)
-	busy   time.Duration
+	mu     sync.Mutex
+	shared budget
+	queues map[string]*queue
 }
 
 // NewDiskScheduler returns one for work on disks, which runs at idle I/O priority and takes 1% of
@@ -68,23 +50,15 @@ func newScheduler(l limits) *Scheduler {
 // Stop cancels all jobs. It does not wait for a step that is stuck in the kernel.
 func (s *Scheduler) Stop() { s.cancel() }
 
-// Pending returns how many jobs have not finished.
-func (s *Scheduler) Pending() int {
+func (s *Scheduler) add(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.pending
-}
-
-func (s *Scheduler) add(queueName string, j *job) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	q := s.queues[queueName]
+	q := s.queues[j.Queue]
 	if q == nil {
-		q = &queue{name: queueName}
-		s.queues[queueName] = q
+		q = &queue{hasExempt: make(chan struct{}, 1)}
+		s.queues[j.Queue] = q
 	}
-	s.pending++
-	q.jobs = append(q.jobs, j)
+	q.add(j)
 	if len(q.jobs) == 1 {
 		go s.work(q)
 	}
@@ -97,15 +71,16 @@ func (s *Scheduler) work(q *queue) {
 	}
 	for s.ctx.Err() == nil {
 		j, wait := s.next(q)
-		if wait > 0 {
+		if j == nil {
 			select {
 			case <-s.ctx.Done():
+			case <-q.hasExempt:
 			case <-time.After(wait):
 			}
 			continue
 		}
 		began := time.Now()
-		done := j.step(s.ctx)
+		done := j.Step(s.ctx)
 		s.charge(q, j, time.Since(began))
 		if !done {
 			continue
@@ -117,43 +92,42 @@ func (s *Scheduler) work(q *queue) {
 	}
 }
 
-// next returns the job whose turn it is, or else how long to wait for the budget.
+// next returns the job whose turn it is, or else how long to wait.
 func (s *Scheduler) next(q *queue) (*job, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if pause := time.Until(q.pausedUntil); pause > 0 {
+		return nil, pause
+	}
 	wait := max(s.shared.wait(s.limits), q.budget.wait(s.limits))
-	if wait > 0 {
-		return nil, wait
-	}
-	if q.jobs[0].busy == 0 {
-		return q.jobs[0], 0
-	}
-	return slices.MinFunc(q.jobs, func(a, b *job) int { return cmp.Compare(a.busy, b.busy) }), 0
+	return q.pick(wait <= 0), wait
 }
 
 func (s *Scheduler) charge(q *queue, j *job, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.shared.spent += min(took, s.limits.maxSharedCharge)
-	q.budget.spent += min(took, s.limits.maxQueueCharge)
-	j.busy += min(took, s.limits.maxQueueCharge)
+	if !j.IsExempt {
+		s.shared.spent += min(took, s.limits.maxSharedCharge)
+		q.budget.spent += min(took, s.limits.maxQueueCharge)
+	}
+	q.noteTurn(j, min(took, s.limits.maxQueueCharge))
+	q.worked += took
+	if q.worked >= s.limits.maxRun {
+		q.pausedUntil = time.Now().Add(s.limits.pause(q.worked))
+		q.worked = 0
+	}
 }
 
 func (s *Scheduler) remove(q *queue, j *job) (isEmpty bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pending--
-	// It is nearly always the first, so those before it are moved, and not the many after it.
-	i := slices.Index(q.jobs, j)
-	copy(q.jobs[1:], q.jobs[:i])
-	q.jobs[0] = nil
-	q.jobs = q.jobs[1:]
+	q.remove(j)
 	if len(q.jobs) > 0 {
 		return false
 	}
 	// A queue that owes time is kept, so that its next job waits.
 	if q.budget.spent < s.limits.maxSharedCharge {
-		delete(s.queues, q.name)
+		delete(s.queues, j.Queue)
 	}
 	return true
 }

@@ -1,6 +1,11 @@
 package disk
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk/store"
 	"container_exporter/internal/node"
@@ -12,6 +17,8 @@ type Account struct {
 	Totals []Use
 	// Filesystems has those that hold any of it, sorted by device.
 	Filesystems []FilesystemAccount
+
+	has map[DirectoryID]bool
 }
 
 // FilesystemAccount is the part of an [Account] that is on one file system.
@@ -44,4 +51,154 @@ type UnusedVolume struct {
 	Runtime node.Runtime
 	Name    string
 	Bytes   uint64
+}
+
+// maxUnusedVolumes is how many a [FilesystemAccount] names.
+const maxUnusedVolumes = 10
+
+// Has tells whether a directory is counted in the account's uses, and not as one of the other things.
+func (a *Account) Has(d *Directory) bool { return a.has[d.ID()] }
+
+// On returns the part that is on a device, or nil. a may be nil.
+func (a *Account) On(device string) *FilesystemAccount {
+	if a == nil {
+		return nil
+	}
+	for i := range a.Filesystems {
+		if a.Filesystems[i].Filesystem.Device == device {
+			return &a.Filesystems[i]
+		}
+	}
+	return nil
+}
+
+// Account adds up what the snapshot's runtimes hold. It is nil unless the monitor [Wants] stores.
+func (s *Survey) Account(snapshot *Snapshot) *Account {
+	inventory := snapshot.inventory
+	if inventory == nil {
+		return nil
+	}
+	a := &Account{has: inventory.has}
+	isUnlisted := s.openAccount(a, inventory.stores)
+	for _, h := range inventory.holdings {
+		size := cgroupfs.Value{}
+		if !isUnlisted[h.Runtime] {
+			size = s.sizeInAccount(h)
+		}
+		on := a.on(h.dir.Filesystem)
+		a.Totals = addUse(a.Totals, h.Purpose, size)
+		on.Uses = addUse(on.Uses, h.Purpose, size)
+		if h.Kind == store.Volumes && !h.InUse && size.OrZero() > 0 {
+			on.UnusedVolumes = append(on.UnusedVolumes, UnusedVolume{Runtime: h.Runtime, Name: h.name, Bytes: size.OrZero()})
+		}
+	}
+	sortUses(a.Totals)
+	for i := range a.Filesystems {
+		a.Filesystems[i].close(len(isUnlisted) == 0)
+	}
+	slices.SortFunc(a.Filesystems, func(x, y FilesystemAccount) int { return strings.Compare(x.Filesystem.Device, y.Filesystem.Device) })
+	return a
+}
+
+// openAccount gives each runtime its totals, so that a kind of which it has nothing is 0. It returns those that have yet to be listed.
+func (s *Survey) openAccount(a *Account, stores []listedStore) (isUnlisted map[node.Runtime]bool) {
+	isUnlisted = map[node.Runtime]bool{}
+	for _, listed := range stores {
+		size := cgroupfs.Known(0)
+		if listed.listedAt.IsZero() {
+			size = cgroupfs.Value{}
+			isUnlisted[listed.runtime] = true
+			s.IsIncomplete = s.IsIncomplete || s.now.Sub(listed.foundAt) >= missingAfter
+		} else {
+			s.noteAge(listed.listedAt)
+			s.monitor.accountedAt[listed.runtime] = cmp.Or(s.monitor.accountedAt[listed.runtime], s.now)
+		}
+		if listed.root != nil {
+			a.on(listed.root.Filesystem)
+		}
+		for _, kind := range []store.Kind{store.Images, store.BuildCache, store.Volumes, store.Layers, store.Logs} {
+			a.Totals = addUse(a.Totals, Purpose{Runtime: listed.runtime, Kind: kind, InUse: true}, size)
+			a.Totals = addUse(a.Totals, Purpose{Runtime: listed.runtime, Kind: kind}, size)
+		}
+	}
+	return isUnlisted
+}
+
+// sizeInAccount lets a directory that came after its runtime's first account wait for its walk, as a size waits
+// for its next. Otherwise a node that starts a container between any two scrapes would never have a sum.
+func (s *Survey) sizeInAccount(h holding) cgroupfs.Value {
+	if h.size.IsKnown() {
+		return h.size
+	}
+	measured := h.dir.Measured()
+	s.Measure(&measured)
+	if !measured.IsPending {
+		return cgroupfs.Known(measured.Bytes())
+	}
+	var since time.Time
+	if h.dir.content != nil {
+		since = h.dir.content.pendingSince
+	}
+	if since.After(s.monitor.accountedAt[h.Runtime]) && s.now.Sub(since) < missingAfter {
+		return cgroupfs.Known(0)
+	}
+	return cgroupfs.Value{}
+}
+
+// on returns a file system's part, which it adds if need be. A quota counts as its disk.
+func (a *Account) on(f *Filesystem) *FilesystemAccount {
+	on := a.On(f.Device)
+	if on == nil {
+		a.Filesystems = append(a.Filesystems, FilesystemAccount{Filesystem: f})
+		on = &a.Filesystems[len(a.Filesystems)-1]
+	}
+	if !f.IsQuota {
+		on.Filesystem = f
+		on.Usage = f.Usage()
+	}
+	return on
+}
+
+// addUse leaves a use unknown once any part of it is.
+func addUse(uses []Use, purpose Purpose, size cgroupfs.Value) []Use {
+	i := slices.IndexFunc(uses, func(use Use) bool { return use.Purpose == purpose })
+	switch {
+	case i < 0:
+		return append(uses, Use{Purpose: purpose, Size: size})
+	case size.IsKnown() && uses[i].Size.IsKnown():
+		uses[i].Size = cgroupfs.Known(uses[i].Size.OrZero() + size.OrZero())
+	default:
+		uses[i].Size = cgroupfs.Value{}
+	}
+	return uses
+}
+
+func sortUses(uses []Use) {
+	slices.SortFunc(uses, func(a, b Use) int {
+		switch order := cmp.Or(cmp.Compare(a.Runtime, b.Runtime), cmp.Compare(a.Kind, b.Kind)); {
+		case order != 0:
+			return order
+		case a.InUse:
+			return -1
+		}
+		return 1
+	})
+}
+
+func (f *FilesystemAccount) close(isListed bool) {
+	sortUses(f.Uses)
+	slices.SortFunc(f.UnusedVolumes, func(a, b UnusedVolume) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	f.UnusedVolumes = f.UnusedVolumes[:min(len(f.UnusedVolumes), maxUnusedVolumes)]
+	if !isListed || f.Usage == nil {
+		return
+	}
+	var counted uint64
+	for _, use := range f.Uses {
+		if !use.Size.IsKnown() {
+			return
+		}
+		counted += use.Size.OrZero()
+	}
+	// Sizes are older than the usage, and files that share their blocks count in full.
+	f.Other = cgroupfs.Known(f.Usage.Used - min(counted, f.Usage.Used))
 }

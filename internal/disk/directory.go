@@ -11,7 +11,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 )
 
-// Directory is a container's writable layer, its logs, or one of its volumes.
+// Directory is a container's writable layer, its logs, one of its volumes, or an item of a runtime's store.
 type Directory struct {
 	// Filesystem is the directory's own project quota, if it has one.
 	Filesystem *Filesystem
@@ -22,8 +22,9 @@ type Directory struct {
 	// walk measures, or nil if there is to be none.
 	isWhole bool
 	content *content
-	// stoppedAt is when its container was found stopped.
-	stoppedAt time.Time
+	// idleSince is zero while a running container may write to it. If it isFixed, nothing else does either.
+	idleSince time.Time
+	isFixed   bool
 }
 
 // DirectoryID is equal for directories that are one, whichever containers have them.

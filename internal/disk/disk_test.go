@@ -4,69 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
-	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/moby/sys/mountinfo"
 
 	"container_exporter/internal/host"
-	"container_exporter/internal/host/kernelfile"
+	"container_exporter/internal/node"
 )
-
-func walkAll(t *testing.T, of tree, stepLength time.Duration) (uint64, error) {
-	t.Helper()
-	top, err := kernelfile.WorkingDir.Stat(kernelfile.NameOf(of.dir))
-	w := walk{tree: of, filesystem: &Filesystem{Major: unix.Major(top.Device), Minor: unix.Minor(top.Device)}}
-	var buffers [maxDepth + 1]kernelfile.Buffer
-	for done := err != nil; !done; {
-		done, err = w.step(stepLength, &buffers)
-	}
-	return w.size, err
-}
-
-func TestMeasureEqualsDu(t *testing.T) {
-	dir := t.TempDir()
-	big := filepath.Join(dir, "a/b/big")
-	if err := errors.Join(
-		os.MkdirAll(filepath.Dir(big), 0o755), os.WriteFile(big, make([]byte, 1<<20), 0o644),
-		os.Link(big, filepath.Join(dir, "again")), os.Symlink("/usr", filepath.Join(dir, "elsewhere")),
-		os.WriteFile(filepath.Join(dir, "sparse"), nil, 0o644), os.Truncate(filepath.Join(dir, "sparse"), 1<<30),
-	); err != nil {
-		t.Fatal(err)
-	}
-	for i := range 1000 { // More than one read of a directory returns.
-		file := filepath.Join(dir, fmt.Sprint("many/", i%3, "/", i%2), fmt.Sprint("a file with a long name, number ", i))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte("x"), 0o644)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	du, err := exec.Command("du", "-sk", dir).Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, stepLength := range []time.Duration{time.Hour, 0} {
-		size, err := walkAll(t, tree{dir: dir}, stepLength)
-		if want := strings.Fields(string(du))[0]; err != nil || strconv.FormatUint((size+1023)/1024, 10) != want {
-			t.Errorf("in steps of %v, measured %d bytes (%v), and du %s KiB", stepLength, size, err, want)
-		}
-	}
-}
-
-func TestMeasureRefusesAnEndlessTree(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.MkdirAll(dir+strings.Repeat("/d", maxDepth+1), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := walkAll(t, tree{dir: dir}, time.Hour); !errors.Is(err, errTooDeep) {
-		t.Errorf("got %v", err)
-	}
-}
 
 func TestStuckCallsDoNotPileUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -94,7 +42,8 @@ func TestPathToAnotherFileSystemIsRefused(t *testing.T) {
 }
 
 func TestMountTable(t *testing.T) {
-	table, err := parseMounts([]byte(`1 0 8:1 / / rw - ext4 /dev/sda1 rw
+	var table mounts
+	table, err := mountinfo.GetMountsFromReader(strings.NewReader(`1 0 8:1 / / rw - ext4 /dev/sda1 rw
 2 1 0:30 / /data rw - btrfs /dev/sdb rw
 3 1 0:31 / /data rw - tmpfs tmpfs rw
 4 1 7:0 / /snap/core ro - squashfs /dev/loop0 ro
@@ -119,6 +68,27 @@ func TestMountTable(t *testing.T) {
 	for root, want := range map[string]string{"/merged": "/my layers/1", "/docker/ID/merged": "/docker/ID/diff"} {
 		if dir, ok := table.upperDir(table.at(root)); !ok || dir != want {
 			t.Errorf("the upper directory of %s is %q", root, dir)
+		}
+	}
+}
+
+func TestMountTablesOfAnySizeAreRead(t *testing.T) {
+	table := "1 0 0:20 / / rw - overlay overlay rw,lowerdir=/live,upperdir=/cow\n"
+	overlay := "2 1 0:33 / /merged/%d rw - overlay overlay rw,lowerdir=" + strings.Repeat("/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs/snapshots/123456/fs:", 45) + ",upperdir=/upper\n"
+	var overlays strings.Builder
+	for i := range 1300 {
+		fmt.Fprintf(&overlays, overlay, i)
+	}
+	table += overlays.String() + "3 1 0:4 net:[1] /run/netns/a rw - nsfs nsfs rw\n4 1 8:1 / /data rw - ext4 /dev/sda1 rw\n"
+	m := Monitor{paths: host.Paths{Procfs: t.TempDir()}}
+	if err := errors.Join(os.Mkdir(filepath.Dir(m.mountinfoOf(1)), 0o755), os.WriteFile(m.mountinfoOf(1), []byte(table), 0o644)); err != nil || len(table) < 4<<20 {
+		t.Fatalf("the table has %d bytes: %v", len(table), err)
+	}
+	ofHost, errOfHost := readHostMounts(m.mountinfoOf(1))
+	ofContainer, err := m.mountsOf(1, []node.Volume{{Destination: "/data/"}})
+	for _, kept := range []mounts{ofHost, ofContainer} {
+		if len(kept) != 2 || kept.at("/") == nil || kept.at("/data") == nil {
+			t.Errorf("kept %d mounts (%v), want / and /data", len(kept), errors.Join(errOfHost, err))
 		}
 	}
 }

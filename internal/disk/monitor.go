@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -11,10 +12,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 
 	"container_exporter/internal/background"
+	"container_exporter/internal/disk/store"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host"
 	"container_exporter/internal/host/kernelfile"
@@ -26,8 +29,10 @@ type Snapshot struct {
 	// Real lists the host's real file systems, each once, sorted by device.
 	Real       []*Filesystem
 	Containers map[node.Key]*Storage
-	// Hung is true if a file system does not respond.
-	Hung bool
+	// IsIncomplete is true if a file system does not respond, or the host's mounts cannot be read.
+	IsIncomplete bool
+
+	inventory *inventory
 }
 
 // identity identifies a file system. The device number is not enough, as the kernel reuses it.
@@ -43,6 +48,8 @@ type Wants struct {
 	HostUsage, Containers bool
 	// Stopped adds the containers that do not run.
 	Stopped bool
+	// Stores has the runtimes' stores listed.
+	Stores bool
 	// BindMounts lists the directories, or patterns of them, in which bind mounts are measured like volumes.
 	BindMounts []string
 }
@@ -54,17 +61,21 @@ type Monitor struct {
 	wants    Wants
 	snapshot atomic.Pointer[Snapshot]
 
-	walks *background.Scheduler
+	walks     *background.Scheduler
+	listStore func(context.Context, node.Store, host.Paths, *node.Snapshot) ([]store.Item, error)
+	// Only surveys use these two. accountedAt has when each runtime's stores were first in an account.
+	firstSurveyAt time.Time
+	accountedAt   map[node.Runtime]time.Time
 
 	mu          sync.Mutex
 	refreshDone chan struct{} // Closed when the running refresh ends. Nil if none is running.
 
 	// Only the running refresh uses the fields below.
-	buffer      kernelfile.Buffer
 	hostTable   kernelfile.FD
 	hostMounts  mounts
 	filesystems map[identity]*Filesystem
 	contents    map[tree]*content
+	stores      []*followedStore
 	view        *node.Snapshot // The state of the node that the snapshot covers. Nil if it is incomplete.
 	hung        bool
 }
@@ -74,6 +85,7 @@ func NewMonitor(paths host.Paths, wants Wants, recorder *faults.Recorder) *Monit
 	m := &Monitor{
 		paths: paths, faults: recorder, wants: wants, contents: map[tree]*content{},
 		hostTable: kernelfile.Closed, filesystems: map[identity]*Filesystem{},
+		listStore: store.List, accountedAt: map[node.Runtime]time.Time{},
 	}
 	m.walks = background.NewDiskScheduler(func(err error) {
 		recorder.Record(faults.OfRead(err), "Directories are measured at the usual I/O priority; allow the system call ioprio_set", err)
@@ -119,7 +131,8 @@ func (m *Monitor) refresh(view *node.Snapshot) {
 	next := *m.Snapshot()
 	mountsChanged, err := m.reloadHostMounts()
 	m.report(err)
-	if mountsChanged || view != m.view {
+	storesChanged := m.wants.Stores && m.followStores(view)
+	if mountsChanged || storesChanged || view != m.view {
 		next = m.discover(view)
 	}
 	for _, f := range m.filesystems {
@@ -127,7 +140,7 @@ func (m *Monitor) refresh(view *node.Snapshot) {
 			m.report(f.refresh())
 		}
 	}
-	next.Hung = m.hung
+	next.IsIncomplete = m.hung || err != nil && !errors.Is(err, fs.ErrNotExist)
 	m.snapshot.Store(&next)
 }
 
@@ -153,11 +166,22 @@ func (m *Monitor) discover(view *node.Snapshot) Snapshot {
 	if m.wants.Containers {
 		m.discoverContainers(view, next.Containers)
 	}
-	used := map[*content]bool{}
+	if m.wants.Stores {
+		next.inventory = m.takeInventory(next.Containers)
+	}
+	used := make(map[*content]bool, len(m.contents))
+	use := func(d *Directory) {
+		used[d.content] = true
+		d.Filesystem.addPaths(d.paths)
+	}
 	for _, s := range next.Containers {
 		for _, d := range s.directories() {
-			used[d.content] = true
-			d.Filesystem.addPaths(d.paths)
+			use(d)
+		}
+	}
+	for _, s := range m.stores {
+		for d := range s.directories {
+			use(d)
 		}
 	}
 	maps.DeleteFunc(m.contents, func(_ tree, c *content) bool {

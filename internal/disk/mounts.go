@@ -1,8 +1,11 @@
 package disk
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"container_exporter/internal/host/kernelfile"
+	"container_exporter/internal/node"
 )
 
 // mounts is the mount table of one namespace, in mount order. The format of /proc/PID/mountinfo is
@@ -21,21 +25,35 @@ type mounts []*mountinfo.Info
 // errExiting is the error from opening the mountinfo of a process that is exiting.
 const errExiting = unix.EINVAL
 
-func (m *Monitor) mountinfoOf(pid int) kernelfile.Name {
-	return kernelfile.NameOf(filepath.Join(m.paths.Procfs, strconv.Itoa(pid), "mountinfo"))
+func (m *Monitor) mountinfoOf(pid int) string {
+	return filepath.Join(m.paths.Procfs, strconv.Itoa(pid), "mountinfo")
 }
 
-func parseMounts(content []byte, err error) (mounts, error) {
+// mountsOf returns those that a container may write to. It can have any number of others.
+func (m *Monitor) mountsOf(pid int, volumes []node.Volume) (mounts, error) {
+	table, err := os.Open(m.mountinfoOf(pid))
 	if err != nil {
 		return nil, err
 	}
-	return mountinfo.GetMountsFromReader(bytes.NewReader(content), nil)
+	defer table.Close()
+	wanted := map[string]bool{"/": true, sharedMemoryPath: true}
+	for _, v := range volumes {
+		wanted[filepath.Clean(v.Destination)] = true
+	}
+	visible := map[string]*mountinfo.Info{}
+	_, err = mountinfo.GetMountsFromReader(table, func(mount *mountinfo.Info) (skip, stop bool) {
+		if wanted[mount.Mountpoint] {
+			visible[mount.Mountpoint] = mount
+		}
+		return true, false
+	})
+	return slices.Collect(maps.Values(visible)), err
 }
 
 // reloadHostMounts rereads the host's mount table if it has changed, and reports whether it had.
 func (m *Monitor) reloadHostMounts() (bool, error) {
 	if m.hostTable == kernelfile.Closed {
-		fd, err := kernelfile.WorkingDir.Open(m.mountinfoOf(1))
+		fd, err := kernelfile.WorkingDir.Open(kernelfile.NameOf(m.mountinfoOf(1)))
 		if err != nil {
 			return false, err
 		}
@@ -43,17 +61,49 @@ func (m *Monitor) reloadHostMounts() (bool, error) {
 	} else if n, err := unix.Poll([]unix.PollFd{{Fd: int32(m.hostTable), Events: unix.POLLPRI}}, 0); n == 0 && err == nil {
 		return false, nil
 	}
-	var buffer kernelfile.Buffer // The table is large and rarely read, so the buffer is not kept.
-	table, err := parseMounts(buffer.Read(m.hostTable, kernelfile.Paged))
+	table, err := readHostMounts(m.mountinfoOf(1))
 	if err != nil {
 		m.hostTable.Close()
 		return false, err
 	}
-	// Containers' roots and namespaces are most of the table, and hold no volume or layer.
-	m.hostMounts = slices.DeleteFunc(table, func(mount *mountinfo.Info) bool {
-		return mount.FSType == "nsfs" || filepath.IsAbs(upperOption(mount)) && mount.Mountpoint != "/"
-	})
+	m.hostMounts = table
 	return true, nil
+}
+
+// maxMountLine is far above the options of an overlay with the most layers that the kernel takes.
+const maxMountLine = 4 << 20
+
+// readHostMounts leaves out containers' roots and namespaces before it parses. They are nearly all
+// of a table, of any size, and hold no volume or layer.
+func readHostMounts(path string) (mounts, error) {
+	table, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer table.Close()
+	var kept bytes.Buffer
+	lines := bufio.NewScanner(table)
+	lines.Buffer(nil, maxMountLine)
+	for lines.Scan() {
+		if !isOfContainer(lines.Bytes()) {
+			kept.Write(lines.Bytes())
+			kept.WriteByte('\n')
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, err
+	}
+	return mountinfo.GetMountsFromReader(&kept, nil)
+}
+
+// isOfContainer is true of a namespace, and of an overlay with an absolute upper directory that is not the host's root.
+func isOfContainer(line []byte) bool {
+	where, what, _ := bytes.Cut(line, []byte(" - "))
+	if bytes.HasPrefix(what, []byte("nsfs ")) {
+		return true
+	}
+	isRoot := bytes.Contains(where, []byte(" / / "))
+	return !isRoot && bytes.HasPrefix(what, []byte("overlay ")) && bytes.Contains(what, []byte(",upperdir=/"))
 }
 
 // at returns the mount that is visible at exactly that path.

@@ -9,59 +9,120 @@ import (
 	"sync/atomic"
 	"time"
 
+	"container_exporter/cgroupfs"
 	"container_exporter/internal/background"
 	"container_exporter/internal/faults"
 	"container_exporter/internal/host/kernelfile"
 )
 
 const (
-	// stoppedInterval is how often a stopped container's files are measured, after the first time.
-	stoppedInterval = 15 * time.Minute
+	// idleInterval is how often a directory that no running container has is measured, after the first time.
+	idleInterval = 15 * time.Minute
 	// stepLength is how long a walk runs before another gets its turn.
 	stepLength = 20 * time.Millisecond
-	// maxPendingWalks bounds the memory of the walks that wait. Others are queued by a later scrape.
-	maxPendingWalks = 4096
+	// firstRound is how long after the first scrape a directory's first walk is exempt from the budget.
+	// Somebody waits for those. It spans three of the slowest scrapes, which a store's items need.
+	firstRound = 15 * time.Minute
+	// missingAfter is how long a size may be unknown before scrapes count as incomplete.
+	missingAfter = 10 * time.Minute
 )
 
 // spareBuffers lets the walks, of which each disk runs one step at a time, share their buffers.
-var spareBuffers = sync.Pool{New: func() any { return new(walkBuffers) }}
+var spareBuffers = sync.Pool{New: func() any { return new(kernelfile.Buffer) }}
 
 // content is a tree whose size is measured once, however many containers use it.
 type content struct {
 	tree
-	size background.Measurement[uint64]
-	// unused is set once no container has it, which ends its walk.
+	// size has an unknown value for a directory that is gone, and for logs without a file.
+	size background.Measurement[cgroupfs.Value]
+	// unused is set once nothing has it, which ends its walk.
 	unused atomic.Bool
+
+	// pendingSince is zero unless the last survey lacked its size. Only surveys use it and isReported.
+	pendingSince time.Time
+	isReported   bool
 }
 
-// Size returns what a directory's own files take, in bytes. It starts a new measurement in the
-// background if one is due.
-func (m *Monitor) Size(d *Directory, now time.Time) (uint64, bool) {
-	if d.isWhole {
-		if usage := d.Filesystem.Usage(); usage != nil {
-			return usage.Used, true
-		}
+// Survey gives the sizes of one scrape, and starts the walks that are due. A size stays until the
+// next one is there. Surveys of one monitor must not overlap.
+type Survey struct {
+	monitor *Monitor
+	now     time.Time
+	// Oldest is when the oldest size that can change was measured. It is zero if there is none.
+	Oldest time.Time
+	// IsIncomplete is true if a size has been unknown for long.
+	IsIncomplete bool
+}
+
+// Survey begins one.
+func (m *Monitor) Survey(now time.Time) Survey {
+	if m.firstSurveyAt.IsZero() {
+		m.firstSurveyAt = now
 	}
+	return Survey{monitor: m, now: now}
+}
+
+// Measure sets what a directory's own files take.
+func (s *Survey) Measure(d *Measured) {
+	switch {
+	case d.Directory == nil:
+	case d.isWhole && d.Usage != nil:
+		d.Size = cgroupfs.Known(d.Usage.Used)
+	case d.isWhole:
+		d.IsPending = true
+	case d.content != nil:
+		d.Size, d.IsPending = s.sizeOf(d.Directory)
+	}
+}
+
+func (s *Survey) sizeOf(d *Directory) (size cgroupfs.Value, isPending bool) {
 	c := d.content
-	if c == nil {
-		return 0, false
+	last := c.size.Last()
+	isSinceIdle := last.IsKnown && !d.idleSince.IsZero() && !last.AskedAt.Before(d.idleSince)
+	if isSinceIdle && d.isFixed {
+		return last.Value, false
 	}
 	interval := background.MinInterval
-	if !d.stoppedAt.IsZero() && c.size.FinishedAt().After(d.stoppedAt) {
-		interval = stoppedInterval
+	if isSinceIdle {
+		interval = idleInterval
 	}
-	if c.size.Due(now, interval) && !d.Filesystem.stuck.Load() && m.walks.Pending() < maxPendingWalks {
-		m.measure(c, d.Filesystem)
+	if c.size.Due(s.now, interval) && !d.Filesystem.stuck.Load() {
+		isAwaited := last.FinishedAt.IsZero() && s.now.Sub(s.monitor.firstSurveyAt) < firstRound
+		s.monitor.measure(c, d.Filesystem, isAwaited)
 	}
-	if c.size.BecameOverdue(now, interval) {
-		m.faults.Record(faults.StaleSize, "A size is left out until it has been measured again; its disk is slow, or the directories are very large",
-			fmt.Errorf("%s on %s", c.dir, d.Filesystem.Device))
+	if !last.IsKnown {
+		s.notePending(c, d.Filesystem)
+		return cgroupfs.Value{}, true
 	}
-	return c.size.Get(now, interval)
+	c.pendingSince = time.Time{}
+	c.isReported = false
+	s.noteAge(last.FinishedAt)
+	return last.Value, false
+}
+
+func (s *Survey) noteAge(measuredAt time.Time) {
+	if s.Oldest.IsZero() || measuredAt.Before(s.Oldest) {
+		s.Oldest = measuredAt
+	}
+}
+
+func (s *Survey) notePending(c *content, f *Filesystem) {
+	if c.pendingSince.IsZero() {
+		c.pendingSince = s.now
+	}
+	if s.now.Sub(c.pendingSince) < missingAfter {
+		return
+	}
+	s.IsIncomplete = true
+	if !c.isReported {
+		c.isReported = true
+		s.monitor.faults.Record(faults.StaleSize, "Scrapes are incomplete: a directory has no size after 10 minutes; its walks fail, its disk is slow, or it is very large",
+			fmt.Errorf("%s on %s", c.dir, f.Device))
+	}
 }
 
 // measure queues a walk of c behind the others on its disk.
-func (m *Monitor) measure(c *content, f *Filesystem) {
+func (m *Monitor) measure(c *content, f *Filesystem, isAwaited bool) {
 	w := &walk{tree: c.tree, rootfs: m.paths.Rootfs, filesystem: f}
 	var err error
 	step := func(context.Context) (done bool) {
@@ -69,24 +130,28 @@ func (m *Monitor) measure(c *content, f *Filesystem) {
 			err = fs.ErrNotExist
 			return true
 		}
-		buffers, _ := spareBuffers.Get().(*walkBuffers)
-		defer spareBuffers.Put(buffers)
-		done, err = w.step(stepLength, buffers)
+		buffer, _ := spareBuffers.Get().(*kernelfile.Buffer)
+		defer spareBuffers.Put(buffer)
+		done, err = w.step(stepLength, buffer)
 		return done
 	}
-	result := func() (uint64, bool) {
-		m.reportWalk(err)
-		return w.size, err == nil && (!c.filesOnly || w.files > 0)
+	result := func() (cgroupfs.Value, bool) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist), kernelfile.IsGone(err), err == nil && c.filesOnly && w.files == 0:
+			return cgroupfs.Value{}, true
+		case err != nil:
+			m.reportWalk(err)
+			return cgroupfs.Value{}, false
+		}
+		return cgroupfs.Known(w.size), true
 	}
-	c.size.MeasureInSteps(m.walks, f.Device, step, result)
+	c.size.MeasureInSteps(m.walks, background.Work{Queue: f.Device, IsExempt: isAwaited, Step: step}, result)
 }
 
 func (m *Monitor) reportWalk(err error) {
-	switch {
-	case err == nil, errors.Is(err, fs.ErrNotExist), kernelfile.IsGone(err):
-	case errors.Is(err, errLimit):
+	if errors.Is(err, errLimit) {
 		m.faults.Record(faults.Limit, "A layer or a volume cannot be measured", err)
-	default:
-		m.faults.Record(faults.OfRead(err), "Cannot measure layers, logs and volumes; that takes the host's root with its mounts, and CAP_DAC_READ_SEARCH", err)
+		return
 	}
+	m.faults.Record(faults.OfRead(err), "Cannot measure images, layers, logs and volumes; that takes the host's root with its mounts, and CAP_DAC_READ_SEARCH", err)
 }

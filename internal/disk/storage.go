@@ -11,7 +11,6 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"container_exporter/internal/host"
-	"container_exporter/internal/host/kernelfile"
 	"container_exporter/internal/node"
 )
 
@@ -25,7 +24,8 @@ type Storage struct {
 	ReadOnly bool
 	Volumes  []Volume
 
-	of subject
+	of    subject
+	owner host.UID
 	// complete is false if a file system hung. The next refresh then tries again.
 	complete bool
 }
@@ -40,7 +40,9 @@ type Volume struct {
 // subject is what a container's storage depends on.
 type subject struct {
 	// pid is 0 unless it runs.
-	pid     int
+	pid int
+	// run tells that it has run again between two scrapes.
+	run     node.RunID
 	layer   string
 	logs    node.Logs
 	volumes int
@@ -49,11 +51,16 @@ type subject struct {
 
 func subjectOf(c *node.Container) subject {
 	of := subject{layer: c.Layer, logs: c.Logs, volumes: len(c.Volumes), hasPod: c.Status != nil}
+	if run := c.LastRun(); run != nil {
+		of.run = run.ID
+	}
 	if c.State == node.Running {
 		of.pid = c.PID()
 	}
 	return of
 }
+
+func (s *Storage) isRunning() bool { return s.of.pid != 0 }
 
 // directories yields all of a container's.
 func (s *Storage) directories() (all []*Directory) {
@@ -74,17 +81,17 @@ type finder struct {
 }
 
 func (m *Monitor) findStorage(c *node.Container) *Storage {
-	s := &Storage{of: subjectOf(c), complete: true}
-	f := finder{Monitor: m, owner: host.UID(c.UID)}
+	s := &Storage{of: subjectOf(c), owner: host.UID(c.UID), complete: true}
+	f := finder{Monitor: m, owner: s.owner}
 	failed := func(err error) bool {
 		s.complete = s.complete && !errors.Is(err, errHung)
 		m.report(err)
 		return err != nil
 	}
 	var err error
-	if s.of.pid != 0 {
+	if s.isRunning() {
 		f.root = filepath.Join(m.paths.Procfs, strconv.Itoa(s.of.pid), "root")
-		f.table, err = parseMounts(m.buffer.ReadFile(kernelfile.WorkingDir, m.mountinfoOf(s.of.pid), kernelfile.Paged))
+		f.table, err = m.mountsOf(s.of.pid, c.Volumes)
 		if failed(err) {
 			return s
 		}
@@ -108,8 +115,9 @@ func (m *Monitor) findStorage(c *node.Container) *Storage {
 		failed(err)
 	}
 	for _, d := range s.directories() {
-		if s.of.pid == 0 {
-			d.stoppedAt = time.Now()
+		if !s.isRunning() {
+			d.idleSince = time.Now()
+			d.isFixed = d == s.Layer
 		}
 	}
 	return s

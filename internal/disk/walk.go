@@ -19,6 +19,10 @@ const (
 	maxDepth = 128
 	// maxLinked bounds the files whose other hard links a walk has yet to meet.
 	maxLinked = 500_000
+	// maxWaiting bounds the subdirectories that a walk notes in one directory before it enters them.
+	maxWaiting = 4096
+	// maxRestarts keeps a tree whose directories come and go from being walked for ever.
+	maxRestarts = 2
 )
 
 var (
@@ -27,6 +31,8 @@ var (
 	errLinked  = fmt.Errorf("%w: over %d of its files have hard links elsewhere", errLimit, maxLinked)
 	// errPaused ends one step of a walk.
 	errPaused = errors.New("paused")
+	// errMoved says that a directory which the walk was in has left its parent.
+	errMoved = errors.New("moved")
 )
 
 // tree is a directory of the host, or some of the files in it.
@@ -40,58 +46,58 @@ type tree struct {
 }
 
 // walk sums the disk usage of a tree as du -x does, in steps. It holds no file open between them,
-// as that would keep the file system from being unmounted.
+// as that would keep the file system from being unmounted. So it knows directories by their inodes,
+// which a rename leaves as they are.
 type walk struct {
 	tree
 	rootfs     string
 	filesystem *Filesystem
 
-	size uint64
-	// Each step adds at least one file, however slow the disk is.
-	files, filesAtPause uint64
-	// linked has how many more links of each file are to come.
-	linked map[uint64]uint32
-	// resume is the path to the entry at which the last step paused.
-	resume  []position
-	started bool
+	progress
+	restarts int
 
 	deadline time.Time
-	buffers  *walkBuffers
+	// hasAdvanced lets each step add at least one file, however slow the disk is.
+	hasAdvanced bool
+	buffer      *kernelfile.Buffer
 }
 
-// walkBuffers has a buffer for the entries of each directory that a walk has open.
-type walkBuffers = [maxDepth + 1]kernelfile.Buffer
+// progress is what a walk forgets if it starts again.
+type progress struct {
+	size, files uint64
+	// linked has how many more links of each file are to come.
+	linked map[uint64]uint32
+	// top is nil before the first step.
+	top *visit
+}
 
-type position struct {
-	offset int64
-	name   kernelfile.Name
+// visit is a directory that a walk has found, and how far it has come in there.
+type visit struct {
+	name  kernelfile.Name
+	inode uint64
+	// entries counts those that were read, and offset is where its listing goes on.
+	entries             int
+	offset              int64
+	isEntered, isListed bool
+	// waiting has the subdirectories that are yet to be finished. The last has the turn.
+	waiting []visit
 }
 
 // step walks on for about that long, and tells whether the walk has ended.
-func (w *walk) step(length time.Duration, buffers *walkBuffers) (done bool, err error) {
+func (w *walk) step(length time.Duration, buffer *kernelfile.Buffer) (done bool, err error) {
 	file, err := w.owner.OpenPath(w.rootfs, w.dir)
 	if err != nil {
 		return true, err
 	}
 	defer file.Close()
-	dir := kernelfile.FD(file.Fd())
-	self := kernelfile.NameOf(".")
-	top, err := dir.Stat(self)
-	if err == nil && !w.filesystem.hasDevice(top.Device) {
-		err = errWrongFilesystem
-	}
-	if err == nil {
-		if !w.started && !w.filesOnly {
-			w.size = top.DiskBytes
-		}
-		w.started = true
-		w.deadline = time.Now().Add(length)
-		w.buffers = buffers
-		resume := w.resume
-		w.resume = nil
-		err = w.addBelow(dir, self, 0, resume)
-	}
-	switch {
+	w.deadline = time.Now().Add(length)
+	w.hasAdvanced = false
+	w.buffer = buffer
+	switch err := w.addTop(kernelfile.FD(file.Fd())); {
+	case errors.Is(err, errMoved):
+		w.progress = progress{}
+		w.restarts++
+		return false, nil
 	case errors.Is(err, errPaused):
 		return false, nil
 	case err != nil:
@@ -100,67 +106,200 @@ func (w *walk) step(length time.Duration, buffers *walkBuffers) (done bool, err 
 	return true, nil
 }
 
-// addBelow adds a directory's entries, from the first position in resume if there is one.
-func (w *walk) addBelow(parent kernelfile.FD, name kernelfile.Name, depth int, resume []position) error {
-	if depth > maxDepth {
-		return errTooDeep
-	}
-	dir, err := parent.OpenSubdir(name)
+var self = kernelfile.NameOf(".")
+
+func (w *walk) addTop(path kernelfile.FD) error {
+	dir, err := path.OpenSubdir(self)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	var from position
-	if len(resume) > 0 {
-		from, resume = resume[0], resume[1:]
+	info, err := dir.Stat(self)
+	switch {
+	case err != nil:
+		return err
+	case !w.filesystem.hasDevice(info.Device):
+		return errWrongFilesystem
+	case w.top == nil, w.top.inode != info.Inode:
+		w.progress = progress{top: &visit{inode: info.Inode}}
+		if !w.filesOnly {
+			w.size = info.DiskBytes
+		}
 	}
+	return w.addBelow(dir, w.top, 0)
+}
+
+// addBelow adds what is left of a directory: its entries first, and then what is in its subdirectories.
+func (w *walk) addBelow(dir kernelfile.FD, v *visit, depth int) error {
+	if depth > maxDepth {
+		return errTooDeep
+	}
+	for !v.isListed || len(v.waiting) > 0 {
+		isInSubdir := len(v.waiting) > 0 && v.waiting[len(v.waiting)-1].isEntered
+		if !v.isListed && len(v.waiting) < maxWaiting && !isInSubdir {
+			if err := w.list(dir, v); err != nil {
+				return err
+			}
+		}
+		if err := w.addWaiting(dir, v, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) isTimeUp() bool { return w.hasAdvanced && time.Now().After(w.deadline) }
+
+// list adds a directory's entries, until they end or enough subdirectories wait.
+func (w *walk) list(dir kernelfile.FD, v *visit) error {
+	wasPaused := v.entries > 0
 	var failure error
-	err = w.buffers[depth].ListFrom(dir, from.offset, func(entry kernelfile.Entry) bool {
-		if entry.Name == from.name && len(resume) > 0 { // The last step paused inside it.
-			failure = w.addBelow(dir, entry.Name, depth+1, resume)
-		} else {
-			failure = w.add(dir, entry.Name, depth)
+	v.isListed = true
+	err := w.buffer.ListFrom(dir, v.offset, func(entry kernelfile.Entry) bool {
+		switch {
+		case w.isTimeUp():
+			failure = errPaused
+		case len(v.waiting) < maxWaiting:
+			v.entries++
+			failure = w.add(dir, entry.Name, v)
+			return failure == nil
 		}
-		resume = nil
-		if errors.Is(failure, errPaused) {
-			at := position{offset: entry.Offset, name: kernelfile.Name(strings.Clone(string(entry.Name)))}
-			w.resume = slices.Insert(w.resume, 0, at)
-		} else if isReplaced(failure) {
-			failure = nil
-		}
-		return failure == nil
+		v.isListed = false
+		v.offset = entry.Offset
+		return false
 	})
-	return errors.Join(err, failure)
+	if err := errors.Join(unlessGone(err), failure); err != nil {
+		return err
+	}
+	// A rename during the pause may have moved a subdirectory across it. Reading a larger directory again would take too long.
+	if wasPaused && v.isListed && v.entries < maxWaiting {
+		return w.noteSubdirsAnew(dir, v)
+	}
+	return nil
 }
 
-// isReplaced reports whether an entry was removed, or became a link or a file, during the walk.
-func isReplaced(err error) bool {
-	return kernelfile.IsGone(err) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+// unlessGone ignores that something was removed during the walk.
+func unlessGone(err error) error {
+	if kernelfile.IsGone(err) {
+		return nil
+	}
+	return err
 }
 
-func (w *walk) add(dir kernelfile.FD, name kernelfile.Name, depth int) error {
+func (w *walk) add(dir kernelfile.FD, name kernelfile.Name, parent *visit) error {
+	w.hasAdvanced = true
 	if !strings.HasPrefix(string(name), w.prefix) {
 		return nil
 	}
-	if w.files > w.filesAtPause && time.Now().After(w.deadline) {
-		w.filesAtPause = w.files
-		return errPaused
-	}
 	info, err := dir.Stat(name)
-	if err != nil || info.IsMount || !w.filesystem.hasDevice(info.Device) && info.IsDir || info.IsDir && w.filesOnly {
-		return err
-	}
-	w.files++
-	if !info.IsDir && info.Links > 1 {
+	switch {
+	case err != nil, info.IsMount:
+		return unlessGone(err)
+	case info.IsDir:
+		w.noteSubdir(parent, name, info)
+		return nil
+	case info.Links > 1:
 		if isFirst, err := w.noteLink(info); !isFirst {
 			return err
 		}
 	}
+	w.files++
 	w.size += info.DiskBytes
-	if info.IsDir {
-		return w.addBelow(dir, name, depth+1, nil)
+	return nil
+}
+
+func (w *walk) noteSubdir(parent *visit, name kernelfile.Name, info kernelfile.Info) {
+	if info.IsDir && !info.IsMount && !w.filesOnly && w.filesystem.hasDevice(info.Device) {
+		parent.waiting = append(parent.waiting, visit{name: cloneName(name), inode: info.Inode})
+	}
+}
+
+func cloneName(name kernelfile.Name) kernelfile.Name {
+	return kernelfile.Name(strings.Clone(string(name)))
+}
+
+// noteSubdirsAnew is for a directory of which no subdirectory has been entered.
+func (w *walk) noteSubdirsAnew(dir kernelfile.FD, v *visit) error {
+	v.waiting = nil
+	return w.listAgain(dir, func(entry kernelfile.Entry) {
+		if !entry.MaybeDir {
+			return
+		}
+		if info, err := dir.Stat(entry.Name); err == nil {
+			w.noteSubdir(v, entry.Name, info)
+		}
+	})
+}
+
+// listAgain reads a directory from its start, with no pause.
+func (w *walk) listAgain(dir kernelfile.FD, each func(kernelfile.Entry)) error {
+	again, err := dir.OpenSubdir(self)
+	if err != nil {
+		return unlessGone(err)
+	}
+	defer again.Close()
+	return unlessGone(w.buffer.List(again, each))
+}
+
+// addWaiting adds what is in the subdirectories that wait.
+func (w *walk) addWaiting(dir kernelfile.FD, v *visit, depth int) error {
+	hasNewNames := false
+	for len(v.waiting) > 0 {
+		if w.isTimeUp() {
+			return errPaused
+		}
+		next := &v.waiting[len(v.waiting)-1]
+		isThere, err := w.enter(dir, next, depth+1)
+		switch {
+		case err != nil:
+			return err
+		case !isThere && !hasNewNames: // Once in a step is enough, and a tree that is being removed would ask for each.
+			hasNewNames = true
+			if err := w.followRenames(dir, v); err != nil {
+				return err
+			}
+			continue
+		case !isThere && next.isEntered && w.restarts < maxRestarts:
+			return errMoved
+		}
+		v.waiting = slices.Delete(v.waiting, len(v.waiting)-1, len(v.waiting))
+		w.hasAdvanced = true
 	}
 	return nil
+}
+
+// enter adds what is left of a subdirectory, if that still has its name.
+func (w *walk) enter(parent kernelfile.FD, v *visit, depth int) (isThere bool, err error) {
+	dir, err := parent.OpenSubdir(v.name)
+	if kernelfile.IsGone(err) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	defer dir.Close()
+	info, err := dir.Stat(self)
+	if err != nil || info.Inode != v.inode {
+		return false, err
+	}
+	if !v.isEntered {
+		w.size += info.DiskBytes
+	}
+	v.isEntered = true
+	return true, w.addBelow(dir, v, depth)
+}
+
+// followRenames gives the subdirectories that wait their present names.
+func (w *walk) followRenames(dir kernelfile.FD, v *visit) error {
+	byInode := make(map[uint64]*visit, len(v.waiting))
+	for i := range v.waiting {
+		byInode[v.waiting[i].inode] = &v.waiting[i]
+	}
+	return w.listAgain(dir, func(entry kernelfile.Entry) {
+		if sub := byInode[entry.Inode]; sub != nil && sub.name != entry.Name {
+			sub.name = cloneName(entry.Name)
+		}
+	})
 }
 
 func (w *walk) noteLink(info kernelfile.Info) (isFirst bool, err error) {

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -13,9 +12,11 @@ import (
 // diskFinder finds the file systems and limits that each container's watermarks are of.
 type diskFinder struct {
 	subjects []Subject
-	marks    Watermarks
-	// largest is filled only once a file system is past a watermark.
-	largest map[*disk.Filesystem]string
+	// storage is nil if the runtimes' stores are not measured.
+	storage *disk.Account
+	marks   Watermarks
+	// largest has the file systems that are past a watermark, by device.
+	largest map[string]string
 	// toldShared has the shared memory that is past a watermark, once a container has its alert.
 	toldShared []*disk.Filesystem
 }
@@ -55,7 +56,7 @@ func (f *diskFinder) appendFilesystem(disks []Disk, dir *disk.Measured, reason R
 	}
 	d.Device = dir.Device
 	if d.isPast(f.marks) {
-		d.LargestUser = f.largestOn(dir.Filesystem)
+		d.LargestUser = f.largestOn(dir.Device)
 	}
 	return append(disks, d)
 }
@@ -115,27 +116,4 @@ func (f *diskFinder) usedBy(pod *node.Pod) (used uint64) {
 		}
 	}
 	return used
-}
-
-// largestOn describes the layer, logs or volume that takes most of a file system, or gives "".
-func (f *diskFinder) largestOn(filesystem *disk.Filesystem) string {
-	if f.largest != nil {
-		return f.largest[filesystem]
-	}
-	f.largest = map[*disk.Filesystem]string{}
-	most := map[*disk.Filesystem]uint64{}
-	for _, s := range f.subjects {
-		note := func(d *disk.Measured, what string) {
-			if d.Bytes() > 0 && d.Bytes() > most[d.Filesystem] {
-				most[d.Filesystem] = d.Bytes()
-				f.largest[d.Filesystem] = fmt.Sprintf("the %s of %s, with %s", what, s.LastingName(), humanize.IBytes(d.Bytes()))
-			}
-		}
-		note(&s.Space.Layer, "writable layer")
-		note(&s.Space.Logs, "log")
-		for _, v := range s.Space.Volumes {
-			note(&v.Measured, "volume "+v.Name)
-		}
-	}
-	return f.largest[filesystem]
 }

@@ -17,9 +17,9 @@ type Subject struct {
 }
 
 // Judge returns the conditions of each of a node's subjects.
-func Judge(subjects []Subject, marks Watermarks, now time.Time) [][]Condition {
+func Judge(subjects []Subject, storage *disk.Account, marks Watermarks, now time.Time) [][]Condition {
 	conditions := make([][]Condition, len(subjects))
-	finder := diskFinder{subjects: subjects, marks: marks}
+	finder := diskFinder{subjects: subjects, storage: storage, marks: marks, largest: map[string]string{}}
 	near := findNearLimits(subjects)
 	var disks []Disk
 	for i, s := range subjects {

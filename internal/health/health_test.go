@@ -34,7 +34,7 @@ func TestWhatWaitsForAnOutageHasNoAlert(t *testing.T) {
 	for _, c := range containers {
 		subjects = append(subjects, Subject{Container: c, Space: &disk.Space{}})
 	}
-	judged := Judge(subjects, marks, now)
+	judged := Judge(subjects, nil, marks, now)
 	var got []string
 	for i, conditions := range judged {
 		for _, told := range Alerting(conditions) {
@@ -59,7 +59,7 @@ func TestRepeatedEvictionsAreOneAlert(t *testing.T) {
 		lost("db", "Evicted", time.Minute), lost("", "Evicted", time.Minute), lost("", "Evicted", time.Minute),
 	}
 	var got []int
-	for _, conditions := range Judge(subjects, marks, now) {
+	for _, conditions := range Judge(subjects, nil, marks, now) {
 		got = append(got, len(Alerting(conditions)))
 	}
 	if want := []int{0, 1, 0, 1, 1, 1, 1}; !slices.Equal(got, want) {

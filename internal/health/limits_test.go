@@ -77,7 +77,7 @@ func TestLimits(t *testing.T) {
 			subjects = append(subjects, Subject{Container: in(node.Running), Space: &disk.Space{}, Cgroup: g})
 		}
 		var got []string
-		for _, conditions := range Judge(subjects, marks, now) {
+		for _, conditions := range Judge(subjects, nil, marks, now) {
 			got = append(got, describe(t, conditions))
 		}
 		if strings.Join(got, "|") != test.want {
@@ -87,7 +87,7 @@ func TestLimits(t *testing.T) {
 }
 
 func judgeOne(c *node.Container, g *Cgroup) []Condition {
-	return Judge([]Subject{{Container: c, Space: &disk.Space{}, Cgroup: g}}, marks, now)[0]
+	return Judge([]Subject{{Container: c, Space: &disk.Space{}, Cgroup: g}}, nil, marks, now)[0]
 }
 
 func TestLimitsOfJobsAreNoFault(t *testing.T) {

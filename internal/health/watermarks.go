@@ -21,7 +21,7 @@ type Disk struct {
 	InodeShare float64
 	// IsToldByOther is true for a limit that an earlier container shares.
 	IsToldByOther bool
-	// LargestUser describes what takes most of a file system. It may be empty.
+	// LargestUser says what takes most of a file system, and how to free that. It may be empty.
 	LargestUser string
 }
 
@@ -61,7 +61,7 @@ func watermark(of *node.Container, d Disk, marks Watermarks) Condition {
 	}[d.Reason]
 	c.Message = fmt.Sprintf("%s %s, past %.4g%%", subject, d.describe(c.Reason, math.Ceil(100*full)), 100*mark)
 	if d.LargestUser != "" && c.Reason != Inodes {
-		c.Message += "; of the containers' files there, the largest user is " + d.LargestUser
+		c.Message += "; " + d.LargestUser
 	}
 	if d.Device == "" {
 		c.Alert = DiskNearLimitAlert

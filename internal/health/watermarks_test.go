@@ -43,7 +43,7 @@ func TestUsePastALimitIsToldInFull(t *testing.T) {
 func TestSharedMemoryOfAPodIsOneAlert(t *testing.T) {
 	shared := disk.Measured{Directory: &disk.Directory{Filesystem: &disk.Filesystem{}}, Usage: &disk.Usage{Size: 64, Used: 64}}
 	space := &disk.Space{SharedMemory: shared}
-	got := Judge([]Subject{{in(node.Running, kind(node.JobIntent)), space, nil}, {in(node.Running), space, nil}, {in(node.Running), space, nil}}, marks, now)
+	got := Judge([]Subject{{in(node.Running, kind(node.JobIntent)), space, nil}, {in(node.Running), space, nil}, {in(node.Running), space, nil}}, nil, marks, now)
 	for i, want := range []struct {
 		conditions string
 		alerts     int
@@ -63,7 +63,7 @@ func TestJudgeFindsEachContainersDisks(t *testing.T) {
 	limited := in(node.Running, podStatus(node.PodStatus{StorageLimit: 34}))
 	sibling := in(node.Exited, status(node.ContainerStatus{}), func(c *node.Container) { c.Pod = limited.Pod })
 	hog := in(node.Exited, func(c *node.Container) { c.Name = "hog" })
-	got := Judge([]Subject{{limited, layer(10), nil}, {sibling, layer(20), nil}, {hog, layer(50), nil}}, marks, now)
+	got := Judge([]Subject{{limited, layer(10), nil}, {sibling, layer(20), nil}, {hog, layer(50), nil}}, nil, marks, now)
 	for i, want := range []string{"DiskWatermarkHigh/WritableLayer! DiskWatermarkLow/EphemeralStorage!", "", ""} {
 		if text := describe(t, got[i]); text != want {
 			t.Fatalf("container %d: got %q, want %q", i, text, want)

@@ -59,7 +59,8 @@ func (fd FD) Stat(name Name) (Info, error) {
 
 // Entry is one name in a directory. Its Name points into the [Buffer] that listed it.
 type Entry struct {
-	Name Name
+	Name  Name
+	Inode uint64
 	// MaybeDir is false if the entry is known not to be a directory.
 	MaybeDir bool
 	// Offset is where [Buffer.ListFrom] starts with this entry.
@@ -101,7 +102,7 @@ func (b *Buffer) ListFrom(dir FD, offset int64, visit func(Entry) bool) error {
 			record := records[:binary.NativeEndian.Uint16(records[lengthAt:])]
 			records = records[len(record):]
 			name := Name(unsafe.String(&record[nameAt], bytes.IndexByte(record[nameAt:], 0)+1))
-			entry := Entry{Name: name, MaybeDir: record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN, Offset: offset}
+			entry := Entry{Name: name, Inode: binary.NativeEndian.Uint64(record), MaybeDir: record[typeAt] == unix.DT_DIR || record[typeAt] == unix.DT_UNKNOWN, Offset: offset}
 			isDot := name == ".\x00" || name == "..\x00"
 			if !isDot && !visit(entry) {
 				return nil
