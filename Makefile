@@ -28,7 +28,7 @@ RUN_TESTS := go -C e2e run ./runtests
 RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
 peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
 
-.PHONY: build run test test-latest test-crio test-endings test-alerts test-machine test-mixin test-race lint parity soak fuzz bench help
+.PHONY: build run test test-latest test-crio test-endings test-alerts test-machine test-disks test-mixin test-race lint parity soak fuzz bench help
 
 build: ## Build ./container_exporter, static and stamped with its version
 	$(GO_BUILD) -o container_exporter .
@@ -53,6 +53,9 @@ test-alerts: ## Play outages and routine work under Prometheus, with the rules' 
 
 test-machine: ## Run the longer tests of systemd, LXC, Incus and nerdctl (not in CI)
 	$(RUN_ONE) '^TestMachine' -tags bench
+
+test-disks: ## Measure millions of files, and a thousand volumes, in real time (not in CI)
+	$(RUN_ONE) '^TestDisks' -tags bench
 
 test-mixin: ## Run the queries of the kubernetes-mixin that was built in MIXIN, with the binary KUBE_STATE_METRICS (not in CI)
 	MIXIN="$(or $(abspath $(MIXIN)),$(error name a folder: make $@ MIXIN=DIR KUBE_STATE_METRICS=FILE))" \

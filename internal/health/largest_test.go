@@ -27,8 +27,8 @@ func TestWatermarkNamesTheLargestUser(t *testing.T) {
 		{use(node.Docker, store.Layers, false, 70), cgroupfs.Known(15), `the largest user is docker's layers of stopped containers, with 70 B; "docker container prune" frees that`},
 		{use(node.Docker, store.Volumes, false, 70), cgroupfs.Known(15), `the largest user is docker's unused volumes, with 70 B; "docker volume rm orphan" frees the largest, with 60 B`},
 		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(80), `the largest user is what no runtime of root's keeps, with 80 B; "du -x" finds it; the next is docker's images in use, with 5 B`},
-		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(12), `the largest user is the writable layer of web, with 10 B`},
-		{use(node.Docker, store.Images, false, 70), cgroupfs.Value{}, `of the containers' files there, the largest user is the writable layer of web, with 10 B`},
+		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(12), `the largest user is the writable layer of /web/app, with 10 B`},
+		{use(node.Docker, store.Images, false, 70), cgroupfs.Value{}, `of the containers' files there, the largest user is the writable layer of /web/app, with 10 B`},
 	} {
 		full := &disk.Filesystem{Device: "a"}
 		usage := &disk.Usage{Used: 95, Available: 5}
@@ -36,10 +36,7 @@ func TestWatermarkNamesTheLargestUser(t *testing.T) {
 			Filesystem: full, Usage: usage, Uses: []disk.Use{use(node.Docker, store.Logs, true, 1), c.use}, Other: c.other,
 			UnusedVolumes: []disk.UnusedVolume{{Runtime: node.Docker, Name: "orphan", Bytes: 60}},
 		}}}
-		web := in(node.Running, podStatus(node.PodStatus{}), func(c *node.Container) {
-			c.Name = "web"
-			c.Runtime = node.Containerd
-		})
+		web := in(node.Running, podStatus(node.PodStatus{}), func(c *node.Container) { c.Runtime = node.Containerd })
 		space := &disk.Space{Layer: disk.Measured{Directory: &disk.Directory{Filesystem: full}, Device: "a", Usage: usage, Size: cgroupfs.Known(10)}}
 		message := Judge([]Subject{{web, space, nil}}, account, marks, now)[0][0].Message
 		if _, got, _ := strings.Cut(message, "; "); got != c.want {
