@@ -18,6 +18,8 @@ type heldLabels struct {
 	// areFromSpec is true if no runtime had the container. A runtime's labels replace those, since the
 	// exporter's next process will know no others.
 	areFromSpec bool
+	// workload is zero if the API server had not named it. It is added for the same reason.
+	workload node.Workload
 }
 
 type alertSubject struct {
@@ -29,8 +31,9 @@ type alertSubject struct {
 func (a alertLabels) of(c *node.Container, labeler *labeler) *exposition.Labels {
 	subject := alertSubject{service: c.Service.ID, name: c.LastingName()}
 	isFromSpec := c.Runtime == node.Kubernetes
-	if held := a[subject]; held == nil || held.areFromSpec && !isFromSpec {
-		a[subject] = &heldLabels{rendered: rendered{labels: labeler.ofService(c.Record, c.Pod)}, areFromSpec: isFromSpec}
+	workload := workloadOf(c.Pod)
+	if held := a[subject]; held == nil || held.areFromSpec && !isFromSpec || held.workload.Name == "" && workload.Name != "" {
+		a[subject] = &heldLabels{rendered: rendered{labels: labeler.ofService(c.Record, c.Pod)}, areFromSpec: isFromSpec, workload: workload}
 	}
 	a[subject].used = true
 	return a[subject].labels

@@ -179,6 +179,10 @@ func (s subject) containerLabels() map[string]string {
 		return maps.Clone(s.record.Labels)
 	}
 	labels := maps.Clone(s.sandbox.Labels)
+	if s.record.Runtime == node.Kubernetes { // It has the pod's present labels, and its siblings those of the pod's start.
+		labels[node.LabelContainerName] = s.record.Labels[node.LabelContainerName]
+		return labels
+	}
 	maps.Copy(labels, s.record.Labels)
 	return labels
 }

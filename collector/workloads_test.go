@@ -126,3 +126,35 @@ func TestReportIsGroupedByWorkload(t *testing.T) {
 		}
 	}
 }
+
+func TestPodThatWasServedDuringAnOutageStays(t *testing.T) {
+	n := newNode(t)
+	server, _, app := n.startWithAPIServer(relabel.Kubelet, true)
+	server.Send(node.Failed{Err: errors.New("refused")})
+	app.Health = node.Unhealthy
+	n.runtime.Put(app)
+	for _, when := range []string{"during the outage", "after it"} {
+		if scrape := n.scrape(); len(scrape.with("container_alert", ofApp)) != 1 {
+			t.Errorf("%s, the container has %v", when, scrape.with(ofApp))
+		}
+		server.Send(node.Listed{})
+	}
+	server.Send(webDescribed)
+	n.scrape().expectWorkloadOnAll(t, "once it is described")
+}
+
+func TestContainerThatIsYetToBeCreatedHasItsPodsFirstLabels(t *testing.T) {
+	n := newNode(t)
+	sandbox, _ := n.addWebPod()
+	sandbox.Labels["team"] = "first"
+	n.start(relabel.Kubelet, Config{KeepLabel: only("team")}, sandbox)
+	relabelled := webStatus(node.Workload{})
+	relabelled.Labels = map[string]string{"team": "second"}
+	relabelled.Containers[0].Waiting = &node.Reason{Word: "ImagePullBackOff"}
+	n.follow(node.Kubernetes).Send(node.PodDescribed{Status: relabelled}, node.Listed{})
+	scrape := n.scrape()
+	scrape.expectNone(t, "second")
+	if len(scrape.with("container_condition", ofApp, `container_label_team="first"`)) != 1 {
+		t.Errorf("the container has %v", scrape.with(ofApp))
+	}
+}

@@ -26,6 +26,9 @@ func TestChartRefusesMistakes(t *testing.T) {
 		"rules.additionalRuleLabels.on-call=ops":   "on-call",
 		"serviceMonitor.authorization.type=Bearer": "credentials",
 
+		"image.repository=example.test:5000/exporter:1":                                "move that to image.tag",
+		"global.imageRegistry=https://example.test":                                    "has no scheme",
+		"image.tag=1@" + someDigest + ",image.digest=" + someDigest:                    "both have a digest",
 		"serviceMonitor.relabelings[0].target_label=a":                                 "target_label",
 		"serviceMonitor.interval=1m,serviceMonitor.scrapeTimeout=1m1s":                 "serviceMonitor.scrapeTimeout (1m1s) is above serviceMonitor.interval (1m)",
 		"serviceMonitor.tokenSecret.create=true,serviceMonitor.bearerTokenFile=/token": "set only one of",

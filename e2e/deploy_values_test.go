@@ -82,6 +82,7 @@ var chartValues = map[string]objectCheck{
 	`labels: {allow: [team, app.*]}`:                       workloadsHave(`"--labels.allow=team,app.*"`),
 	`metrics: {deny: [go_*]}`:                              onlyDaemonSetHas(`"--metrics.deny=go_*"`, `"--metrics.deny=container_spec_cpu_*"`),
 	`metrics: {allow: [lean, container_spec_*]}`:           allOf(onlyDaemonSetHas(`"--metrics.allow=lean,container_spec_*"`), eachLacks("", "--metrics.deny")),
+	`extraArgs: [--metrics.allow=container_spec_*]`:        eachLacks("", "--metrics.deny"),
 	`metrics: {defaultDeny: []}`:                           eachLacks("", "--metrics."),
 	`workloadLabels: true`:                                 workloadsHave(`"--kube.workload-labels"`),
 	`podCgroups: true`:                                     allOf(onlyDaemonSetHas(`"--cgroups.pods"`), eachLacks("", "--no-cgroups.pods")),

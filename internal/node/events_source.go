@@ -43,6 +43,9 @@ func (Listed) apply(b *batch) {
 		}
 		b.logLater(slog.LevelInfo, "Runtime is up", slog.Int("containers", count))
 	}
+	if b.endpoint.Err != nil {
+		b.recoveredAt = time.Now()
+	}
 	b.endpoint.Up = true
 	b.endpoint.Err = nil
 	b.listedAt = b.listingSince

@@ -35,6 +35,8 @@ type Feed struct {
 	doubted []Key
 	// listingSince is when the latest listing began, and listedAt when the last complete one did.
 	listingSince, listedAt time.Time
+	// recoveredAt is when it last came up after a failure.
+	recoveredAt time.Time
 
 	recordLoggedAt time.Time
 	leftOutLogged  bool

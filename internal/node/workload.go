@@ -41,6 +41,7 @@ func (n *Node) awaitsWorkload(pod *Pod, v *validity) bool {
 		case !f.endpoint.NamesWorkloads:
 		case f.endpoint.IsConnecting() && !v.hasPassed(f.addedAt.Add(workloadTimeout)):
 			return true
+		case pod.createdAt.Before(f.recoveredAt): // It was served during the outage.
 		case f.endpoint.Up && !v.hasPassed(pod.createdAt.Add(workloadTimeout)):
 			return true
 		}

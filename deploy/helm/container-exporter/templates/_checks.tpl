@@ -36,6 +36,18 @@
 {{- end }}
 {{- end }}
 
+{{- define "container-exporter.checkImage" -}}
+{{- if regexMatch "[:@][^/]*$" .Values.image.repository }}
+{{- fail (printf "image.repository (%s) has a tag or a digest; move that to image.tag or image.digest" .Values.image.repository) }}
+{{- end }}
+{{- if and .Values.image.digest (contains "@" .Values.image.tag) }}
+{{- fail "image.tag and image.digest both have a digest; remove it from image.tag" }}
+{{- end }}
+{{- if contains "://" (include "container-exporter.repository" .) }}
+{{- fail "an image's name has no scheme; remove it from image.repository or global.imageRegistry" }}
+{{- end }}
+{{- end }}
+
 {{- define "container-exporter.checkDisabledAlerts" -}}
 {{- $alerts := list }}
 {{- range (.Files.Get "files/rules.yml" | fromYaml).groups }}
@@ -63,6 +75,7 @@
 {{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
 {{- fail "serviceAccount.create is false; set serviceAccount.name to an account that exists" }}
 {{- end }}
+{{- include "container-exporter.checkImage" . }}
 {{- include "container-exporter.checkServiceMonitor" .Values.serviceMonitor }}
 {{- include "container-exporter.checkDisabledAlerts" . }}
 {{- end }}

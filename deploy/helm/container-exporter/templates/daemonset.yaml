@@ -29,7 +29,8 @@ spec:
             {{- end }}
             {{- with join "," .Values.metrics.allow }}
             - {{ printf "--metrics.allow=%s" . | toYaml }}
-            {{- else }}
+            {{- end }}
+            {{- if not (or (join "," .Values.metrics.allow) (contains "--metrics.allow" (join " " .Values.extraArgs))) }}
             {{- range splitList "," (join "," .Values.metrics.defaultDeny) | compact }}
             - {{ printf "--metrics.deny=%s" . | toYaml }}
             {{- end }}
