@@ -153,7 +153,7 @@ func TestContainerThatIsYetToBeCreatedHasItsPodsFirstLabels(t *testing.T) {
 	relabelled.Containers[0].Waiting = &node.Reason{Word: "ImagePullBackOff"}
 	n.follow(node.Kubernetes).Send(node.PodDescribed{Status: relabelled}, node.Listed{})
 	scrape := n.scrape()
-	scrape.expectNone(t, "second")
+	scrape.expectNone(t, `container_label_team="second"`)
 	if len(scrape.with("container_condition", ofApp, `container_label_team="first"`)) != 1 {
 		t.Errorf("the container has %v", scrape.with(ofApp))
 	}
