@@ -39,6 +39,9 @@ func (m *Monitor) takeInventory(containers map[node.Key]*Storage) *inventory {
 	all := &inventory{has: map[DirectoryID]bool{}}
 	hasStore := map[node.Runtime]bool{}
 	for _, s := range m.stores {
+		if s.isHidden {
+			continue
+		}
 		all.stores = append(all.stores, listedStore{runtime: s.Runtime, root: s.root, foundAt: s.foundAt, listedAt: s.listedAt})
 		hasStore[s.Runtime] = true
 	}

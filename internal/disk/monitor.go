@@ -3,7 +3,6 @@
 package disk
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -62,7 +61,7 @@ type Monitor struct {
 	snapshot atomic.Pointer[Snapshot]
 
 	walks     *background.Scheduler
-	listStore func(context.Context, node.Store, host.Paths, *node.Snapshot) ([]store.Item, error)
+	newLister func(node.Store) lister
 	// Only surveys use these two. accountedAt has when each runtime's stores were first in an account.
 	firstSurveyAt time.Time
 	accountedAt   map[node.Runtime]time.Time
@@ -85,7 +84,8 @@ func NewMonitor(paths host.Paths, wants Wants, recorder *faults.Recorder) *Monit
 	m := &Monitor{
 		paths: paths, faults: recorder, wants: wants, contents: map[tree]*content{},
 		hostTable: kernelfile.Closed, filesystems: map[identity]*Filesystem{},
-		listStore: store.List, accountedAt: map[node.Runtime]time.Time{},
+		accountedAt: map[node.Runtime]time.Time{},
+		newLister:   func(s node.Store) lister { return store.NewLister(s, paths) },
 	}
 	m.walks = background.NewDiskScheduler(func(err error) {
 		recorder.Record(faults.OfRead(err), "Directories are measured at the usual I/O priority; allow the system call ioprio_set", err)

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"container_exporter/internal/background"
 	"container_exporter/internal/disk/store"
 	"container_exporter/internal/faults"
+	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 )
 
@@ -21,9 +23,15 @@ const (
 	listingTimeout   = 30 * time.Second
 )
 
+// lister is a [store.Lister].
+type lister interface {
+	List(context.Context, *node.Snapshot) ([]store.Item, error)
+}
+
 // followedStore is a runtime's store, and its last listing. Only the monitor's refresh uses it.
 type followedStore struct {
 	node.Store
+	lister  lister
 	foundAt time.Time
 	listing background.Measurement[listing]
 	// root is nil until it is found. usedAtListing is what its file system held when the last listing began.
@@ -33,11 +41,14 @@ type followedStore struct {
 	// holdings is by path. It is of the listing of listedAt, which is zero before the first.
 	holdings map[string]holding
 	listedAt time.Time
+	isHidden bool
 }
 
 type listing struct {
 	items []store.Item
 	at    time.Time
+	// isHidden is true if we do not have the host's directory, as in a container behind a socket's proxy. Nothing is then missed.
+	isHidden bool
 }
 
 // followStores has the stores listed when that is due, and tells whether any has other holdings than before.
@@ -45,16 +56,17 @@ func (m *Monitor) followStores(view *node.Snapshot) (changed bool) {
 	known := m.stores
 	m.stores = nil
 	for _, found := range view.Stores() {
-		s := &followedStore{Store: found, foundAt: time.Now()}
-		for _, earlier := range known {
-			if earlier.Store == found {
-				s = earlier
-			}
+		var s *followedStore
+		if i := slices.IndexFunc(known, func(earlier *followedStore) bool { return earlier.Store == found }); i >= 0 {
+			s = known[i]
+		} else {
+			s = &followedStore{Store: found, lister: m.newLister(found), foundAt: time.Now()}
 		}
 		m.stores = append(m.stores, s)
 		m.listIfDue(s, view)
 		if last := s.listing.Last(); last.IsKnown && !last.Value.at.Equal(s.listedAt) && m.locate(s, last.Value.items) {
 			s.listedAt = last.Value.at
+			s.isHidden = last.Value.isHidden
 			changed = true
 		}
 	}
@@ -83,7 +95,11 @@ func (m *Monitor) listIfDue(s *followedStore, view *node.Snapshot) {
 	list := func(ctx context.Context) (done bool) {
 		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 		defer cancel()
-		items, err := m.listStore(ctx, s.Store, m.paths, view)
+		if _, err := host.UID(0).Stat(m.paths.Rootfs, s.Root); errors.Is(err, fs.ErrNotExist) {
+			latest, isKnown = listing{at: time.Now(), isHidden: true}, true
+			return true
+		}
+		items, err := s.lister.List(ctx, view)
 		if m.reportListing(err); err == nil {
 			latest, isKnown = listing{items: items, at: time.Now()}, true
 		}

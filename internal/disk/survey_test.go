@@ -51,16 +51,18 @@ func onScrapedNode(t *testing.T, test func(*scrapedNode)) {
 		check(t, os.Symlink("/proc/self", filepath.Join(procfs, "1")))
 		n.monitor = NewMonitor(host.Paths{Rootfs: "/", Procfs: procfs, Sysfs: "/sys"}, Wants{Containers: true, Stopped: true, Stores: true}, faults.NewRecorder(logger))
 		defer n.monitor.Close()
-		n.monitor.listStore = func(context.Context, node.Store, host.Paths, *node.Snapshot) ([]store.Item, error) {
-			n.mu.Lock()
-			defer n.mu.Unlock()
-			n.listings++
-			return n.items, n.listingErr
-		}
+		n.monitor.newLister = func(node.Store) lister { return n }
 		n.runtime = n.node.AddFeed(node.Endpoint{Runtime: node.Docker})
 		n.runtime.Send(node.StoreFound{Store: node.Store{Runtime: node.Docker, Root: n.root}}, node.Listed{})
 		test(n)
 	})
+}
+
+func (n *scrapedNode) List(context.Context, *node.Snapshot) ([]store.Item, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.listings++
+	return n.items, n.listingErr
 }
 
 // dir makes one with a file of that size, and returns its path.
@@ -253,6 +255,16 @@ func TestListingOutlastsItsRuntime(t *testing.T) {
 		// How often within these bounds depends on what else writes to this machine's disk.
 		if n.survey.IsIncomplete || n.listings < 12 || n.listings > 62 {
 			n.Errorf("incomplete is %v after %d listings", n.survey.IsIncomplete, n.listings)
+		}
+	})
+}
+
+func TestStoreThatWeCannotSeeHasNoAccountAndNoError(t *testing.T) {
+	onScrapedNode(t, func(n *scrapedNode) {
+		check(n.T, os.Remove(n.root))
+		n.scrapeFor(2*missingAfter, nil)
+		if len(n.account.Totals) > 0 || n.survey.IsIncomplete {
+			n.Errorf("the totals are %v, and incomplete is %v", n.account.Totals, n.survey.IsIncomplete)
 		}
 	})
 }
