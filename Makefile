@@ -27,8 +27,9 @@ RUN_TESTS := go -C e2e run ./runtests
 # A test that was asked for by name must not pass by being skipped.
 RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
 peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
+given = $(1)="$(or $(abspath $($(1))),$(error name a path: make $@ $(1)=PATH))"
 
-.PHONY: build run test test-latest test-crio test-endings test-alerts test-machine test-mixin test-race lint parity soak fuzz bench help
+.PHONY: build run test test-latest test-crio test-endings test-alerts test-machine test-mixin test-scrapers test-operator test-race lint parity soak fuzz bench help
 
 build: ## Build ./container_exporter, static and stamped with its version
 	$(GO_BUILD) -o container_exporter .
@@ -58,6 +59,12 @@ test-mixin: ## Run the queries of the kubernetes-mixin that was built in MIXIN, 
 	MIXIN="$(or $(abspath $(MIXIN)),$(error name a folder: make $@ MIXIN=DIR KUBE_STATE_METRICS=FILE))" \
 	KUBE_STATE_METRICS="$(or $(abspath $(KUBE_STATE_METRICS)),$(error name a binary: make $@ MIXIN=DIR KUBE_STATE_METRICS=FILE))" \
 		$(RUN_ONE) '^TestMixin$$' -tags bench
+
+test-scrapers: ## Compare what the programs VMAGENT and OTELCOL push with what Prometheus stores (not in CI)
+	$(call given,VMAGENT) $(call given,OTELCOL) $(RUN_ONE) '^TestScrapers' -tags bench
+
+test-operator: ## Install the chart under OPERATOR, with OPERATOR_CRDS, and run PROMETHEUS on the result (not in CI)
+	$(call given,OPERATOR) $(call given,OPERATOR_CRDS) $(call given,PROMETHEUS) $(RUN_ONE) '^TestRealOperator' -tags bench
 
 test-race: ## Run the tests with the race detector, in the exporter's binary too (needs gcc)
 	CGO_ENABLED=1 go test -race ./...
