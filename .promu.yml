@@ -19,6 +19,7 @@ tarball:
     - README.md
     - docs
     - deploy/systemd
+    - deploy/opentelemetry
     - deploy/prometheus/prometheus.yml
     - deploy/prometheus/kubernetes.yml
     - deploy/prometheus/rules.yml

@@ -56,9 +56,7 @@ test-machine: ## Run the longer tests of systemd, LXC, Incus and nerdctl (not in
 	$(RUN_ONE) '^TestMachine' -tags bench
 
 test-mixin: ## Run the queries of the kubernetes-mixin that was built in MIXIN, with the binary KUBE_STATE_METRICS (not in CI)
-	MIXIN="$(or $(abspath $(MIXIN)),$(error name a folder: make $@ MIXIN=DIR KUBE_STATE_METRICS=FILE))" \
-	KUBE_STATE_METRICS="$(or $(abspath $(KUBE_STATE_METRICS)),$(error name a binary: make $@ MIXIN=DIR KUBE_STATE_METRICS=FILE))" \
-		$(RUN_ONE) '^TestMixin$$' -tags bench
+	$(call given,MIXIN) $(call given,KUBE_STATE_METRICS) $(RUN_ONE) '^TestMixin$$' -tags bench
 
 test-scrapers: ## Compare what the programs VMAGENT and OTELCOL push with what Prometheus stores (not in CI)
 	$(call given,VMAGENT) $(call given,OTELCOL) $(RUN_ONE) '^TestScrapers' -tags bench

@@ -3,7 +3,7 @@
 
 VERSION := $(strip $(file <VERSION))
 PLATFORMS := linux/amd64 linux/arm64 linux/armv7
-TARBALL_FILES := README.md docs deploy/systemd deploy/prometheus/prometheus.yml \
+TARBALL_FILES := README.md docs deploy/systemd deploy/opentelemetry deploy/prometheus/prometheus.yml \
 	deploy/prometheus/kubernetes.yml deploy/prometheus/rules.yml deploy/grafana/dashboard.json
 IMAGE := container_exporter
 IMAGE_ARCHES := amd64 arm64

@@ -1,7 +1,7 @@
 package e2e
 
-// The Prometheus Operator cannot run here. This does its part for the fields that the
-// shipped objects use, so that a real Prometheus can try them.
+// The real Prometheus Operator is in `make test-operator`. For CI, this does its part for the fields
+// that the shipped objects use, so that a real Prometheus can try them.
 
 import (
 	"cmp"

@@ -18,10 +18,7 @@ import (
 
 // TestMixin is what `make test-mixin` runs. Each source is a cluster of its own, with the same kube-state-metrics.
 func TestMixin(t *testing.T) {
-	mixin, stateMetrics := os.Getenv("MIXIN"), os.Getenv("KUBE_STATE_METRICS")
-	if mixin == "" || stateMetrics == "" {
-		t.Skip("needs kubernetes-mixin and kube-state-metrics: make test-mixin")
-	}
+	mixin, stateMetrics := lab.Given(t, "MIXIN"), lab.Given(t, "KUBE_STATE_METRICS")
 	lab.Run(t, workloadsNode, func(t *testing.T) {
 		rules := []string{filepath.Join(mixin, "prometheus_rules.yaml"), filepath.Join(mixin, "prometheus_alerts.yaml")}
 		prometheus := startScrapedWorkloads(t, stateMetricsJob(t, stateMetrics)+fmt.Sprintf("rule_files: [%q]\n", rules[0]))
