@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -211,18 +212,32 @@ func (s *Store) NerdctlVolumes(ctx context.Context, namespace string) (map[strin
 	names := map[string]bool{}
 	err := s.client.records(ctx, namespace, func(encoded []byte) error {
 		for number, label := range fields(encoded) {
-			if number != fieldLabels || string(field(label, fieldKey)) != labelMounts {
+			if number != fieldLabels {
 				continue
 			}
-			var mounts []struct{ Type, Name string }
-			_ = json.Unmarshal(field(label, fieldValue), &mounts) // Any client can set the label.
-			for _, mount := range mounts {
-				if mount.Type == "volume" {
-					names[mount.Name] = true
-				}
+			for _, name := range volumesInLabel(string(field(label, fieldKey)), field(label, fieldValue)) {
+				names[name] = true
 			}
 		}
 		return nil
 	})
 	return names, err
+}
+
+// volumesInLabel reads nerdctl's list of mounts. Later versions have a numbered label for each.
+func volumesInLabel(key string, value []byte) (names []string) {
+	switch {
+	case strings.HasPrefix(key, labelMounts+"."):
+		value = fmt.Appendf(nil, "[%s]", value)
+	case key != labelMounts:
+		return nil
+	}
+	var mounts []struct{ Type, Name string }
+	_ = json.Unmarshal(value, &mounts) // Any client can set the label.
+	for _, mount := range mounts {
+		if mount.Type == "volume" {
+			names = append(names, mount.Name)
+		}
+	}
+	return names
 }
