@@ -72,7 +72,7 @@ func (f *storageFixture) describe(record node.Record) {
 }
 
 func (f *storageFixture) list(ctx context.Context) ([]Item, error) {
-	return List(ctx, f.store, host.Paths{Rootfs: f.rootfs}, f.node.Snapshot())
+	return NewLister(f.store, host.Paths{Rootfs: f.rootfs}).List(ctx, f.node.Snapshot())
 }
 
 // expect compares the items whose paths begin with prefix.

@@ -45,11 +45,6 @@ const MaxItems = 50_000
 // ErrTooLarge is wrapped by the error of a store with over [MaxItems].
 var ErrTooLarge = errors.New("past a limit")
 
-// List lists a store once. To list it again and again, keep a [Lister].
-func List(ctx context.Context, s node.Store, paths host.Paths, view *node.Snapshot) ([]Item, error) {
-	return NewLister(s, paths).List(ctx, view)
-}
-
 // Lister lists one store, one call at a time. Keep it between listings: a new one asks containerd about each snapshot.
 type Lister struct {
 	store     node.Store
