@@ -152,6 +152,9 @@ func testDashboardQueries(t *testing.T, prometheus *lab.Prometheus, mode, instan
 				continue
 			}
 			shown[panel.Title] = prometheus.Await(t, variables.Replace(target.Expr))
+			if panel.Title == "What fills the disks" {
+				checkDiskSpacePanel(t, prometheus, instance, variables.Replace(target.Expr))
+			}
 			if panel.Title == "Memory working set" && mode != "kubelet" {
 				if got := prometheus.Await(t, variables.Replace(strings.ReplaceAll(target.Expr, "$project", "shop"))).LabelValues("name"); !slices.Equal(got, []string{"busy"}) {
 					t.Errorf("the project shop has %v", got)
@@ -168,6 +171,14 @@ func testDashboardQueries(t *testing.T, prometheus *lab.Prometheus, mode, instan
 	}
 	shown["Fullest volume"].Expect(t, "", lab.Labels{"name": "full"}, lab.Is(1))
 	shown["Holders"].Expect(t, "", lab.Labels{"name": "busy", "resource": "slots"}, lab.Is(2))
+}
+
+// checkDiskSpacePanel has both sides of the sum in one query, so that they are of one scrape.
+func checkDiskSpacePanel(t *testing.T, prometheus *lab.Prometheus, instance, expr string) {
+	prometheus.Await(t, fmt.Sprintf(`sum(%s) == sum(container_fs_usage_bytes{instance=%q, id="/"})`, expr, instance))
+	rows := prometheus.Await(t, expr)
+	rows.Expect(t, "", lab.Labels{"runtime": "docker", "kind": "images", "in_use": "true"}, lab.AtLeast(1))
+	noError(t, rows.CheckAbsent("", lab.Labels{"kind": "build_cache", "in_use": "false"})) // It is 0.
 }
 
 func testLiveAlerts(t *testing.T, prometheus *lab.Prometheus, instance string) {

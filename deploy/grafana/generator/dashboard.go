@@ -32,6 +32,7 @@ func build() (dashboard.Dashboard, error) {
 		{"Last runs", lastRuns()},
 		{"CPU and memory", cpuAndMemory()},
 		{"Network and disks", networkAndDisks()},
+		{"Disk space", diskSpace()},
 		{"Groups that are off by default", optionalGroups()},
 		{"Counted resources", countedResources()},
 		{"Nodes", nodes()},
@@ -154,6 +155,28 @@ func networkAndDisks() panels {
 		graph("Logs", units.BytesIEC, byContainer, top("sum", gauge("container_log_size_bytes"))).Span(half).NoValue("none"),
 		graph("Volumes' own files", units.BytesIEC, "{{volume}} of "+byContainer,
 			fmt.Sprintf("topk(%d, max by (instance, name, volume) (%s))", shownContainers, named(gauge("container_volume_content_bytes")))).Span(half).NoValue("none"),
+	}
+}
+
+func diskSpace() panels {
+	const (
+		stored = "machine_container_storage_bytes{" + node + "}"
+		unused = "machine_container_storage_bytes{" + node + `, in_use="false"}`
+		// A runtime has a series for each of five kinds, in use and unused, once that is measured.
+		missing = "(10 - count by (instance, runtime) (" + stored + "))"
+		rest    = "sum by (instance) (container_fs_usage_bytes{" + root + "}) - sum by (instance) (" + stored + ") unless on (instance) " + missing + " > 0"
+		uses    = "sum by (instance, runtime, kind, in_use) (" + stored + ") or label_replace(" + rest + `, "kind", "all else", "", "")`
+	)
+	return panels{
+		list("What fills the disks", "size", "sort_desc(("+uses+") > 0)").Unit(units.BytesIEC).NoValue("-").
+			Description(`What root's runtimes keep, with shared layers and volumes counted once. "all else" is what is used on all of a node's ` +
+				`file systems together, less that. It includes a runtime of which nothing is measured yet. ` +
+				`"container_exporter status --sort=disk" shows each file system apart, and names the largest unused volumes.`),
+		graph("Unused, by kind", units.BytesIEC, "{{runtime}} {{kind}} ({{instance}})",
+			fmt.Sprintf("topk(%d, sum by (instance, runtime, kind) (%s) > 0)", shownContainers, unused)).NoValue("none measured").
+			Description("What no container has, and the layers and logs of those that have stopped."),
+		singleStat("Sizes not yet measured", "none", "sum"+missing).Height(8).NoValue("all").
+			Description(`Each is missing from this row, and so is its node's "all else".`),
 	}
 }
 

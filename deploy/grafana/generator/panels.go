@@ -1,7 +1,6 @@
 package main
 
 import (
-	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
@@ -55,7 +54,7 @@ func graph(title, unit, legend, expr string) *timeseries.PanelBuilder {
 
 // list shows a row for each present series, with a column for each label. The column of
 // values is left out if it has no heading.
-func list(title, valueHeading, expr string) cog.Builder[dashboard.Panel] {
+func list(title, valueHeading, expr string) *table.PanelBuilder {
 	columns := struct {
 		Exclude map[string]bool   `json:"excludeByName"`
 		Rename  map[string]string `json:"renameByName"`
