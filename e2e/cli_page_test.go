@@ -69,6 +69,7 @@ func TestPageAndStatus(t *testing.T) {
 		t.Run("status --watch", func(t *testing.T) { testWatch(t, exporter) })
 		t.Run("status", testStatusCommand)
 		t.Run("a cause", func(t *testing.T) { testCauseIsShown(t, exporter) })
+		t.Run("disks", testDiskViews)
 	})
 }
 

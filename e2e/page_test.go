@@ -120,14 +120,22 @@ func checkSizesAndSchemes(b tab) {
 	}
 }
 
+// servePage returns the address of the real page, with another handler of /status.
+func servePage(t *testing.T, exporter *lab.Exporter, report http.HandlerFunc) string {
+	target, err := url.Parse(exporter.URL("/"))
+	noError(t, err)
+	routes := http.NewServeMux()
+	routes.Handle("/", httputil.NewSingleHostReverseProxy(target))
+	routes.Handle("/status", report)
+	server := httptest.NewServer(routes)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
 // testLargePage gives the real page a made-up node, and counts its requests.
 func testLargePage(t *testing.T) {
-	exporter, err := url.Parse(lab.StartExporter(t).URL("/"))
-	noError(t, err)
 	var requests atomic.Int64
-	routes := http.NewServeMux()
-	routes.Handle("/", httputil.NewSingleHostReverseProxy(exporter))
-	routes.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) {
+	page := servePage(t, lab.StartExporter(t), func(w http.ResponseWriter, _ *http.Request) {
 		round, node := requests.Add(1), status.Node{Time: time.Now(), Runtimes: []status.Runtime{}, Resources: []status.Resource{}}
 		for i := range int64(500) {
 			node.Containers = append(node.Containers, status.Container{
@@ -137,11 +145,9 @@ func testLargePage(t *testing.T) {
 		}
 		_ = status.WriteJSON(w, node)
 	})
-	server := httptest.NewServer(routes)
-	defer server.Close()
 
 	b := openTab(t)
-	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 900), chromedp.Navigate(server.URL+"/#sort=cpu&order=descending")))
+	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 900), chromedp.Navigate(page+"/#sort=cpu&order=descending")))
 	b.await(`document.querySelectorAll(".container").length == 500 && !document.querySelector("b")`)
 	inTab(b, chromedp.Evaluate[bool](`scrollTo(0, 5000), true`))
 	b.await(`document.querySelector(".container [data-key=restarts]").textContent >= 3 && scrollY == 5000`)
