@@ -2,9 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -17,7 +14,7 @@ import (
 // containersStorage is a store of Podman's or CRI-O's, during one listing.
 type containersStorage struct {
 	node.Store
-	rootfs string
+	dataDir
 	// known has root's containers of both runtimes, by id.
 	known map[string]*node.Container
 	// sharesWith is the other runtime, if that has the same store.
@@ -25,7 +22,11 @@ type containersStorage struct {
 }
 
 func listContainersStorage(ctx context.Context, s node.Store, paths host.Paths, view *node.Snapshot) ([]Item, error) {
-	store := containersStorage{Store: s, rootfs: paths.Rootfs, known: map[string]*node.Container{}}
+	root, err := openDataDir(paths, s.Root)
+	if err != nil {
+		return nil, err
+	}
+	store := containersStorage{Store: s, dataDir: root, known: map[string]*node.Container{}}
 	for _, c := range view.Containers() {
 		if c.UID == 0 && usesContainersStorage(c.Runtime) {
 			store.known[c.ID] = c
@@ -36,18 +37,14 @@ func listContainersStorage(ctx context.Context, s node.Store, paths host.Paths, 
 			store.sharesWith = other.Runtime
 		}
 	}
-	items, err := store.list(ctx)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("%w; run the exporter as root, and in a container mount the host's / at /rootfs", err)
-	}
-	return items, err
+	return store.list(ctx)
 }
 
 func usesContainersStorage(r node.Runtime) bool { return r == node.Podman || r == node.CRIO }
 
 // list reads what can be unused before the containers, so that nothing seems unused whose container is new.
 func (s *containersStorage) list(ctx context.Context) ([]Item, error) {
-	dirs, err := s.subdirs(s.Root)
+	dirs, err := s.subdirs()
 	if err != nil {
 		return nil, err
 	}

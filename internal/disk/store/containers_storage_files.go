@@ -2,20 +2,13 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sys/unix"
 
 	"container_exporter/internal/containerstorage"
-	"container_exporter/internal/host"
 	"container_exporter/internal/node"
 )
 
@@ -92,8 +85,8 @@ func (s *containersStorage) readImages(ctx context.Context, d *driverContents) e
 		if d.name == vfsDriver {
 			dir = path.Join(home, "dir")
 		}
-		names, err := s.subdirs(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		names, err := dataDir{rootfs: s.rootfs, dir: dir}.subdirs()
+		if err != nil {
 			return err
 		}
 		for _, name := range names {
@@ -127,37 +120,9 @@ func readStoredLists[T any](ctx context.Context, rootfs string, lists []string, 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if _, err := containerstorage.ReadList(0, rootfs, list, use); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if _, err := containerstorage.ReadList(0, rootfs, list, use); unlessMissing(err) != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// subdirs returns the names of the directories in one of the host's, sorted.
-func (s *containersStorage) subdirs(dir string) (names []string, err error) {
-	located, err := host.UID(0).OpenPath(s.rootfs, dir)
-	if err != nil {
-		return nil, err
-	}
-	defer located.Close()
-	file, err := os.OpenFile(host.PathOf(located), os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: dir, Err: errors.Unwrap(err)}
-	}
-	defer file.Close()
-	entries, err := file.ReadDir(MaxItems + 1)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, &fs.PathError{Op: "list", Path: dir, Err: errors.Unwrap(err)}
-	}
-	if len(entries) > MaxItems {
-		return nil, fmt.Errorf("%w: %s has over %d entries; prune what is unused", ErrTooLarge, dir, MaxItems)
-	}
-	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, entry.Name())
-		}
-	}
-	slices.Sort(names)
-	return names, nil
 }

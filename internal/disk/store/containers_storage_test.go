@@ -226,7 +226,7 @@ func TestContainersStorageThatCannotBeRead(t *testing.T) {
 			t.Errorf("got %v and %v, want an error with %q", items, err, text)
 		}
 	}
-	expectError("mount the host's / at /rootfs")
+	expectError("takes the host's root")
 	f.write("/store/overlay-containers/containers.json", `[{"id": "app"`)
 	expectError("/store/overlay-containers/containers.json")
 	if err := os.Truncate(f.rootfs+"/store/overlay-containers/containers.json", 1<<30); err != nil {

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"path"
 	"regexp"
 
@@ -26,11 +24,7 @@ func (s *containersStorage) volumeNames() ([]string, error) {
 	if s.Runtime != node.Podman {
 		return nil, nil
 	}
-	names, err := s.subdirs(path.Join(s.Root, "volumes"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return names, err
+	return s.subdirs("volumes")
 }
 
 // volumeItems calls all volumes used while any container's are unknown.
@@ -40,7 +34,7 @@ func (s *containersStorage) volumeItems(ctx context.Context, names []string, con
 	}
 	used, isKnown := s.usedVolumes(ctx, containers)
 	for _, name := range names {
-		items = append(items, Item{Kind: Volumes, InUse: used[name] || !isKnown, Name: name, Path: path.Join(s.Root, "volumes", name, "_data")})
+		items = append(items, Item{Kind: Volumes, InUse: used[name] || !isKnown, Name: name, Path: s.onHost("volumes", name, "_data")})
 	}
 	return items
 }
