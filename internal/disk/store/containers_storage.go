@@ -114,7 +114,7 @@ func (s *containersStorage) containerItems(d *driverContents) (items []Item) {
 		if c.isBuildahs() {
 			kind = BuildCache
 		}
-		if hasSeparateLayers(d.name) {
+		if hasSeparateLayers(d.name) && c.Layer != "" {
 			items = append(items, Item{Kind: kind, InUse: isRunning, Path: containerstorage.LayerDir(path.Join(s.Root, d.name), c.Layer)})
 		}
 		userdata := c.userdataIn(s.Root)
