@@ -158,6 +158,8 @@ func remedyFor(p disk.Purpose, program string) string {
 		return frees("image prune --all")
 	case p.Kind == store.BuildCache && program == crictl:
 		return ""
+	case p.Kind == store.BuildCache && p.Runtime == node.Podman:
+		return `"podman image prune --all" and "buildah rm --all" free that`
 	case p.Kind == store.BuildCache:
 		return frees("builder prune --all")
 	case program == crictl:
