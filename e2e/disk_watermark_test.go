@@ -31,7 +31,7 @@ func TestWatermarkNamesWhatNoContainerHas(t *testing.T) {
 		expectMessageHas(exporter, `the largest user is docker's unused volumes, with 46 MiB; "docker volume rm orphan" frees the largest`)
 
 		lab.Command(t, "mv", "/var/lib/docker/volumes/orphan/_data/dump", "/var/lib/docker/dump")
-		expectMessageHas(lab.StartExporter(t), "the largest user is what no runtime of root's keeps, with 46 MiB")
+		expectMessageHas(lab.StartExporter(t), "the largest user is all else on it, with 46 MiB")
 	})
 }
 

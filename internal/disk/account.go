@@ -79,7 +79,7 @@ func (s *Survey) Account(snapshot *Snapshot) *Account {
 		return nil
 	}
 	a := &Account{has: inventory.has}
-	isUnlisted := s.openAccount(a, inventory.stores)
+	isUnlisted := s.openAccount(a, inventory)
 	for _, h := range inventory.holdings {
 		size := cgroupfs.Value{}
 		if !isUnlisted[h.Runtime] {
@@ -101,9 +101,9 @@ func (s *Survey) Account(snapshot *Snapshot) *Account {
 }
 
 // openAccount gives each runtime its totals, so that a kind of which it has nothing is 0. It returns those that have yet to be listed.
-func (s *Survey) openAccount(a *Account, stores []listedStore) (isUnlisted map[node.Runtime]bool) {
+func (s *Survey) openAccount(a *Account, inventory *inventory) (isUnlisted map[node.Runtime]bool) {
 	isUnlisted = map[node.Runtime]bool{}
-	for _, listed := range stores {
+	for _, listed := range inventory.stores {
 		size := cgroupfs.Known(0)
 		if listed.listedAt.IsZero() {
 			size = cgroupfs.Value{}
@@ -117,8 +117,11 @@ func (s *Survey) openAccount(a *Account, stores []listedStore) (isUnlisted map[n
 			a.on(listed.root.Filesystem)
 		}
 		for _, kind := range []store.Kind{store.Images, store.BuildCache, store.Volumes, store.Layers, store.Logs} {
-			a.Totals = addUse(a.Totals, Purpose{Runtime: listed.runtime, Kind: kind, InUse: true}, size)
-			a.Totals = addUse(a.Totals, Purpose{Runtime: listed.runtime, Kind: kind}, size)
+			for _, inUse := range []bool{true, false} {
+				if purpose := (Purpose{Runtime: listed.runtime, Kind: kind, InUse: inUse}); inventory.tells(purpose) {
+					a.Totals = addUse(a.Totals, purpose, size)
+				}
+			}
 		}
 	}
 	return isUnlisted

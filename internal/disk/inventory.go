@@ -25,6 +25,8 @@ type inventory struct {
 	stores   []listedStore
 	holdings []holding
 	has      map[DirectoryID]bool
+	// lacksLayers has the runtimes whose images and layers cannot be measured. Those count among the other things.
+	lacksLayers map[node.Runtime]bool
 }
 
 type listedStore struct {
@@ -36,7 +38,7 @@ type listedStore struct {
 
 // takeInventory lets the containers come first, since what is known of them is newer than any listing.
 func (m *Monitor) takeInventory(containers map[node.Key]*Storage) *inventory {
-	all := &inventory{has: map[DirectoryID]bool{}}
+	all := &inventory{has: map[DirectoryID]bool{}, lacksLayers: map[node.Runtime]bool{}}
 	hasStore := map[node.Runtime]bool{}
 	for _, s := range m.stores {
 		if s.isHidden {
@@ -44,6 +46,7 @@ func (m *Monitor) takeInventory(containers map[node.Key]*Storage) *inventory {
 		}
 		all.stores = append(all.stores, listedStore{runtime: s.Runtime, root: s.root, foundAt: s.foundAt, listedAt: s.listedAt})
 		hasStore[s.Runtime] = true
+		all.lacksLayers[s.Runtime] = all.lacksLayers[s.Runtime] || s.lacksLayers
 	}
 	for _, isRunning := range []bool{true, false} { // A pod's attempts share their logs.
 		for key, s := range containers {
@@ -57,7 +60,7 @@ func (m *Monitor) takeInventory(containers map[node.Key]*Storage) *inventory {
 		for _, s := range m.stores {
 			for _, h := range s.holdings {
 				switch {
-				case h.InUse != inUse:
+				case h.InUse != inUse, !all.tells(h.Purpose):
 				case h.file == "":
 					all.add(h)
 				case !hasFile[h.file]:
@@ -81,9 +84,11 @@ func (i *inventory) addContainer(runtime node.Runtime, s *Storage) {
 	}
 }
 
+func (i *inventory) tells(p Purpose) bool { return !i.lacksLayers[p.Runtime] || !p.Kind.IsOfLayers() }
+
 // add leaves out a directory that is never measured, and one that it has.
 func (i *inventory) add(h holding) {
-	if h.dir == nil || h.dir.content == nil && !h.dir.isWhole || i.has[h.dir.ID()] {
+	if h.dir == nil || h.dir.content == nil && !h.dir.isWhole || i.has[h.dir.ID()] || !i.tells(h.Purpose) {
 		return
 	}
 	i.has[h.dir.ID()] = true

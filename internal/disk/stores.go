@@ -42,6 +42,8 @@ type followedStore struct {
 	holdings map[string]holding
 	listedAt time.Time
 	isHidden bool
+	// lacksLayers is true if its layers cannot be measured.
+	lacksLayers bool
 }
 
 type listing struct {
@@ -140,11 +142,12 @@ func (m *Monitor) locate(s *followedStore, items []store.Item) (isComplete bool)
 	for _, item := range items {
 		h := holding{Purpose: Purpose{Runtime: s.Runtime, Kind: item.Kind, InUse: item.InUse}, name: item.Name}
 		switch earlier := s.holdings[item.Path]; {
+		case item == store.UnmeasurableLayers:
 		case item.Size.IsKnown():
 			h.dir = find(filepath.Dir(item.Path))
 			h.file = item.Path
 			h.size = item.Size
-		case earlier.dir != nil && earlier.file == "":
+		case earlier.dir != nil && earlier.file == "" && earlier.Kind == item.Kind:
 			h.dir = earlier.dir.asItem(item)
 		default:
 			h.dir = find(item.Path).asItem(item)
@@ -155,6 +158,7 @@ func (m *Monitor) locate(s *followedStore, items []store.Item) (isComplete bool)
 	}
 	if isComplete {
 		s.holdings = next
+		s.lacksLayers = slices.Contains(items, store.UnmeasurableLayers)
 	}
 	return isComplete
 }
@@ -165,11 +169,11 @@ func (d *Directory) asItem(item store.Item) *Directory {
 		return nil
 	}
 	next := *d
-	next.isFixed = item.IsFixed
+	next.isFixed = item.IsFixed || item.Kind == store.Layers && !item.InUse
 	switch {
-	case item.InUse && !item.IsFixed:
+	case item.InUse && !next.isFixed:
 		next.idleSince = time.Time{}
-	case d.idleSince.IsZero(), item.IsFixed && !d.isFixed:
+	case d.idleSince.IsZero(), next.isFixed && !d.isFixed:
 		next.idleSince = time.Now()
 	}
 	return &next

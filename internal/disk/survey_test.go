@@ -268,3 +268,22 @@ func TestStoreThatWeCannotSeeHasNoAccountAndNoError(t *testing.T) {
 		}
 	})
 }
+
+func TestLayersThatCannotBeMeasuredAreAbsent(t *testing.T) {
+	onScrapedNode(t, func(n *scrapedNode) {
+		volume := n.dir("volume", 1)
+		n.list(nil, store.UnmeasurableLayers, store.Item{Kind: store.Volumes, Path: volume},
+			store.Item{Kind: store.Images, Path: n.root + "/blob", Size: cgroupfs.Known(77)})
+		n.stop(node.Record{ID: "job", Layer: n.dir("subvolume", 1)}, 1)
+		n.scrapeFor(2*missingAfter, nil)
+		n.expectTotal(store.Volumes, false, du(n.T, volume))
+		for _, kind := range []store.Kind{store.Images, store.BuildCache, store.Layers} {
+			if n.total(kind, false).IsKnown() {
+				n.Errorf("%s take %v", kind, n.total(kind, false))
+			}
+		}
+		if n.survey.IsIncomplete || !n.account.Filesystems[0].Other.IsKnown() {
+			n.Errorf("incomplete is %v, and all else takes %v", n.survey.IsIncomplete, n.account.Filesystems[0].Other)
+		}
+	})
+}

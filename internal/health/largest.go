@@ -54,7 +54,7 @@ func (f *diskFinder) describeLargest(device string) string {
 	if ok && files.Bytes() >= max(on.Other.OrZero()/2, most.Size.OrZero()) {
 		return "the largest user is " + files.String()
 	}
-	text := fmt.Sprintf(`the largest user is what no runtime of root's keeps, with %s; "du -x" finds it`, humanize.IBytes(on.Other.OrZero()))
+	text := fmt.Sprintf(`the largest user is all else on it, with %s; "du -x" tells what that is`, humanize.IBytes(on.Other.OrZero()))
 	if most.Size.OrZero() > 0 {
 		text += "; the next is " + f.describeUse(on, most)
 	}

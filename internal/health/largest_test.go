@@ -26,7 +26,7 @@ func TestWatermarkNamesTheLargestUser(t *testing.T) {
 		{use(node.Docker, store.BuildCache, false, 70), cgroupfs.Known(15), `the largest user is docker's build cache, with 70 B; "docker builder prune --all" frees that`},
 		{use(node.Docker, store.Layers, false, 70), cgroupfs.Known(15), `the largest user is docker's layers of stopped containers, with 70 B; "docker container prune" frees that`},
 		{use(node.Docker, store.Volumes, false, 70), cgroupfs.Known(15), `the largest user is docker's unused volumes, with 70 B; "docker volume rm orphan" frees the largest, with 60 B`},
-		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(80), `the largest user is what no runtime of root's keeps, with 80 B; "du -x" finds it; the next is docker's images in use, with 5 B`},
+		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(80), `the largest user is all else on it, with 80 B; "du -x" tells what that is; the next is docker's images in use, with 5 B`},
 		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(12), `the largest user is the writable layer of /web/app, with 10 B`},
 		{use(node.Docker, store.Images, false, 70), cgroupfs.Value{}, `of the containers' files there, the largest user is the writable layer of /web/app, with 10 B`},
 	} {

@@ -85,6 +85,7 @@ func (c *containerdListing) items(ctx context.Context, namespaces []string, runs
 		return nil, err
 	}
 	var items []Item
+	hasUnmeasurable := false
 	blobs := map[string]Item{}
 	for _, held := range all {
 		purposes := held.purposes(runs)
@@ -104,12 +105,18 @@ func (c *containerdListing) items(ctx context.Context, namespaces []string, runs
 			item := purposes.ofSnapshot(snapshot)
 			item.Path = place.path
 			item.Size = place.size
-			if item.Path != "" {
+			switch {
+			case !slices.Contains(plainSnapshotters, snapshot.Snapshotter):
+				hasUnmeasurable = true
+			case item.Path != "":
 				items = append(items, item)
 			}
 		}
 	}
 	c.places.forgetOthers()
+	if hasUnmeasurable {
+		items = append(items, UnmeasurableLayers)
+	}
 	for _, item := range blobs {
 		items = append(items, item)
 	}

@@ -63,6 +63,9 @@ func (s *containersStorage) list(ctx context.Context) ([]Item, error) {
 		if err != nil {
 			return nil, err
 		}
+		if !hasSeparateLayers(driver) {
+			items = append(items, UnmeasurableLayers)
+		}
 		items = append(items, s.imageItems(contents)...)
 		items = append(items, s.containerItems(contents)...)
 		containers = append(containers, contents.containers...)

@@ -36,7 +36,7 @@ type graph struct {
 func listGraphDriver(ctx context.Context, root dataDir, driver string, containers map[string]dockerContainer) ([]Item, error) {
 	layout, ok := graphLayouts[driver]
 	if !ok {
-		return nil, nil
+		return []Item{UnmeasurableLayers}, nil
 	}
 	// A layer's directory is made before its record, so it is read first.
 	ids, err := root.subdirs(layout.layers)

@@ -81,7 +81,7 @@ func TestDockersItems(t *testing.T) {
 		{Kind: Layers, Path: root + "/overlay2/leftover/diff"},
 	}
 	paths := dockerFixture(t)
-	for driver, want := range map[string][]Item{"overlay2": append(onOverlay, onAnyDriver...), "zfs": onAnyDriver} {
+	for driver, want := range map[string][]Item{"overlay2": append(onOverlay, onAnyDriver...), "zfs": append([]Item{UnmeasurableLayers}, onAnyDriver...)} {
 		got, err := NewLister(node.Store{Runtime: node.Docker, Root: root, Driver: driver}, paths).List(t.Context(), &node.Snapshot{})
 		if err != nil {
 			t.Fatal(err)

@@ -39,6 +39,12 @@ type Item struct {
 	IsFixed bool
 }
 
+// UnmeasurableLayers stands in a listing for layers that no walk can measure, such as those of btrfs and ZFS.
+var UnmeasurableLayers = Item{Kind: Layers}
+
+// IsOfLayers is true of the kinds that [UnmeasurableLayers] leaves unknown.
+func (k Kind) IsOfLayers() bool { return k == Images || k == BuildCache || k == Layers }
+
 // MaxItems bounds the memory that one store takes.
 const MaxItems = 50_000
 

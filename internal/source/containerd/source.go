@@ -42,7 +42,9 @@ type connection struct {
 	*follow.Session[*entry]
 	follow.Options
 
-	address   string
+	address string
+	// hasStore is for the listings, of which one runs at a time.
+	hasStore  bool
 	client    client
 	closeConn func()
 	clock     monotonic.Clock

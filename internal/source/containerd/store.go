@@ -27,18 +27,20 @@ const (
 	labelPinned         = "io.cri-containerd.pinned"
 )
 
-// announceStore leaves the root empty if containerd does not tell it. A listing of the store asks again.
+// announceStore asks at each listing until containerd has answered.
 func (s *connection) announceStore(ctx context.Context) {
-	if s.isUsers() {
+	if s.isUsers() || s.hasStore {
 		return
 	}
-	store := node.Store{Runtime: node.Containerd, Address: s.address, Followed: strings.Join(s.Namespaces, ",")}
-	if dirs, err := s.client.directories(ctx); err == nil {
-		store.Root = path.Dir(dirs.Content)
+	dirs, err := s.client.directories(ctx)
+	if err != nil {
+		s.Logger.Debug("Cannot ask containerd where its store is", "err", err)
+		return
 	}
+	s.hasStore = true
 	s.Lock()
 	defer s.Unlock()
-	s.SetStore(store)
+	s.SetStore(node.Store{Runtime: node.Containerd, Address: s.address, Root: path.Dir(dirs.Content), Followed: strings.Join(s.Namespaces, ",")})
 }
 
 // Directories are the host's paths of containerd's plugins.
