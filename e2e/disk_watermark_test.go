@@ -32,6 +32,10 @@ func TestWatermarkNamesWhatNoContainerHas(t *testing.T) {
 
 		lab.Command(t, "mv", "/var/lib/docker/volumes/orphan/_data/dump", "/var/lib/docker/dump")
 		expectMessageHas(lab.StartExporter(t), "the largest user is all else on it, with 46 MiB")
+
+		lab.Command(t, "rm", "/var/lib/docker/dump")
+		lab.Docker(t, "run", "--name=ended", "--network=none", lab.Image, "dd", "if=/dev/zero", "of=/tmp/dump", "bs=1M", "count=46")
+		expectMessageHas(lab.StartExporter(t), `the largest user is the writable layer of ended, with 46 MiB; "docker rm ended" frees that`)
 	})
 }
 

@@ -36,7 +36,7 @@ func fullnessLine(f status.Filesystem) string {
 		return f.Device + " does not say how full it is."
 	}
 	return fmt.Sprintf("%s is %.0f%% full: %s used, %s available.",
-		f.Device, math.Round(100*f.Usage.Ratio), humanize.IBytes(f.Usage.UsedBytes), humanize.IBytes(f.Usage.AvailableBytes))
+		f.Device, math.Ceil(100*f.Usage.Ratio), humanize.IBytes(f.Usage.UsedBytes), humanize.IBytes(f.Usage.AvailableBytes))
 }
 
 func useName(use status.Use) string {

@@ -29,8 +29,8 @@ type FilesystemAccount struct {
 	Uses  []Use
 	// Other is what all else takes there. It is unknown while any of Uses is.
 	Other cgroupfs.Value
-	// UnusedVolumes has the largest that no container has, the largest first.
-	UnusedVolumes []UnusedVolume
+	// UnusedVolumes has the largest that no container has, and UsedVolumes the largest of the others, the largest first.
+	UnusedVolumes, UsedVolumes []NamedVolume
 }
 
 // Purpose is whose something is, and what it is kept for.
@@ -46,15 +46,15 @@ type Use struct {
 	Size cgroupfs.Value
 }
 
-// UnusedVolume is a volume that no container has.
-type UnusedVolume struct {
+// NamedVolume is a volume of a runtime's.
+type NamedVolume struct {
 	Runtime node.Runtime
 	Name    string
 	Bytes   uint64
 }
 
-// maxUnusedVolumes is how many a [FilesystemAccount] names.
-const maxUnusedVolumes = 10
+// maxNamedVolumes is how many a [FilesystemAccount] names of each sort.
+const maxNamedVolumes = 10
 
 // Has tells whether a directory is counted in the account's uses, and not as one of the other things.
 func (a *Account) Has(d *Directory) bool { return a.has[d.ID()] }
@@ -88,8 +88,12 @@ func (s *Survey) Account(snapshot *Snapshot) *Account {
 		on := a.on(h.dir.Filesystem)
 		a.Totals = addUse(a.Totals, h.Purpose, size)
 		on.Uses = addUse(on.Uses, h.Purpose, size)
-		if h.Kind == store.Volumes && !h.InUse && size.OrZero() > 0 {
-			on.UnusedVolumes = append(on.UnusedVolumes, UnusedVolume{Runtime: h.Runtime, Name: h.name, Bytes: size.OrZero()})
+		switch volume := (NamedVolume{Runtime: h.Runtime, Name: h.name, Bytes: size.OrZero()}); {
+		case h.Kind != store.Volumes, volume.Bytes == 0:
+		case h.InUse:
+			on.UsedVolumes = append(on.UsedVolumes, volume)
+		default:
+			on.UnusedVolumes = append(on.UnusedVolumes, volume)
 		}
 	}
 	sortUses(a.Totals)
@@ -188,10 +192,15 @@ func sortUses(uses []Use) {
 	})
 }
 
+func largestVolumes(all []NamedVolume) []NamedVolume {
+	slices.SortFunc(all, func(a, b NamedVolume) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	return all[:min(len(all), maxNamedVolumes)]
+}
+
 func (f *FilesystemAccount) close(isListed bool) {
 	sortUses(f.Uses)
-	slices.SortFunc(f.UnusedVolumes, func(a, b UnusedVolume) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
-	f.UnusedVolumes = f.UnusedVolumes[:min(len(f.UnusedVolumes), maxUnusedVolumes)]
+	f.UnusedVolumes = largestVolumes(f.UnusedVolumes)
+	f.UsedVolumes = largestVolumes(f.UsedVolumes)
 	if !isListed || f.Usage == nil {
 		return
 	}

@@ -166,6 +166,7 @@ func (m *Monitor) discover(view *node.Snapshot) Snapshot {
 	if m.wants.Containers {
 		m.discoverContainers(view, next.Containers)
 	}
+	m.noteEndedRuns(view)
 	if m.wants.Stores {
 		next.inventory = m.takeInventory(next.Containers)
 	}

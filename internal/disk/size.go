@@ -12,7 +12,9 @@ import (
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/background"
 	"container_exporter/internal/faults"
+	"container_exporter/internal/host"
 	"container_exporter/internal/host/kernelfile"
+	"container_exporter/internal/node"
 )
 
 const (
@@ -37,6 +39,8 @@ type content struct {
 	size background.Measurement[cgroupfs.Value]
 	// unused is set once nothing has it, which ends its walk.
 	unused atomic.Bool
+	// writtenUntil is the end of the last run that had it as a volume, or nil. No scrape need have seen that run.
+	writtenUntil atomic.Pointer[time.Time]
 
 	// pendingSince is zero unless the last survey lacked its size. Only surveys use it and isReported.
 	pendingSince time.Time
@@ -79,6 +83,9 @@ func (s *Survey) sizeOf(d *Directory) (size cgroupfs.Value, isPending bool) {
 	c := d.content
 	last := c.size.Last()
 	isSinceIdle := last.IsKnown && !d.idleSince.IsZero() && !last.AskedAt.Before(d.idleSince)
+	if until := c.writtenUntil.Load(); until != nil && last.AskedAt.Before(*until) {
+		isSinceIdle = false
+	}
 	if isSinceIdle && d.isFixed {
 		return last.Value, false
 	}
@@ -118,6 +125,21 @@ func (s *Survey) notePending(c *content, f *Filesystem) {
 		c.isReported = true
 		s.monitor.faults.Record(faults.StaleSize, "Scrapes are incomplete: a directory has no size after 10 minutes; its walks fail, its disk is slow, or it is very large",
 			fmt.Errorf("%s on %s", c.dir, f.Device))
+	}
+}
+
+// noteEndedRuns has the volumes walked again that containers have had and given up, as a job's that removes itself.
+func (m *Monitor) noteEndedRuns(view *node.Snapshot) {
+	for _, run := range view.Ended() {
+		for _, volume := range run.Record.Volumes {
+			c := m.contents[tree{dir: volume.Source, owner: host.UID(run.Record.UID)}]
+			if c == nil {
+				continue
+			}
+			if until := c.writtenUntil.Load(); until == nil || until.Before(run.EndedAt) {
+				c.writtenUntil.Store(new(run.EndedAt))
+			}
+		}
 	}
 }
 

@@ -148,7 +148,7 @@ func TestAccountCountsEachThingOnce(t *testing.T) {
 		n.expectTotal(store.BuildCache, false, 0)
 
 		on := n.account.Filesystems[0]
-		if diff := cmp.Diff([]UnusedVolume{{Runtime: node.Docker, Name: "orphan", Bytes: du(n.T, orphan)}}, on.UnusedVolumes); diff != "" {
+		if diff := cmp.Diff([]NamedVolume{{Runtime: node.Docker, Name: "orphan", Bytes: du(n.T, orphan)}}, on.UnusedVolumes); diff != "" {
 			n.Error(diff)
 		}
 		sum := on.Other.OrZero()
@@ -285,5 +285,24 @@ func TestLayersThatCannotBeMeasuredAreAbsent(t *testing.T) {
 		if n.survey.IsIncomplete || !n.account.Filesystems[0].Other.IsKnown() {
 			n.Errorf("incomplete is %v, and all else takes %v", n.survey.IsIncomplete, n.account.Filesystems[0].Other)
 		}
+	})
+}
+
+func TestUnusedVolumeIsWalkedAfterAJobHasHadIt(t *testing.T) {
+	onScrapedNode(t, func(n *scrapedNode) {
+		volume := n.dir("backups", 1)
+		n.list(nil, store.Item{Kind: store.Volumes, Path: volume})
+		n.scrapeFor(2*time.Minute, nil)
+
+		job := &node.Record{
+			Runtime: node.Docker, ID: "job", State: node.Running, Cgroups: []string{"/job"},
+			Volumes: []node.Volume{{Source: volume, Destination: "/backups", Name: "backups"}},
+		}
+		n.runtime.Send(node.Described{Record: job}, node.RunStarted{Key: job.Key(), Run: 1})
+		n.dir("backups", 1<<20)
+		n.stop(*job, 1)
+		n.runtime.Send(node.Removed{Key: job.Key()})
+		n.scrapeFor(2*scrapeInterval, nil)
+		n.expectTotal(store.Volumes, false, du(n.T, volume))
 	})
 }

@@ -17,7 +17,7 @@ type containerFiles struct {
 	kind store.Kind
 	// what is "log", "writable layer" or "volume NAME".
 	what string
-	*disk.Measured
+	disk.Measured
 }
 
 func (c containerFiles) String() string {
@@ -65,12 +65,11 @@ func (f *diskFinder) describeLargest(device string) string {
 func (f *diskFinder) largestFiles(device string, matches func(containerFiles) bool) (largest containerFiles, ok bool) {
 	for _, s := range f.subjects {
 		all := []containerFiles{
-			{of: s.Container, kind: store.Layers, what: "writable layer", Measured: &s.Space.Layer},
-			{of: s.Container, kind: store.Logs, what: "log", Measured: &s.Space.Logs},
+			{of: s.Container, kind: store.Layers, what: "writable layer", Measured: s.Space.Layer},
+			{of: s.Container, kind: store.Logs, what: "log", Measured: s.Space.Logs},
 		}
-		for i := range s.Space.Volumes {
-			v := &s.Space.Volumes[i]
-			all = append(all, containerFiles{of: s.Container, kind: store.Volumes, what: "volume " + v.Name, Measured: &v.Measured})
+		for _, v := range s.Space.Volumes {
+			all = append(all, containerFiles{of: s.Container, kind: store.Volumes, what: "volume " + v.Name, Measured: v.Measured})
 		}
 		for _, files := range all {
 			if files.Device == device && files.Bytes() > 0 && (!ok || files.Bytes() > largest.Bytes()) && matches(files) {
@@ -100,30 +99,48 @@ var useNames = map[useKind]string{
 	{store.Logs, true}:        "logs of running containers",
 }
 
-// describeUse names the largest volume or container in it too, or only that if it is most of it.
+// describeUse names a volume or a container in it too, or only that if it is most of it.
 func (f *diskFinder) describeUse(on *disk.FilesystemAccount, use disk.Use) string {
 	text := fmt.Sprintf("%s's %s, with %s", use.Runtime, useNames[useKind{use.Kind, use.InUse}], humanize.IBytes(use.Size.OrZero()))
 	program := f.programOf(use.Runtime)
-	if use.Kind == store.Volumes && !use.InUse {
-		if i := slices.IndexFunc(on.UnusedVolumes, func(v disk.UnusedVolume) bool { return v.Runtime == use.Runtime }); i >= 0 {
-			v := on.UnusedVolumes[i] // Only its owner knows whether its data is still needed, so no command for all is given.
-			return fmt.Sprintf(`%s; "%s volume rm %s" frees the largest, with %s`, text, program, v.Name, humanize.IBytes(v.Bytes))
-		}
-	}
-	files, ok := f.largestFiles(on.Filesystem.Device, func(c containerFiles) bool {
+	files, hasFiles := f.largestFiles(on.Filesystem.Device, func(c containerFiles) bool {
 		inUse := c.kind == store.Volumes || c.of.State == node.Running
 		return f.storage.Has(c.Directory) && disk.Purpose{Runtime: c.of.Runtime, Kind: c.kind, InUse: inUse} == use.Purpose
 	})
+	volume := largestVolumeOf(on, use.Purpose)
+	remedy := remedyFor(use.Purpose, program)
 	switch {
-	case ok && files.Bytes() > use.Size.OrZero()/2:
-		text = files.String()
-	case ok:
+	case volume.Bytes > 0 && !use.InUse: // Only its owner knows whether its data is still needed, so no command for all is given.
+		remedy = fmt.Sprintf(`"%s volume rm %s" frees the largest, with %s`, program, volume.Name, humanize.IBytes(volume.Bytes))
+	case volume.Bytes > files.Bytes(): // Its containers have it read-only.
+		text += fmt.Sprintf(", of which the largest is %s, with %s", volume.Name, humanize.IBytes(volume.Bytes))
+	case !hasFiles:
+	case files.Bytes() <= use.Size.OrZero()/2:
 		text += ", of which the largest is " + files.String()
+	case !use.InUse && program != crictl:
+		text = files.String()
+		remedy = fmt.Sprintf(`"%s rm %s" frees that`, program, files.of.Name)
+	default:
+		text = files.String()
 	}
-	if remedy := remedyFor(use.Purpose, program); remedy != "" {
+	if remedy != "" {
 		text += "; " + remedy
 	}
 	return text
+}
+
+// largestVolumeOf returns a zero one if there is none.
+func largestVolumeOf(on *disk.FilesystemAccount, p disk.Purpose) disk.NamedVolume {
+	volumes := on.UnusedVolumes
+	if p.InUse {
+		volumes = on.UsedVolumes
+	}
+	for _, v := range volumes {
+		if p.Kind == store.Volumes && v.Runtime == p.Runtime {
+			return v
+		}
+	}
+	return disk.NamedVolume{}
 }
 
 const crictl = "crictl"

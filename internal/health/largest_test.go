@@ -26,6 +26,7 @@ func TestWatermarkNamesTheLargestUser(t *testing.T) {
 		{use(node.Docker, store.BuildCache, false, 70), cgroupfs.Known(15), `the largest user is docker's build cache, with 70 B; "docker builder prune --all" frees that`},
 		{use(node.Docker, store.Layers, false, 70), cgroupfs.Known(15), `the largest user is docker's layers of stopped containers, with 70 B; "docker container prune" frees that`},
 		{use(node.Docker, store.Volumes, false, 70), cgroupfs.Known(15), `the largest user is docker's unused volumes, with 70 B; "docker volume rm orphan" frees the largest, with 60 B`},
+		{use(node.Docker, store.Volumes, true, 70), cgroupfs.Known(15), `the largest user is docker's volumes in use, with 70 B, of which the largest is read-only, with 50 B`},
 		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(80), `the largest user is all else on it, with 80 B; "du -x" tells what that is; the next is docker's images in use, with 5 B`},
 		{use(node.Docker, store.Images, true, 5), cgroupfs.Known(12), `the largest user is the writable layer of /web/app, with 10 B`},
 		{use(node.Docker, store.Images, false, 70), cgroupfs.Value{}, `of the containers' files there, the largest user is the writable layer of /web/app, with 10 B`},
@@ -34,7 +35,8 @@ func TestWatermarkNamesTheLargestUser(t *testing.T) {
 		usage := &disk.Usage{Used: 95, Available: 5}
 		account := &disk.Account{Filesystems: []disk.FilesystemAccount{{
 			Filesystem: full, Usage: usage, Uses: []disk.Use{use(node.Docker, store.Logs, true, 1), c.use}, Other: c.other,
-			UnusedVolumes: []disk.UnusedVolume{{Runtime: node.Docker, Name: "orphan", Bytes: 60}},
+			UnusedVolumes: []disk.NamedVolume{{Runtime: node.Docker, Name: "orphan", Bytes: 60}},
+			UsedVolumes:   []disk.NamedVolume{{Runtime: node.Docker, Name: "read-only", Bytes: 50}},
 		}}}
 		web := in(node.Running, podStatus(node.PodStatus{}), func(c *node.Container) { c.Runtime = node.Containerd })
 		space := &disk.Space{Layer: disk.Measured{Directory: &disk.Directory{Filesystem: full}, Device: "a", Usage: usage, Size: cgroupfs.Known(10)}}

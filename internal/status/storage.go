@@ -92,7 +92,7 @@ func describeFullness(u *disk.Usage) *Fullness {
 	return &Fullness{UsedBytes: u.Used, AvailableBytes: u.Available, Ratio: float64(u.Used) / float64(u.Used+u.Available)}
 }
 
-func describeUses(uses []disk.Use, unused []disk.UnusedVolume) []Use {
+func describeUses(uses []disk.Use, unused []disk.NamedVolume) []Use {
 	described := []Use{}
 	for _, u := range uses {
 		use := Use{Runtime: string(u.Runtime), Kind: string(u.Kind), InUse: new(u.InUse), Bytes: optional(u.Size.Get())}

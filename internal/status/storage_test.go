@@ -34,7 +34,7 @@ func TestStorage(t *testing.T) {
 					{Purpose: podmanOrphans, Size: cgroupfs.Known(1)},
 				},
 				Other: cgroupfs.Known(20),
-				UnusedVolumes: []disk.UnusedVolume{
+				UnusedVolumes: []disk.NamedVolume{
 					{Runtime: node.Docker, Name: "old", Bytes: 60}, {Runtime: node.Podman, Name: "tiny", Bytes: 1}, {Runtime: node.Docker, Name: "empty"},
 				},
 			}}},

@@ -22,12 +22,15 @@ function showFullest(filesystem) {
   if (!filesystem?.usage) return;
   const isMeasured = filesystem.uses.every((use) => use.bytes != null);
   const largest = isMeasured ? filesystem.uses[0] : null;
-  setText(figure, percent(filesystem.usage.used_ratio));
+  setText(figure, fullness(filesystem.usage));
   setText(byId("largest-use"), largest ? `${bytes(largest.bytes)}: ${useName(largest)}` : "");
 }
 
+// It is rounded up, as by df.
+const fullness = (usage) => percent(Math.ceil(100 * usage.used_ratio) / 100);
+
 const fullnessText = (usage) =>
-  usage ? `is ${percent(usage.used_ratio)} full: ${bytes(usage.used_bytes)} used, ${bytes(usage.available_bytes)} available.` : "does not say how full it is.";
+  usage ? `is ${fullness(usage)} full: ${bytes(usage.used_bytes)} used, ${bytes(usage.available_bytes)} available.` : "does not say how full it is.";
 
 const useName = (use) => (use.runtime ? `${use.runtime} ${use.kind.replaceAll("_", " ")}, ${use.in_use ? "in use" : "unused"}` : "all else");
 
