@@ -98,6 +98,10 @@ func (c *containerdListing) items(ctx context.Context, namespaces []string, runs
 			}
 		}
 		for snapshot, stored := range held.snapshots {
+			// A running container's layer is measured with the container. To find it here would take a call.
+			if snapshot.Snapshotter == overlaySnapshotter && runs(snapshot.Namespace, snapshot.Key) {
+				continue
+			}
 			place, err := c.places.find(ctx, c.Store, c.dirs, snapshot, stored)
 			if err != nil {
 				return nil, fmt.Errorf("asking containerd about the snapshot %s: %w", snapshot.Key, err)

@@ -11,8 +11,10 @@ import (
 	"container_exporter/internal/source/containerd"
 )
 
+const overlaySnapshotter = "overlayfs"
+
 // plainSnapshotters keep each snapshot as a directory that shares no blocks with another.
-var plainSnapshotters = []string{"overlayfs", "native"}
+var plainSnapshotters = []string{overlaySnapshotter, "native"}
 
 // snapshotPlaces remembers each snapshot's directory or size, which takes a call and never changes.
 type snapshotPlaces struct {
