@@ -1,11 +1,13 @@
 package collector
 
 import (
+	"fmt"
 	"testing"
 
 	"container_exporter/cgroupfs"
 	"container_exporter/internal/disk"
 	"container_exporter/internal/node"
+	"container_exporter/relabel"
 )
 
 func TestLayerWaitsForTheLogsThatItIncludes(t *testing.T) {
@@ -25,5 +27,14 @@ func TestLayerWaitsForTheLogsThatItIncludes(t *testing.T) {
 		if got := layerUsage(container, &layer, &c.logs); got != c.want {
 			t.Errorf("with %s, got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestIOOfV1OutlastsARemovedChild(t *testing.T) {
+	n, containers := copyFixture(t, "hybrid")
+	n.start(relabel.Raw, Config{Groups: []Group{DiskIO}}, containers...)
+	for _, step := range []struct{ read, want int }{{500, 500}, {700, 700}, {100, 700}, {150, 750}} {
+		n.write("sys/fs/cgroup/blkio/kubepods.slice/blkio.throttle.io_service_bytes_recursive", fmt.Sprintf("9:1 Read %d\n9:1 Write 1\n", step.read))
+		n.scrape().expect(t, series{`container_fs_reads_bytes_total{device="9:1",id="/kubepods.slice"}`: float64(step.want)})
 	}
 }

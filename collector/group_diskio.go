@@ -127,13 +127,19 @@ type diskIOReader struct {
 	inputs       inputs
 	devices      map[cgroupfs.Device]*device
 	devicesSince time.Time
+	// carried is nil on cgroup v2, where the kernel keeps a removed cgroup's counts in its parent.
+	carried memo[carriedIO]
 }
 
 func newDiskIOReader(s setup) reader {
 	if s.inputs&diskstats != 0 {
 		s.filesystems.want(disk.Wants{})
 	}
-	return &diskIOReader{paths: s.paths, filesystems: s.filesystems, inputs: s.inputs, devices: map[cgroupfs.Device]*device{}}
+	d := &diskIOReader{paths: s.paths, filesystems: s.filesystems, inputs: s.inputs, devices: map[cgroupfs.Device]*device{}}
+	if s.config.Cgroups.Layout() != cgroupfs.V2 {
+		d.carried = memo[carriedIO]{}
+	}
+	return d
 }
 
 func (d *diskIOReader) read(r *reading) {
@@ -141,8 +147,15 @@ func (d *diskIOReader) read(r *reading) {
 		clear(d.devices)
 		d.devicesSince = r.time
 	}
+	d.carried.forgetGone()
 	for i := range r.samples {
 		s := &r.samples[i]
+		if d.carried != nil && len(s.IO) > 0 {
+			if d.carried[s.cgroup] == nil {
+				d.carried[s.cgroup] = &carriedIO{}
+			}
+			d.carried[s.cgroup].addTo(s.IO)
+		}
 		for j := range s.IO {
 			s.devices = append(s.devices, d.device(s.IO[j].Device))
 		}

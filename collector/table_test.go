@@ -87,7 +87,8 @@ var groupNotes = map[Group]string{
 	Network: "A network namespace is counted once: the host's on `id=\"/\"`, a pod's on its sandbox, any other on its oldest\n" +
 		"container. `lo` is left out, and so are the host's `veth*`, `docker*` and `nerdctl*`.",
 	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. The root is `id=\"/\"`. A disk is listed once the kernel has\n" +
-		"counted I/O on it. On cgroup v1, recent kernels count only where a limit such as `--device-write-bps` is set.",
+		"counted I/O on it. On cgroup v1, recent kernels count only where a limit such as `--device-write-bps` is set. There a parent's counters lose\n" +
+		"the part of a cgroup that is removed. The exporter adds that back, for as long as it runs.",
 	Disk:      "The root lists each file system on a block device, ZFS or NFS once. See [Disks](disks.md).",
 	Health:    "See [Health](health.md).",
 	Resources: "See [Counted resources](resources.md).",
