@@ -125,7 +125,8 @@ func TestNerdctlNames(t *testing.T) {
 
 		expectExit(t, 0, []string{"status"}, "\ninvoices ", "\nstaging/billing ", "\nshop-web-1 ")
 		b := openTab(t)
-		inTab(b, chromedp.Navigate(exporter.URL("/")))
+		// The browser renders no row that is out of view.
+		inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 900), chromedp.Navigate(exporter.URL("/"))))
 		b.expect(rowNames, `^shop-web-1 \| invoices \| staging/billing$`)
 	})
 }
