@@ -67,9 +67,14 @@ type Reader struct {
 	checkedAt time.Time
 	// lastStamp is that of the last kill that was read.
 	lastStamp time.Duration
-	// awaitsLine is true if a counted kill was not in the log. The kernel counts it just before it writes.
-	awaitsLine bool
+	// awaitedLines counts the kills that were not in the log. The kernel counts one before it writes. They
+	// are looked for until one reading after awaitedUntil.
+	awaitedLines uint64
+	awaitedUntil time.Time
 }
+
+// lineTimeout is far longer than a busy machine takes from counting a kill to logging it.
+const lineTimeout = 5 * time.Second
 
 // NewReader returns a reader, whose first report has all that the log still holds.
 func NewReader(paths host.Paths) *Reader {
@@ -102,7 +107,7 @@ func (r *Reader) readSince(since time.Time) Report {
 	}
 	expected := count - r.counted
 	r.counted = count
-	if expected == 0 && !r.awaitsLine {
+	if expected == 0 && r.awaitedLines == 0 {
 		return report
 	}
 
@@ -121,7 +126,7 @@ func (r *Reader) readSince(since time.Time) Report {
 			report.Kills = append(report.Kills, r.newKill(entry, clock, bounds))
 		}
 	}
-	r.awaitsLine = found < expected
+	r.noteLines(expected, found)
 	if found < expected {
 		report.Missed = &bounds
 		if since.IsZero() && log.hasLines { // Those kills are older than the log.
@@ -129,6 +134,17 @@ func (r *Reader) readSince(since time.Time) Report {
 		}
 	}
 	return report
+}
+
+func (r *Reader) noteLines(expected, found uint64) {
+	r.awaitedLines += expected
+	r.awaitedLines -= min(found, r.awaitedLines)
+	switch {
+	case found < expected:
+		r.awaitedUntil = r.checkedAt.Add(lineTimeout)
+	case r.checkedAt.After(r.awaitedUntil):
+		r.awaitedLines = 0
+	}
 }
 
 func (r *Reader) newKill(entry entry, clock clock, bounds Period) *Kill {

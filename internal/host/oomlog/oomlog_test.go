@@ -233,7 +233,9 @@ func TestKillsInADeniedLogAreMissed(t *testing.T) {
 func TestALineThatComesAfterItsCountIsRead(t *testing.T) {
 	onMachine(t, func(t *testing.T, m *machine) {
 		m.countKills(1)
-		m.Read()
+		for range 3 { // Scrapes, reports and exits can follow each other within milliseconds.
+			m.Read()
+		}
 		m.logKill(1)
 		if report := m.Read(); len(report.Kills) != 1 {
 			t.Errorf("got %+v", report)
