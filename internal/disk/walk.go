@@ -168,7 +168,7 @@ func (w *walk) list(dir kernelfile.FD, v *visit) error {
 		v.offset = entry.Offset
 		return false
 	})
-	if err := errors.Join(unlessGone(err), failure); err != nil {
+	if err := errors.Join(kernelfile.UnlessGone(err), failure); err != nil {
 		return err
 	}
 	// A rename during the pause may have moved a subdirectory across it. Reading a larger directory again would take too long.
@@ -176,14 +176,6 @@ func (w *walk) list(dir kernelfile.FD, v *visit) error {
 		return w.noteSubdirsAnew(dir, v)
 	}
 	return nil
-}
-
-// unlessGone ignores that something was removed during the walk.
-func unlessGone(err error) error {
-	if kernelfile.IsGone(err) {
-		return nil
-	}
-	return err
 }
 
 func (w *walk) add(dir kernelfile.FD, name kernelfile.Name, parent *visit) error {
@@ -194,7 +186,7 @@ func (w *walk) add(dir kernelfile.FD, name kernelfile.Name, parent *visit) error
 	info, err := dir.Stat(name)
 	switch {
 	case err != nil, info.IsMount:
-		return unlessGone(err)
+		return kernelfile.UnlessGone(err)
 	case info.IsDir:
 		w.noteSubdir(parent, name, info)
 		return nil
@@ -235,10 +227,10 @@ func (w *walk) noteSubdirsAnew(dir kernelfile.FD, v *visit) error {
 func (w *walk) listAgain(dir kernelfile.FD, each func(kernelfile.Entry)) error {
 	again, err := dir.OpenSubdir(self)
 	if err != nil {
-		return unlessGone(err)
+		return kernelfile.UnlessGone(err)
 	}
 	defer again.Close()
-	return unlessGone(w.buffer.List(again, each))
+	return kernelfile.UnlessGone(w.buffer.List(again, each))
 }
 
 // addWaiting adds what is in the subdirectories that wait.

@@ -36,7 +36,7 @@ type TCPSockets [len(TCPStates)]uint64
 func (r *ProcReader) TCPSockets(p *Process, version IPVersion) (*TCPSockets, error) {
 	file, err := os.Open(r.name(p.PID, [...]string{"net/tcp", "net/tcp6"}[version]).String())
 	if err != nil {
-		return nil, unlessGone(err)
+		return nil, kernelfile.UnlessGone(err)
 	}
 	defer file.Close()
 	var counts TCPSockets
@@ -55,7 +55,7 @@ func (r *ProcReader) TCPSockets(p *Process, version IPVersion) (*TCPSockets, err
 		counts[state-1]++
 	}
 	if err := lines.Err(); err != nil {
-		return nil, unlessGone(err)
+		return nil, kernelfile.UnlessGone(err)
 	}
 	return &counts, nil
 }
@@ -64,10 +64,10 @@ func (r *ProcReader) TCPSockets(p *Process, version IPVersion) (*TCPSockets, err
 func (r *ProcReader) UDPSockets(p *Process, version IPVersion) (*procfs.NetUDPSummary, error) {
 	own, err := procfs.NewFS(filepath.Join(r.dir, strconv.Itoa(p.PID)))
 	if err != nil {
-		return nil, unlessGone(err)
+		return nil, kernelfile.UnlessGone(err)
 	}
 	summary, err := [...]func() (*procfs.NetUDPSummary, error){own.NetUDPSummary, own.NetUDP6Summary}[version]()
-	return summary, unlessGone(err)
+	return summary, kernelfile.UnlessGone(err)
 }
 
 // TCPCounters reads the statistics of the process's network namespace, by the kernel's names in
@@ -102,12 +102,4 @@ func (r *ProcReader) TCPCounters(p *Process) (map[string]float64, error) {
 		}
 	}
 	return counters, nil
-}
-
-// unlessGone returns nil for the error of a process that has ended.
-func unlessGone(err error) error {
-	if kernelfile.IsGone(err) {
-		return nil
-	}
-	return err
 }

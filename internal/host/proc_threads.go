@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/prometheus/procfs"
+
+	"container_exporter/internal/host/kernelfile"
 )
 
 // EachThread calls visit for each thread of the processes, and returns the first error that is not
@@ -15,9 +17,9 @@ func (r *ProcReader) EachThread(pids []int, visit func(procfs.Proc) error) (firs
 	}
 	for _, pid := range pids {
 		threads, err := proc.AllThreads(pid)
-		first = cmp.Or(first, unlessGone(err))
+		first = cmp.Or(first, kernelfile.UnlessGone(err))
 		for _, thread := range threads {
-			first = cmp.Or(first, unlessGone(visit(thread)))
+			first = cmp.Or(first, kernelfile.UnlessGone(visit(thread)))
 		}
 	}
 	return first

@@ -134,3 +134,11 @@ func (b *Buffer) ReadFile(dir FD, name Name, shape Shape) ([]byte, error) {
 func IsGone(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.ESRCH)
 }
+
+// UnlessGone returns nil for an error of which [IsGone] is true, and else the error.
+func UnlessGone(err error) error {
+	if IsGone(err) {
+		return nil
+	}
+	return err
+}
