@@ -25,7 +25,7 @@ var notOnRoot = []string{
 	"spec_(cpu_period|cpu_shares|memory_reservation_limit_bytes)",
 }
 
-// table is every deliberate difference. docs/migrating.md tells users of them.
+// table is every deliberate difference. docs/cadvisor.md tells users of them.
 var table = []deliberate{
 	{"the family is not offered", Missing, families("cpu_load_.*", "machine_nvm_.*", "machine_cpu_(books|drawers)"), nil},
 	{"without its load reader, cAdvisor has only zeros", Missing, families("tasks_state"), []condition{theirsZero}},

@@ -85,7 +85,7 @@ func TestFlagsPageIsCurrent(t *testing.T) {
 	checkGenerated(t, "flags.md", "commands", commands)
 }
 
-func TestMigratingPageIsCurrent(t *testing.T) {
+func TestCAdvisorPageIsCurrent(t *testing.T) {
 	rows, names := map[handling]string{}, map[handling][]string{}
 	for _, f := range cadvisorFlags() {
 		rows[f.handling] += fmt.Sprintf("| `-%s` | %s |\n", f.name, f.instead)
@@ -94,15 +94,15 @@ func TestMigratingPageIsCurrent(t *testing.T) {
 	list := func(items []string) string {
 		return "`" + strings.Join(slices.Sorted(slices.Values(items)), "`, `") + "`.\n"
 	}
-	checkGenerated(t, "migrating.md", "honoured", "| flag | becomes |\n|---|---|\n"+rows[flagHonoured])
-	checkGenerated(t, "migrating.md", "refused", "| flag | use instead |\n|---|---|\n"+rows[flagRefused])
-	checkGenerated(t, "migrating.md", "unneeded", list(names[flagUnneeded]))
-	checkGenerated(t, "migrating.md", "ineffective", list(names[flagIneffective]))
+	checkGenerated(t, "cadvisor.md", "honoured", "| flag | becomes |\n|---|---|\n"+rows[flagHonoured])
+	checkGenerated(t, "cadvisor.md", "refused", "| flag | use instead |\n|---|---|\n"+rows[flagRefused])
+	checkGenerated(t, "cadvisor.md", "unneeded", list(names[flagUnneeded]))
+	checkGenerated(t, "cadvisor.md", "ineffective", list(names[flagIneffective]))
 
-	page, err := os.ReadFile("../../../docs/migrating.md")
+	page, err := os.ReadFile("../../../docs/cadvisor.md")
 	for _, group := range groupsNotOffered() {
 		if !strings.Contains(string(page), "\n| `"+group+"` |") {
-			t.Errorf("docs/migrating.md has no row for the families of %s (%v)", group, err)
+			t.Errorf("docs/cadvisor.md has no row for the families of %s (%v)", group, err)
 		}
 	}
 }
