@@ -23,11 +23,11 @@ var diskGroup = group{name: Disk, onByDefault: true, provides: sizes, newReader:
 		noFiles, eachFilesystem(func(u *disk.Usage) value { return knownIf(u.Inodes, u.Inodes > 0) }), "device"),
 	gauge("container_log_size_bytes", "Size of the container's log files, rotated ones too. Absent if it has none.",
 		noFiles, eachContainer(func(c *containerSample, out *emitter) { out.addKnown(c.labels, c.space.Logs.Size) })).with(logSizes),
-	gauge("container_volume_content_bytes", "What a volume's own files take, as du counts. A shared volume is on each of its containers.",
+	gauge("container_volume_content_bytes", "Size of the files in a volume, as du counts it. A shared volume is reported for each of its containers.",
 		noFiles, eachContainer(volumeContents), "mountpoint", "volume").with(volumeSizes),
-	gauge("machine_container_storage_bytes", "What a runtime of root's takes on disk for its images, build_cache, volumes, layers or logs. What is shared counts once.",
+	gauge("machine_container_storage_bytes", "Disk space that a runtime uses for its images, build_cache, volumes, layers or logs. Shared data counts once. Rootless runtimes do not count.",
 		noFiles, runtimeStorage, "in_use", "kind", "runtime").with(storeSizes),
-	gauge("container_exporter_oldest_size_age_seconds", "Age of the oldest size that is served, of those that can change.",
+	gauge("container_exporter_oldest_size_age_seconds", "Age of the oldest exported directory size, among directories that can change.",
 		noFiles, oldestSizeAge).with(sizes),
 }}
 

@@ -17,9 +17,9 @@ const Peaks Group = "peaks"
 const MinPeakInterval = 100 * time.Millisecond
 
 var peaksGroup = group{name: Peaks, newReader: newPeakSampler, families: []family{
-	gauge("container_memory_working_set_peak_bytes", "Highest working set of the container in the window.",
+	gauge("container_memory_working_set_peak_bytes", "Highest working set of the container within the last --peaks.window.",
 		cgroupfs.MemoryTotal|cgroupfs.MemoryBreakdown, perCgroup(func(s *sample) value { return s.peak.workingSet })),
-	gauge("container_cpu_peak_cores", "Highest use of CPU by the container over one interval in the window.",
+	gauge("container_cpu_peak_cores", "Highest CPU usage of the container in one sampling interval, within the last --peaks.window.",
 		noFiles, nanoseconds(func(s *sample) value { return s.peak.cpu })),
 }}
 

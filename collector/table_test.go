@@ -48,58 +48,57 @@ const referenceHead = `# Metrics
 
 <!-- Generated from the table in collector/ by: go test ./collector -update -->
 
-A series of a cgroup or container has the labels of the [label mode](label-modes.md), and those listed here.
-The ~machine_*~ series but ~machine_scrape_error~ have ~boot_id~, ~machine_id~ and ~system_uuid~. No sample has a
-timestamp. A value that cannot be read is absent, never 0.
+Metrics come in groups. To turn a group on or off, use a flag such as ~--collector.tcp~ or ~--no-collector.pressure~. A group that is off costs nothing.
 
-~--collector.GROUP~ and ~--no-collector.GROUP~ turn a group on and off. A group that is off reads nothing.
-The group ~percpu~ (default: %s) has no families of its own: on cgroup v1 it splits
-~container_cpu_usage_seconds_total~ into ~cpu="cpu00"~, ~cpu="cpu01"~… in place of ~cpu="total"~.
+- Container and cgroup metrics have the labels of the [label mode](label-modes.md), in addition to those listed here.
+- ~machine_*~ metrics have the labels ~boot_id~, ~machine_id~ and ~system_uuid~, except for ~machine_scrape_error~.
+- "The root" is the root cgroup, ~id="/"~, which stands for the whole machine.
+- A value that cannot be read is left out, and never reported as 0. Samples have no timestamps.
 
-Besides these, the exporter serves ~container_exporter_build_info~, ~container_exporter_scrapes_refused_total~,
-~go_*~ and ~process_*~, and with ~--web.kube-auth~ [~container_exporter_token_reviews_total~](kubernetes.md#who-may-read-it).
-[Reliability](reliability.md) lists the causes of errors.
+The exporter also exposes ~container_exporter_build_info~, [~container_exporter_scrapes_refused_total~](reliability.md#errors),
+~go_*~ and ~process_*~. With ~--web.kube-auth~ it adds ~container_exporter_token_reviews_total~.
 
 ## Choosing families
 
-~--metrics.allow~ keeps only the families that it names, and ~--metrics.deny~ then leaves some out. Each takes a list with commas,
-and may be repeated.
+To choose single metric families instead of whole groups, list them:
 
-| an entry | example |
-|---|---|
-| a whole name | ~container_memory_rss~ |
-| a pattern with ~*~ | ~container_fs_*~ |
-| a regular expression, without commas, which must match the whole name | ~container_network_.+_errors_total~ |
-| the [list for Kubernetes](series.md#the-lean-list) | ~lean~ |
+~~~sh
+container_exporter --metrics.deny='container_spec_*,go_*'
+container_exporter --metrics.allow='container_memory_rss,container_network_.+_errors_total'
+~~~
 
-An entry that matches no family is an error, and so is one in ~--metrics.allow~ whose families' groups are all off. A group that
-a flag turns on adds nothing to ~--metrics.allow~; the log warns if none of its families is kept.
+~--metrics.allow~ keeps only the families that you list, and ~--metrics.deny~ then removes some. An entry is a full name, a pattern with ~*~,
+a regular expression without commas that matches the full name, or [~lean~](series.md#the-lean-list).
 
-A scrape reads no file that only the other families need. The page and ~status~ still have states, conditions, CPU and memory.
-They lack network traffic and the sizes of directories if no chosen family has those.
+An entry that matches nothing is an error. ~--metrics.allow~ does not turn groups on, and turning a group on does not add it to ~--metrics.allow~.
+
+The exporter skips the files that only the excluded families need. The web page and ~status~ still show states, conditions, CPU and memory.
+They lose network traffic and disk usage if you exclude those metrics.
 `
 
 // groupNotes holds what a table's rows do not say.
 var groupNotes = map[Group]string{
-	CPU:      "The `cfs` families are served where there is a quota.",
-	OOMEvent: "[Reliability](reliability.md#oom-kills) says how kills are counted.",
-	Pressure: "It needs cgroup v2 or a hybrid tree, and a kernel with pressure stall information.",
-	Network: "A network namespace is counted once: the host's on `id=\"/\"`, a pod's on its sandbox, any other on its oldest\n" +
-		"container. `lo` is left out, and so are the host's `veth*`, `docker*` and `nerdctl*`.",
-	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. The root is `id=\"/\"`. A disk is listed once the kernel has\n" +
-		"counted I/O on it. On cgroup v1, recent kernels count only where a limit such as `--device-write-bps` is set. There a parent's counters lose\n" +
-		"the part of a cgroup that is removed. The exporter adds that back, for as long as it runs.",
-	Disk:      "The root lists each file system on a block device, ZFS or NFS once. See [Disks](disks.md).",
-	Health:    "See [Health](health.md).",
+	CPU: "The `cfs` metrics exist only for cgroups that have a CPU limit.\n\n" +
+		"On cgroup v1, the `percpu` group splits `container_cpu_usage_seconds_total` into `cpu=\"cpu00\"`, `cpu=\"cpu01\"` and so on,\n" +
+		"instead of `cpu=\"total\"`. That group is " + defaultOf(PerCPU) + ".",
+	OOMEvent: "[Reliability](reliability.md#oom-kills) explains how kills are counted.",
+	Pressure: "It needs cgroup v2 or a hybrid tree, and a kernel with pressure stall information (PSI).",
+	Network: "Each network namespace is counted once. The host's traffic is on the root, and a pod's is on its sandbox. If other containers\n" +
+		"share a namespace, it is on the oldest. The exporter leaves out `lo`, and the host's `veth*`, `docker*` and `nerdctl*` interfaces.",
+	DiskIO: "`device` is a path under `/dev`, or else `major:minor`. A disk appears once the kernel has counted I/O on it.\n" +
+		"On cgroup v1, recent kernels count I/O only where a limit such as `--device-write-bps` is set. They also subtract a removed cgroup's I/O\n" +
+		"from its parent, which the exporter corrects for as long as it runs.",
+	Disk:      "The root has a series for each file system on a block device, ZFS or NFS. See [Disk usage](disks.md).",
+	Health:    "See [Container health](health.md).",
 	Resources: "See [Counted resources](resources.md).",
-	Peaks: "The exporter samples each running container every `--peaks.interval` (1 s), also while nobody scrapes. A peak shows for\n" +
-		"`--peaks.window` (1 min), and up to a twelfth longer. A scrape resets nothing, and neither does a restart in place. Query it with\n" +
-		"`max_over_time`. It holds three more files open for each container.",
-	TCP: "This and the next two groups are served once for each network namespace, as `network` is. The kernel lists every\n" +
-		"socket at each scrape.",
-	Sched: "It needs the host's PID namespace, and reads a file for each thread. A cgroup includes those below it. What a thread\n" +
-		"has used stays counted when it ends, up to the last scrape that saw it. So a thread that lives between two scrapes is missed.\n" +
-		"`container_pressure_cpu_waiting_seconds_total` and `container_cpu_usage_seconds_total` count those too.",
+	Peaks: "The exporter samples each running container every second (`--peaks.interval`), even when nothing scrapes it. It exposes the\n" +
+		"highest value of about the last minute (`--peaks.window`), so query these with `max_over_time`. Scrapes and in-place restarts do not\n" +
+		"reset a peak. Sampling keeps three more files open for each container.",
+	TCP: "Like `network`, the `tcp`, `udp` and `advtcp` groups count each network namespace once. Each scrape makes the kernel\n" +
+		"list every socket.",
+	Sched: "It needs the host's PID namespace, and reads a file for each thread. A cgroup's values include its children.\n" +
+		"It misses threads that start and exit between two scrapes. `container_pressure_cpu_waiting_seconds_total` and\n" +
+		"`container_cpu_usage_seconds_total` include those.",
 	CPULoad: "It needs the host's PID namespace, and reads a file for each thread. A thread that waits for I/O is `uninterruptible`.",
 }
 
@@ -107,27 +106,27 @@ func defaultOf(group Group) string {
 	raw, kubelet := slices.Contains(builtInGroups(relabel.Raw), group), slices.Contains(builtInGroups(relabel.Kubelet), group)
 	switch {
 	case raw && kubelet:
-		return "on"
+		return "on by default"
 	case raw:
-		return "on in raw mode"
+		return "on by default in the `raw` and `compose` label modes"
 	case kubelet:
-		return "on in kubelet mode"
+		return "on by default in the `kubelet` label mode"
 	}
-	return "off"
+	return "off by default"
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
-	fmt.Fprintf(&page, strings.ReplaceAll(referenceHead, "~", "`"), defaultOf(PerCPU))
+	page.WriteString(strings.ReplaceAll(referenceHead, "~", "`"))
 	for _, section := range table {
 		if len(section.families) == 0 {
 			continue
 		}
 		if section.name == always {
-			page.WriteString("\n## In no group\n\n")
+			page.WriteString("\n## Always on\n\n")
 		} else {
 			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", section.name,
-				strings.TrimSpace("Default: "+defaultOf(section.name)+". "+groupNotes[section.name]))
+				strings.TrimSpace("This group is "+defaultOf(section.name)+". "+groupNotes[section.name]))
 		}
 		page.WriteString("| family | type | labels | meaning |\n|---|---|---|---|\n")
 		for _, f := range section.families {
