@@ -1,4 +1,7 @@
 // Package systemd follows services on D-Bus: those that the user has named, and those that run a container.
+//
+// A container's scope is not followed, since it cannot replace a missed final reading: no signal has its cost,
+// systemd unloads it within milliseconds of the exit, and the journal has the cost only of a run that used much.
 package systemd
 
 import (
