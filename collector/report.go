@@ -13,7 +13,10 @@ func (c *Collector) Report(ctx context.Context) status.Node { return c.reporter.
 func (c *Collector) readForReport(use func(*status.Reading)) {
 	r := c.acquire(c.scanner.parts | c.scanner.walked&status.Parts)
 	defer c.release(r)
-	read := &status.Reading{Time: r.time, Endpoints: r.endpoints(), Resources: r.resources, Storage: r.storage, HealthOff: !c.scanner.config.has(Health)}
+	read := &status.Reading{
+		Time: r.time, Endpoints: r.endpoints(), Resources: r.resources,
+		Storage: r.storage, OldestSize: r.oldestSize, HealthOff: !c.scanner.config.has(Health),
+	}
 	for s := range r.mayOwnNetwork {
 		if s.container != nil {
 			read.Cgroups = append(read.Cgroups, status.CgroupReading{Cgroup: s.cgroup.Cgroup, Container: s.container, Stats: &s.Stats, Interfaces: s.interfaces})

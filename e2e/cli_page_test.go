@@ -77,9 +77,9 @@ func testStatusCommand(t *testing.T) {
 	table := expectExit(t, 1, []string{"status"}, "2 unwell")
 	t.Log("\n" + table)
 	for _, line := range []string{
-		`shop-import +exited +0 +- +- +- +- +\S+ KiB +- +Terminated +Error +\S`,
+		`shop-import +exited +0 +- +- +- +- +- +\S+ KiB +- +Terminated +Error +\S`,
 		`shop-search +running .* Unhealthy +HealthCheck +\S`,
-		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +\S+ KiB/s \S+ KiB/s .* \S+ KiB +1 +- +- +-$`,
+		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +[78]\d% memory +\S+ KiB/s \S+ KiB/s .* \S+ KiB +1 +- +- +-$`,
 		`\[shop\] +total +0 +0\.\d\d +1\d\d MiB .*\nshop-import`,
 		`team-\d/app-\d\S*/\S+ +running `,
 	} {
@@ -93,7 +93,7 @@ func testStatusCommand(t *testing.T) {
 	if err := json.Unmarshal([]byte(text), &node); err != nil || strings.ContainsAny(text, "\x1b\a\u009b") {
 		t.Fatalf("the JSON is malformed or holds control characters: %v", err)
 	}
-	if first := status.ByStatus.Arrange(node.Containers, false)[0].Members[0]; first.Name != "shop-import" || *first.ExitCode != 3 || first.Service != "import" {
+	if first := (status.View{Order: status.ByStatus}).Arrange(node.Containers)[0].Members[0]; first.Name != "shop-import" || *first.ExitCode != 3 || first.Service != "import" {
 		t.Errorf("the first is %+v", first)
 	}
 
@@ -242,7 +242,7 @@ func testWatch(t *testing.T, exporter *lab.Exporter) {
 	lab.Docker(t, "rm", "--force", "later")
 
 	tmux("resize-window", "-x", "70", "-y", "8")
-	t.Log("\n" + await(`^\d containers.*\n\nNAME .*REASON\n(.*\n){4}… and \d+ more lines$`))
+	t.Log("\n" + await(`^\d containers.*\n\nNAME .*MESSAGE\n(.*\n){4}… and \d+ more lines$`))
 	exporter.Signal(t, syscall.SIGSTOP)
 	await(`(?s)The exporter does not answer.*shop-import`)
 	exporter.Signal(t, syscall.SIGCONT)

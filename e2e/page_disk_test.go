@@ -71,7 +71,7 @@ func testDiskViews(t *testing.T) {
 	text, _ := lab.Try(lab.Binary(t), "status", "--output=json", exporter.Address)
 	var node status.Node
 	noError(t, json.Unmarshal([]byte(text), &node))
-	orphan := []status.UnusedVolume{{Name: "orphan", Bytes: uint64(du(t, "/var/lib/docker/volumes/orphan/_data"))}}
+	orphan := []status.NamedSize{{Name: "orphan", Bytes: uint64(du(t, "/var/lib/docker/volumes/orphan/_data"))}}
 	if !slices.ContainsFunc(node.Storage.Filesystems[0].Uses, func(use status.Use) bool { return slices.Equal(use.Largest, orphan) }) {
 		t.Errorf("the JSON lacks %v:\n%s", orphan, text)
 	}
@@ -101,7 +101,7 @@ func checkUnmeasuredDisks(b tab, exporter *lab.Exporter) {
 		Containers: []status.Container{container("new", status.Disk{LogBytes: new(uint64(7))}), container("old", status.Disk{TotalBytes: new(uint64(5 << 20))})},
 		Storage: &status.Storage{PendingRuntimes: []string{"podman"}, Filesystems: []status.Filesystem{
 			{Device: "/dev/vdb", Usage: &status.Fullness{UsedBytes: 9 << 30, AvailableBytes: 1 << 30, Ratio: 0.9}, Uses: []status.Use{
-				{Runtime: "docker", Kind: "volumes", InUse: new(false), Bytes: new(uint64(8 << 30)), Largest: []status.UnusedVolume{{Name: hostileName, Bytes: 8 << 30}}},
+				{Runtime: "docker", Kind: "volumes", InUse: new(false), Bytes: new(uint64(8 << 30)), Largest: []status.NamedSize{{Name: hostileName, Bytes: 8 << 30}}},
 				{Kind: "other", Bytes: new(uint64(1 << 30))},
 			}},
 			{Device: "/dev/vdc", Uses: []status.Use{{Runtime: "docker", Kind: "build_cache", InUse: new(false)}, {Kind: "other"}}},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,8 +13,10 @@ type column struct {
 	title string
 	// least is the width to which it may be cut, or 0 if it may not.
 	least int
-	// dropOrder is 0 for one that always stays.
+	// dropOrder is highest for the first to be left out, and 0 for one that always stays.
 	dropOrder int
+	// isKey is true if it stays until the others have been cut to their least. Such columns have the lowest dropOrder.
+	isKey bool
 
 	index, width int
 }
@@ -45,6 +48,7 @@ func layOut(columns []column, rows [][]string, width int) (lines []string) {
 	return lines
 }
 
+// fit leaves columns out until the others have twice their least width, and the key ones only until they have their least.
 func fit(columns []column, width int) []column {
 	excess := func(widthOf func(column) int) int {
 		total := -columnGap - width
@@ -53,27 +57,27 @@ func fit(columns []column, width int) []column {
 		}
 		return total
 	}
-	// A column is cut to its least only when no other can be left out. Until then it keeps twice that.
-	for _, factor := range []int{2, 1} {
-		narrowest := func(c column) int {
-			if c.least == 0 {
-				return c.width
-			}
-			return min(c.width, factor*c.least)
+	for {
+		next := slices.MaxFunc(columns, func(a, b column) int { return a.dropOrder - b.dropOrder })
+		wanted := column.roomyWidth
+		if next.isKey {
+			wanted = column.leastWidth
 		}
-		for excess(narrowest) > 0 {
-			next := slices.MaxFunc(columns, func(a, b column) int { return a.dropOrder - b.dropOrder })
-			if next.dropOrder == 0 {
-				break
-			}
-			columns = slices.DeleteFunc(columns, func(c column) bool { return c.index == next.index })
+		if next.dropOrder == 0 || excess(wanted) <= 0 {
+			break
 		}
+		columns = slices.DeleteFunc(columns, func(c column) bool { return c.index == next.index })
+	}
+	for _, narrowest := range []func(column) int{column.roomyWidth, column.leastWidth} {
 		for i, c := range slices.Backward(columns) {
 			columns[i].width = max(narrowest(c), c.width-max(excess(func(c column) int { return c.width }), 0))
 		}
 	}
 	return columns
 }
+
+func (c column) leastWidth() int { return min(c.width, cmp.Or(c.least, c.width)) }
+func (c column) roomyWidth() int { return min(c.width, cmp.Or(2*c.least, c.width)) }
 
 // cut leaves text whole for a width of 0.
 func cut(text string, width int) string {

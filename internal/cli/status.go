@@ -20,8 +20,12 @@ const statusTimeout = 15 * time.Second
 
 var errHealthOff = errors.New("the exporter cannot tell who is unwell, as its group health is off; start it with --collector.health")
 
-// runStatus asks the exporter, prints its answer, and tells whether every container is well.
+// runStatus asks the exporter, prints its answer, and tells whether every container that it shows is well.
 func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (well bool, err error) {
+	if typed := settings.Client.URL; typed != "" && !strings.Contains(typed, ":") {
+		return false, fmt.Errorf("%[1]q has no port, so it is no exporter's address; to choose containers, give --filter=%[1]s; "+
+			"to ask a host, give its port, as in node7:8080, or begin with http://", typed)
+	}
 	if settings.Watch {
 		return true, watchStatus(ctx, settings, out)
 	}
@@ -32,33 +36,55 @@ func runStatus(ctx context.Context, settings *config.Config, out io.Writer) (wel
 	if err := printStatus(out, node, settings); err != nil {
 		return false, err
 	}
+	return judge(node, settings.View)
+}
+
+// judge returns an error where "nobody is unwell" would prove nothing.
+func judge(node status.Node, view status.View) (well bool, err error) {
 	if node.HealthOff {
 		return false, errHealthOff
 	}
-	return !slices.ContainsFunc(node.Containers, status.IsUnwell), nil
+	for _, runtime := range node.Runtimes {
+		if runtime.IsRoots() && runtime.IsDown() {
+			return false, fmt.Errorf("cannot tell who is unwell while %s is down; container_exporter doctor says more", runtime.Name)
+		}
+	}
+	view.OnlyUnwell = false
+	matched := view.Choose(node.Containers)
+	if view.IsFiltered() && len(matched) == 0 {
+		return false, fmt.Errorf("no container matches --filter=%q", view.Filter)
+	}
+	return !slices.ContainsFunc(matched, status.IsUnwell), nil
 }
 
 func printStatus(out io.Writer, node status.Node, settings *config.Config) error {
 	if settings.JSON {
+		node.Containers = settings.View.Choose(node.Containers)
 		return status.PrintJSON(out, node)
 	}
 	width, _ := terminalSize(out)
-	lines := bodyLines(node, settings, width)
-	if len(lines) > 0 {
-		lines = append(lines, "")
-	}
-	_, err := fmt.Fprintln(out, strings.Join(append(lines, summaryLines(node)...), "\n"))
+	lines := paragraphs(bodyLines(node, settings.View, width), summaryLines(node, settings.View))
+	_, err := fmt.Fprintln(out, strings.Join(lines, "\n"))
 	return err
 }
 
-// bodyLines has the table of containers and, if that is sorted by disk, what fills each file system.
-func bodyLines(node status.Node, settings *config.Config, width int) []string {
-	lines := tableLines(node, settings, width)
-	if settings.Order != status.ByDisk || node.Storage == nil {
-		return lines
+// bodyLines has the table of containers, all about one that the filter singles out, and in the order
+// of disk use what fills each file system.
+func bodyLines(node status.Node, view status.View, width int) []string {
+	blocks := [][]string{tableLines(node, view, width)}
+	if c, ok := singledOut(node, view); ok {
+		blocks = append(blocks, detailLines(c))
 	}
-	for _, block := range storageBlocks(node.Storage, width) {
-		if len(lines) > 0 {
+	if view.Order == status.ByDisk && node.Storage != nil {
+		blocks = append(blocks, storageBlocks(node.Storage, width)...)
+	}
+	return paragraphs(blocks...)
+}
+
+// paragraphs puts an empty line between the blocks that have lines.
+func paragraphs(blocks ...[]string) (lines []string) {
+	for _, block := range blocks {
+		if len(lines) > 0 && len(block) > 0 {
 			lines = append(lines, "")
 		}
 		lines = append(lines, block...)

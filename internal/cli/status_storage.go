@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strings"
-
-	"github.com/dustin/go-humanize"
+	"time"
 
 	"container_exporter/internal/status"
 )
@@ -16,9 +14,9 @@ func storageBlocks(storage *status.Storage, width int) (blocks [][]string) {
 	for _, f := range storage.Filesystems {
 		var rows [][]string
 		for _, use := range f.Uses {
-			rows = append(rows, []string{cmp.Or(ifKnown(use.Bytes, humanize.IBytes), "not yet measured"), status.SafeText(useName(use))})
+			rows = append(rows, []string{cmp.Or(status.IfKnown(use.Bytes, status.Bytes), "not yet measured"), status.SafeText(useName(use))})
 			for _, v := range use.Largest {
-				rows = append(rows, []string{"  " + humanize.IBytes(v.Bytes), "  " + status.SafeText(v.Name)})
+				rows = append(rows, []string{"  " + status.Bytes(v.Bytes), "  " + status.SafeText(v.Name)})
 			}
 		}
 		heading := []string{status.SafeText(fullnessLine(f))}
@@ -28,6 +26,9 @@ func storageBlocks(storage *status.Storage, width int) (blocks [][]string) {
 	if len(storage.PendingRuntimes) > 0 {
 		blocks = append(blocks, []string{status.SafeText("Not yet measured: " + strings.Join(storage.PendingRuntimes, ", ") + ".")})
 	}
+	if at := storage.MeasuredAt; !at.IsZero() {
+		blocks = append(blocks, []string{"The oldest size was measured at " + at.Local().Format(time.TimeOnly) + "."})
+	}
 	return blocks
 }
 
@@ -35,8 +36,8 @@ func fullnessLine(f status.Filesystem) string {
 	if f.Usage == nil {
 		return f.Device + " does not say how full it is."
 	}
-	return fmt.Sprintf("%s is %.0f%% full: %s used, %s available.",
-		f.Device, math.Ceil(100*f.Usage.Ratio), humanize.IBytes(f.Usage.UsedBytes), humanize.IBytes(f.Usage.AvailableBytes))
+	return fmt.Sprintf("%s is %s full: %s used, %s available.",
+		f.Device, status.PercentFull(f.Usage.Ratio), status.Bytes(f.Usage.UsedBytes), status.Bytes(f.Usage.AvailableBytes))
 }
 
 func useName(use status.Use) string {

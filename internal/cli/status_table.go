@@ -6,63 +6,95 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dustin/go-humanize"
-
-	"container_exporter/internal/cli/config"
 	"container_exporter/internal/status"
 )
 
-// statusColumns says which give way on a narrow terminal: those with the highest dropOrder first.
-var statusColumns = []column{
-	{title: "NAME", least: 16},
-	{title: "STATE", dropOrder: 2},
-	{title: "RESTARTS", dropOrder: 5},
-	{title: "CPU"},
-	{title: "MEMORY"},
-	{title: "NET IN/OUT", dropOrder: 3},
-	{title: "READ/WRITE", dropOrder: 6},
-	{title: "DISK", dropOrder: 4},
-	{title: "PIDS", dropOrder: 7},
-	{title: "CONDITION", dropOrder: 1},
-	{title: "REASON"},
-	{title: "MESSAGE", least: 12, dropOrder: 8},
+// tableRow is a container or a group's total, with one of its conditions.
+type tableRow struct {
+	status.Container
+	condition status.Condition
 }
 
-var sortedColumn = map[status.Order]string{
-	status.ByRestarts: "RESTARTS", status.ByNetwork: "NET IN/OUT", status.ByIO: "READ/WRITE", status.ByDisk: "DISK", status.ByPIDs: "PIDS",
+// statusColumn is a column of the table of containers.
+type statusColumn struct {
+	column
+	// order is the one that sorts by it, if any.
+	order status.Order
+	cell  func(r *tableRow) string
 }
 
-// tableLines gives each condition a line that names its container, so that grep finds both. A width
-// of 0 is no limit.
-func tableLines(node status.Node, settings *config.Config, width int) []string {
-	var rows [][]string
-	groups := settings.Order.Arrange(node.Containers, !settings.Grouped)
-	for _, g := range groups {
-		if len(groups) > 1 || g.Total.Name != "" {
-			total := g.Total
-			total.Name = "[" + cmp.Or(total.Name, "no project") + "]"
-			total.State = "total"
-			rows = append(rows, cells(total, status.Condition{}))
-		}
-		for _, c := range g.Members {
-			if len(c.Conditions) == 0 {
-				rows = append(rows, cells(c, lastExit(c)))
-			}
-			for _, condition := range c.Conditions {
-				rows = append(rows, cells(c, condition))
-			}
-		}
-	}
+const stateTitle = "STATE"
+
+var statusColumns = []statusColumn{
+	{column{title: "NAME", least: 16}, status.ByName, func(r *tableRow) string { return r.Name }},
+	{column{title: stateTitle, dropOrder: 4}, "", stateCell},
+	{column{title: "RESTARTS", dropOrder: 7}, status.ByRestarts, func(r *tableRow) string { return strconv.Itoa(r.Restarts) }},
+	{column{title: "CPU", dropOrder: 2, isKey: true}, status.ByCPU, func(r *tableRow) string { return status.IfKnown(r.CPUCores, status.Cores) }},
+	{column{title: "MEMORY", dropOrder: 1, isKey: true}, status.ByMemory, memoryCell},
+	{column{title: "LIMIT", dropOrder: 5}, status.ByLimit, limitCell},
+	{column{title: "NET IN/OUT", dropOrder: 6}, status.ByNetwork, networkCell},
+	{column{title: "READ/WRITE", dropOrder: 9}, status.ByIO, func(r *tableRow) string { return rates(r.IO) }},
+	{column{title: "DISK", dropOrder: 8}, status.ByDisk, diskCell},
+	{column{title: "PIDS", dropOrder: 10}, status.ByPIDs, func(r *tableRow) string { return status.IfKnown(r.PIDs, formatCount) }},
+	{column{title: "CONDITION", dropOrder: 3}, "", func(r *tableRow) string { return r.condition.Type }},
+	{column{title: "REASON"}, "", func(r *tableRow) string { return withCause(r.condition.Reason, r.condition.Cause) }},
+	{column{title: "MESSAGE", least: 20}, "", func(r *tableRow) string { return r.condition.Message }},
+}
+
+// tableLines leaves out the columns that have no value, unless the width is 0, which is no limit.
+func tableLines(node status.Node, view status.View, width int) []string {
+	rows := tableRows(node, view)
 	if len(rows) == 0 {
 		return nil
 	}
-	columns := slices.Clone(statusColumns)
-	for i, c := range columns {
-		if c.title == sortedColumn[settings.Order] {
-			columns[i].dropOrder = 0
+	hasWarning := slices.ContainsFunc(rows, func(r tableRow) bool { return r.Stale || r.State == status.StateRemoved })
+	var columns []column
+	cells := make([][]string, len(rows))
+	for _, c := range statusColumns {
+		isSorted := c.order != "" && c.order == view.Order
+		hasValue := slices.ContainsFunc(rows, func(r tableRow) bool { return c.cell(&r) != "" })
+		if width > 0 && !hasValue && !isSorted {
+			continue
+		}
+		if isSorted || c.title == stateTitle && hasWarning {
+			c.dropOrder = 0
+		}
+		columns = append(columns, c.column)
+		for i := range rows {
+			cells[i] = append(cells[i], cmp.Or(status.SafeText(c.cell(&rows[i])), "-"))
 		}
 	}
-	return layOut(columns, rows, width)
+	return layOut(columns, cells, width)
+}
+
+// tableRows gives each condition a row that names its container, so that grep finds both.
+func tableRows(node status.Node, view status.View) (rows []tableRow) {
+	groups := view.Arrange(node.Containers)
+	for _, g := range groups {
+		if len(groups) > 1 || g.Total.Name != "" {
+			rows = append(rows, totalRow(g))
+		}
+		for _, c := range g.Members {
+			if len(c.Conditions) == 0 {
+				rows = append(rows, tableRow{Container: c, condition: lastExit(c)})
+			}
+			for _, condition := range c.Conditions {
+				rows = append(rows, tableRow{Container: c, condition: condition})
+			}
+		}
+	}
+	return rows
+}
+
+func totalRow(g status.Group) tableRow {
+	name := cmp.Or(g.Total.Name, "no project")
+	if len(g.Members) < g.Size {
+		name += fmt.Sprintf(": %d of %d", len(g.Members), g.Size)
+	}
+	total := g.Total
+	total.Name = "[" + name + "]"
+	total.State = "total"
+	return tableRow{Container: total}
 }
 
 // lastExit fills the columns of a container that has no condition, and runs again after an exit.
@@ -73,40 +105,6 @@ func lastExit(c status.Container) status.Condition {
 	return status.Condition{Message: "last exit: " + withCause(c.ExitReason, c.ExitCause)}
 }
 
-func summaryLines(node status.Node) []string {
-	unwell := len(node.Containers) - len(slices.DeleteFunc(slices.Clone(node.Containers), status.IsUnwell))
-	lines := []string{fmt.Sprintf("%s, %d unwell.", status.Count(len(node.Containers), "container"), unwell)}
-	if len(node.Runtimes) == 0 {
-		lines = append(lines, "The exporter knows no runtime; container_exporter doctor says why.")
-	}
-	for _, runtime := range node.Runtimes {
-		if !runtime.Up {
-			lines = append(lines, status.SafeText(runtimeLine(runtime)))
-		}
-	}
-	return lines
-}
-
-// runtimeLine is for a runtime that is not up.
-func runtimeLine(runtime status.Runtime) string {
-	if runtime.Connecting {
-		return fmt.Sprintf("%s at %s is connecting, so containers may be missing.", runtime.Name, runtime.Address)
-	}
-	return fmt.Sprintf("%s at %s is down, so this may be out of date: %s", runtime.Name, runtime.Address, runtime.Error)
-}
-
-func cells(c status.Container, condition status.Condition) []string {
-	row := []string{
-		c.Name, c.State, strconv.Itoa(c.Restarts), ifKnown(c.CPUCores, status.Cores), memory(c), rates(c.Network), rates(c.IO),
-		diskUse(c.Disk), ifKnown(c.PIDs, func(n uint64) string { return strconv.FormatUint(n, 10) }),
-		condition.Type, withCause(condition.Reason, condition.Cause), condition.Message,
-	}
-	for i, cell := range row {
-		row[i] = cmp.Or(status.SafeText(cell), "-")
-	}
-	return row
-}
-
 func withCause(reason, cause string) string {
 	if cause == "" || cause == reason {
 		return reason
@@ -114,33 +112,52 @@ func withCause(reason, cause string) string {
 	return reason + "/" + cause
 }
 
-func ifKnown[T any](value *T, format func(T) string) string {
-	if value == nil {
-		return ""
+func formatCount(n uint64) string { return strconv.FormatUint(n, 10) }
+
+func stateCell(r *tableRow) string {
+	if r.Stale {
+		return cmp.Or(r.State, "-") + " (stale)"
 	}
-	return format(*value)
+	return r.State
 }
 
-func memory(c status.Container) string {
-	if c.MemoryBytes == nil || c.MemoryLimitBytes == nil || *c.MemoryLimitBytes == 0 {
-		return ifKnown(c.MemoryBytes, humanize.IBytes)
+// withLimit gives "used / limit", as far as they are known.
+func withLimit[T any](used, limit *T, format func(T) string) string {
+	if used == nil || limit == nil {
+		return status.IfKnown(used, format)
 	}
-	return humanize.IBytes(*c.MemoryBytes) + " / " + humanize.IBytes(*c.MemoryLimitBytes)
+	return format(*used) + " / " + format(*limit)
 }
 
-func diskUse(d *status.Disk) string {
+func memoryCell(r *tableRow) string {
+	return withLimit(r.MemoryBytes, r.MemoryLimitBytes, status.Bytes)
+}
+
+func limitCell(r *tableRow) string {
+	return status.IfKnown(r.NearestLimit, func(l status.Limit) string { return status.Percent(l.Ratio) + " " + string(l.Kind) })
+}
+
+func networkCell(r *tableRow) string {
+	if r.PodNetwork.HasRates() {
+		return rates(r.PodNetwork) + " (pod)"
+	}
+	return rates(r.Network)
+}
+
+func diskCell(r *tableRow) string {
+	d := r.Disk
 	if !d.HasTotal() {
 		return ""
 	}
 	if d.SharedBytes == 0 {
-		return humanize.IBytes(*d.TotalBytes)
+		return status.Bytes(*d.TotalBytes)
 	}
-	return fmt.Sprintf("%s (%s shared)", humanize.IBytes(*d.TotalBytes), humanize.IBytes(d.SharedBytes))
+	return fmt.Sprintf("%s (%s shared)", status.Bytes(*d.TotalBytes), status.Bytes(d.SharedBytes))
 }
 
 func rates(t *status.Traffic) string {
 	if !t.HasRates() {
 		return ""
 	}
-	return humanize.IBytes(uint64(*t.InPerSecond)) + "/s " + humanize.IBytes(uint64(*t.OutPerSecond)) + "/s"
+	return status.Rate(*t.InPerSecond) + " " + status.Rate(*t.OutPerSecond)
 }

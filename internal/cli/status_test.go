@@ -21,7 +21,7 @@ func askStatus(t *testing.T, answer []byte, asJSON bool) (printed string, well b
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(answer) }))
 	defer server.Close()
 	var out strings.Builder
-	well, err = runStatus(t.Context(), &config.Config{Client: config.Client{URL: server.URL}, JSON: asJSON, Order: status.ByStatus}, &out)
+	well, err = runStatus(t.Context(), &config.Config{Client: config.Client{URL: server.URL}, JSON: asJSON, View: status.View{Order: status.ByStatus}}, &out)
 	return out.String(), well, err
 }
 
@@ -35,10 +35,10 @@ func encode(t *testing.T, node status.Node) []byte {
 
 var troubled = status.Node{
 	Time:     time.Unix(1, 0).UTC(),
-	Runtimes: []status.Runtime{{Name: "containerd", Up: true}, {Name: "docker", Address: "/run/docker.sock", Error: "refused\n"}},
+	Runtimes: []status.Runtime{{Name: "containerd", Up: true}, {Name: "docker", Address: "/run/docker.sock", User: "ann", Error: "refused\n"}},
 	Containers: []status.Container{
 		{Name: "api", State: "running", CPUCores: new(0.5), MemoryBytes: new(uint64(3 << 20)), MemoryLimitBytes: new(uint64(1 << 30))},
-		{Name: "db\x1b[2J\t", State: "exited", Restarts: 2, Conditions: []status.Condition{
+		{Name: "db\x1b[2J\t", State: "exited", Restarts: 2, TroubleRank: 1, Conditions: []status.Condition{
 			{Type: "Terminated", Reason: "Error", Message: "exit\u009b\x7f 3", Unwell: true},
 			{Type: "UpgradePending", Reason: "ImageChanged", Message: "a new image"},
 		}},
@@ -46,10 +46,10 @@ var troubled = status.Node{
 }
 
 func TestTable(t *testing.T) {
-	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             NET IN/OUT  READ/WRITE  DISK  PIDS  CONDITION       REASON        MESSAGE
-db\x1b[2J\t  exited   2         -     -                  -           -           -     -     Terminated      Error         exit\u009b\x7f 3
-db\x1b[2J\t  exited   2         -     -                  -           -           -     -     UpgradePending  ImageChanged  a new image
-api          running  0         0.50  3.0 MiB / 1.0 GiB  -           -           -     -     -               -             -
+	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             LIMIT  NET IN/OUT  READ/WRITE  DISK  PIDS  CONDITION       REASON        MESSAGE
+db\x1b[2J\t  exited   2         -     -                  -      -           -           -     -     Terminated      Error         exit\u009b\x7f 3
+db\x1b[2J\t  exited   2         -     -                  -      -           -           -     -     UpgradePending  ImageChanged  a new image
+api          running  0         0.50  3.0 MiB / 1.0 GiB  -      -           -           -     -     -               -             -
 
 2 containers, 1 unwell.
 docker at /run/docker.sock is down, so this may be out of date: refused\n
@@ -88,45 +88,35 @@ func TestJSONSaysConnectingOnlyWhileItIs(t *testing.T) {
 	}
 }
 
-func TestGroupsAndTheirTotals(t *testing.T) {
-	node := status.Node{Containers: []status.Container{
-		{Name: "lone", CPUCores: new(0.4)},
-		{Name: "web", Group: "shop", CPUCores: new(0.2)},
-		{Name: "db", Group: "shop", CPUCores: new(0.3)},
-		{Name: "smtp", Group: "tools", Conditions: []status.Condition{{Unwell: true}}},
-	}}
-	for want, settings := range map[string]config.Config{
-		"[tools] - smtp - [shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40": {Order: status.ByStatus, Grouped: true},
-		"[shop] 0.50 db 0.30 web 0.20 [no project] 0.40 lone 0.40 [tools] - smtp -": {Order: status.ByCPU, Grouped: true},
-		"lone 0.40 db 0.30 web 0.20 smtp -":                                         {Order: status.ByCPU},
+func TestExitCodeTellsWhatIsKnown(t *testing.T) {
+	containers := []status.Container{{Name: "api"}, {Name: "db", Conditions: []status.Condition{{Unwell: true}}}}
+	for name, c := range map[string]struct {
+		runtime status.Runtime
+		view    status.View
+		well    bool
+		err     string
+	}{
+		"root's runtime is down":   {runtime: status.Runtime{Name: "docker"}, err: "while docker is down"},
+		"a user's runtime is down": {runtime: status.Runtime{Name: "docker", User: "ann"}, view: status.View{Filter: "api"}, well: true},
+		"the API server is down":   {runtime: status.Runtime{Name: "kubernetes"}},
+		"the chosen one is unwell": {runtime: status.Runtime{Up: true}, view: status.View{Filter: "db"}},
+		"the chosen one is well":   {runtime: status.Runtime{Up: true}, view: status.View{Filter: "api", OnlyUnwell: true}, well: true},
+		"none is chosen":           {runtime: status.Runtime{Up: true}, view: status.View{Filter: "bd"}, err: "no container matches"},
 	} {
-		var got []string
-		for _, line := range tableLines(node, &settings, 0)[1:] {
-			cells := regexp.MustCompile(`  +`).Split(line, -1)
-			got = append(got, cells[0], cells[3])
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("got %q, want %s", got, want)
+		well, err := judge(status.Node{Runtimes: []status.Runtime{c.runtime}, Containers: containers}, c.view)
+		if well != c.well || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
+			t.Errorf("%s: got %v, %v", name, well, err)
 		}
 	}
 }
 
-func TestDiskColumn(t *testing.T) {
-	sharing := &status.Disk{TotalBytes: new(uint64(301 << 20)), SharedBytes: 300 << 20, Volumes: []status.Volume{{Bytes: 300 << 20, SharedID: 1}}}
-	node := status.Node{Containers: []status.Container{
-		{Name: "db", Group: "shop", Disk: sharing},
-		{Name: "web", Group: "shop", Disk: sharing},
-		{Name: "new", Group: "tools", Disk: &status.Disk{LayerBytes: new(uint64(1 << 30))}},
-		{Name: "smtp", Group: "tools", Disk: &status.Disk{TotalBytes: new(uint64(400 << 20))}},
-	}}
-	var got []string
-	for _, line := range tableLines(node, &config.Config{Order: status.ByDisk, Grouped: true}, 0)[1:] {
-		cells := regexp.MustCompile(`  +`).Split(line, -1)
-		got = append(got, cells[0]+" "+cells[7])
-	}
-	want := []string{"[shop] 302 MiB", "db 301 MiB (300 MiB shared)", "web 301 MiB (300 MiB shared)", "[tools] -", "smtp 400 MiB", "new -"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+func TestWholeNameSinglesOutOneOfSeveral(t *testing.T) {
+	node := status.Node{Containers: []status.Container{{Name: "db-backup"}, {Name: "db", Labels: map[string]string{"note": "\x1b"}}}}
+	for filter, want := range map[string]string{"db": "name: db\nrestarts: 0\nlabel: note=\\x1b", "back": "name: db-backup\nrestarts: 0", "d": ""} {
+		_, got, _ := strings.Cut(strings.Join(bodyLines(node, status.View{Filter: filter}, 0), "\n"), "\n\n")
+		if got != want {
+			t.Errorf("%s: got %q, want %q", filter, got, want)
+		}
 	}
 }
 
@@ -134,11 +124,11 @@ func TestTableFitsAnyWidth(t *testing.T) {
 	node := troubled
 	node.Containers = append([]status.Container{{Name: strings.Repeat("名前", 30), Disk: &status.Disk{TotalBytes: new(uint64(7))}}}, node.Containers...)
 	for width := 1; width < 250; width++ {
-		lines := tableLines(node, &config.Config{Order: status.ByDisk}, width)
+		lines := tableLines(node, status.View{Order: status.ByDisk}, width)
 		if widest := slices.MaxFunc(lines, func(a, b string) int { return runewidth.StringWidth(a) - runewidth.StringWidth(b) }); runewidth.StringWidth(widest) > width {
 			t.Errorf("%q is wider than %d", widest, width)
 		}
-		if text := strings.Join(lines, "\n"); width >= 70 && (!strings.Contains(text, "7 B") || !strings.Contains(text, "ImageChanged")) {
+		if text := strings.Join(lines, "\n"); width >= 70 && (!strings.Contains(text, "7 B") || !strings.Contains(text, "ImageChanged") || !strings.Contains(text, "a new image")) {
 			t.Errorf("%d columns lack the sorted value or a reason:\n%s", width, text)
 		}
 	}

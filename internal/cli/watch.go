@@ -99,7 +99,7 @@ func poll(ctx context.Context, settings *config.Config) <-chan answer {
 
 func drawScreen(out io.Writer, node status.Node, failure error, settings *config.Config) error {
 	width, height := terminalSize(out)
-	lines := summaryLines(node)
+	lines := summaryLines(node, settings.View)
 	lines[0] += " Read at " + node.Time.Local().Format(time.TimeOnly) + ". Ctrl-C ends."
 	if node.HealthOff {
 		lines = append(lines, errHealthOff.Error())
@@ -108,7 +108,7 @@ func drawScreen(out io.Writer, node status.Node, failure error, settings *config
 		lines = append(lines, "The exporter does not answer: "+status.SafeText(failure.Error()))
 	}
 	lines = append(lines, "")
-	lines = append(lines, bodyLines(node, settings, width)...)
+	lines = append(lines, bodyLines(node, settings.View, width)...)
 	if len(lines) > height {
 		shown := max(height-1, 0)
 		lines = append(lines[:shown], fmt.Sprintf("… and %d more lines", len(lines)-shown))

@@ -15,6 +15,10 @@ import (
 func describe(r *Reading, use *usage) Node {
 	report := Node{Time: r.Time, Runtimes: []Runtime{}, Containers: []Container{}, Resources: []Resource{}, HealthOff: r.HealthOff}
 	report.Storage = describeStorage(r.Storage)
+	if report.Storage != nil {
+		report.Storage.MeasuredAt = r.OldestSize.UTC()
+		report.Storage.nameOthers(r.Storage, r.Containers)
+	}
 	for _, e := range r.Endpoints {
 		report.Runtimes = append(report.Runtimes, describeRuntime(e))
 	}
@@ -23,9 +27,13 @@ func describe(r *Reading, use *usage) Node {
 	for _, c := range slices.SortedStableFunc(slices.Values(r.Containers), byName) {
 		container := describeContainer(c)
 		container.Disk = describeSpace(c.Space, shared)
+		container.Stale = isStale(&container, report.Runtimes)
+		container.Endings = recentEndings(c.Container, r.Time)
 		use.addTo(&container, c.Container)
+		container.Details = detailsOf(&container)
 		report.Containers = append(report.Containers, container)
 	}
+	RankTrouble(report.Containers)
 	for i := range r.Resources {
 		report.Resources = append(report.Resources, describeResource(&r.Resources[i]))
 	}
@@ -33,17 +41,24 @@ func describe(r *Reading, use *usage) Node {
 }
 
 func describeRuntime(e node.Endpoint) Runtime {
-	runtime := Runtime{Name: string(e.Runtime), Address: e.Address, Up: e.Up, Connecting: e.IsConnecting()}
+	runtime := Runtime{Name: string(e.Runtime), Address: e.Address, User: e.User, Up: e.Up, Connecting: e.IsConnecting()}
 	if e.Err != nil {
 		runtime.Error = redact.Message(e.Err.Error())
 	}
 	return runtime
 }
 
+func isStale(c *Container, runtimes []Runtime) bool {
+	return c.State != StateRemoved && slices.ContainsFunc(runtimes, func(r Runtime) bool {
+		return r.IsDown() && r.Name == c.Runtime && r.User == c.User
+	})
+}
+
 func describeContainer(c ContainerReading) Container {
 	pod, _ := c.KubernetesPod()
 	container := Container{
 		Name:       c.LastingName(),
+		ID:         c.ID,
 		Namespace:  pod.Namespace,
 		Pod:        cmp.Or(pod.Name, c.Record.Labels[node.LabelPodmanPod]),
 		User:       c.User,
@@ -55,6 +70,7 @@ func describeContainer(c ContainerReading) Container {
 		ExitCode:   optional(c.ExitCode()),
 		LastRun:    describeRun(c.LastCompleteRun()),
 		Conditions: []Condition{},
+		ChangedAt:  changedAt(c.Container),
 	}
 	if ending, ok := health.Ending(c.Container); ok {
 		container.ExitReason = string(ending.Reason)
@@ -66,7 +82,7 @@ func describeContainer(c ContainerReading) Container {
 		container.setWorkload(c.Pod.Workload)
 	}
 	if c.IsRemoved() {
-		container.State = "removed"
+		container.State = StateRemoved
 	}
 	for _, label := range c.Labels.All() {
 		if label.Value != "" {

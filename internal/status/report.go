@@ -2,7 +2,12 @@
 // status subcommand fetches as JSON. Its strings are users' text, and unescaped.
 package status
 
-import "time"
+import (
+	"cmp"
+	"time"
+
+	"container_exporter/internal/node"
+)
 
 // Node is the state of one node at one moment.
 type Node struct {
@@ -20,17 +25,27 @@ type Node struct {
 type Runtime struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-	Up      bool   `json:"up"`
+	// User is set for a user's own runtime.
+	User string `json:"user,omitempty"`
+	Up   bool   `json:"up"`
 	// Connecting is true until its first answer or failure. It is then neither up nor down.
 	Connecting bool   `json:"connecting,omitempty"`
 	Error      string `json:"error,omitempty"`
 }
 
+// IsDown is false while it is connecting.
+func (r Runtime) IsDown() bool { return !r.Up && !r.Connecting }
+
+// IsRoots is false for a user's own runtime, and for the API server, which runs nothing.
+func (r Runtime) IsRoots() bool { return r.User == "" && r.Name != string(node.Kubernetes) }
+
 // Container is a container that a runtime has, or that has a condition. Pods' sandboxes are
 // left out. A value that is not known is nil.
 type Container struct {
 	// Name is "namespace/pod/container" under Kubernetes.
-	Name      string `json:"name"`
+	Name string `json:"name"`
+	// ID is its runtime's, and outlasts a change of name.
+	ID        string `json:"id,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	Pod       string `json:"pod,omitempty"`
 	Project   string `json:"project,omitempty"`
@@ -45,6 +60,8 @@ type Container struct {
 	Image   string `json:"image,omitempty"`
 	Runtime string `json:"runtime"`
 	State   string `json:"state,omitempty"`
+	// Stale is true while its runtime is down, so that only what the kernel shows of it is sure.
+	Stale bool `json:"stale,omitempty"`
 	// Labels are those of its series.
 	Labels map[string]string `json:"labels"`
 
@@ -58,11 +75,16 @@ type Container struct {
 	CPUThrottledRatio *float64  `json:"cpu_throttled_ratio,omitempty"`
 	Pressure          *Pressure `json:"pressure,omitempty"`
 	// PIDs counts its threads, as docker stats does.
-	PIDs    *uint64  `json:"pids,omitempty"`
-	IO      *Traffic `json:"io,omitempty"`
-	Network *Traffic `json:"network,omitempty"`
+	PIDs      *uint64 `json:"pids,omitempty"`
+	PIDsLimit *uint64 `json:"pids_limit,omitempty"`
+	// NearestLimit is the one of its own limits of which it uses most.
+	NearestLimit *Limit   `json:"nearest_limit,omitempty"`
+	IO           *Traffic `json:"io,omitempty"`
+	Network      *Traffic `json:"network,omitempty"`
 	// NetworkIsPods is true for the one container of a pod that has the whole pod's Network.
 	NetworkIsPods bool `json:"network_is_pods,omitempty"`
+	// PodNetwork is the whole pod's, on each of its containers that runs.
+	PodNetwork *Traffic `json:"pod_network,omitempty"`
 
 	Restarts   int         `json:"restarts"`
 	ExitCode   *int        `json:"exit_code,omitempty"`
@@ -70,6 +92,50 @@ type Container struct {
 	ExitCause  string      `json:"exit_cause,omitempty"`
 	LastRun    *Run        `json:"last_run,omitempty"`
 	Conditions []Condition `json:"conditions"`
+	// Endings has the last few of the last 5 minutes, the earliest first.
+	Endings []Ending `json:"endings,omitempty"`
+	// ChangedAt is when it was last created, started or ended, or had an OOM kill.
+	ChangedAt time.Time `json:"changed_at,omitzero"`
+	// TroubleRank is 1 for the one to look at first, and 0 for those that are well.
+	TroubleRank int `json:"trouble_rank,omitempty"`
+
+	// Details has in words what has no column.
+	Details []Detail `json:"details,omitempty"`
+}
+
+// StateRemoved is the State of a container that its runtime no longer has.
+const StateRemoved = "removed"
+
+// ShownNetwork is its pod's traffic, or else its own.
+func (c *Container) ShownNetwork() *Traffic { return cmp.Or(c.PodNetwork, c.Network) }
+
+// LimitKind names a limit.
+type LimitKind string
+
+// The limits that a container can be near.
+const (
+	MemoryLimit LimitKind = "memory"
+	CPULimit    LimitKind = "CPU"
+	PIDsLimit   LimitKind = "PIDs"
+)
+
+// Limit is the part of a limit that a container uses.
+type Limit struct {
+	Kind  LimitKind `json:"kind"`
+	Ratio float64   `json:"used_ratio"`
+}
+
+// Ending is the end of a run, or with the reason ProcessKilled an OOM kill that the run outlived.
+type Ending struct {
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason"`
+	Failed bool      `json:"failed,omitempty"`
+}
+
+// Detail is one line about a container, for people. Its wording may change.
+type Detail struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
 }
 
 // Pressure has the parts of the time in which some of a container's threads waited.

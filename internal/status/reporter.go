@@ -36,8 +36,10 @@ type Reading struct {
 	Cgroups    []CgroupReading
 	Resources  []resources.Resource
 	// Storage is nil if the group disk is off.
-	Storage   *disk.Account
-	HealthOff bool
+	Storage *disk.Account
+	// OldestSize is when the oldest size that can change was measured, or zero.
+	OldestSize time.Time
+	HealthOff  bool
 }
 
 // ContainerReading is a container that has series.

@@ -46,27 +46,3 @@ func describeSpace(space *disk.Space, shared sharedVolumes) *Disk {
 	d.TotalBytes = optional(total, !isPending)
 	return optional(d, isPending || space.HasSize())
 }
-
-// totalDisk counts a shared volume once, and is nil while a container's total is unknown. The page has
-// the same function, for the rows that pass its filter.
-func totalDisk(containers []Container) *Disk {
-	var total *uint64
-	counted := map[int]bool{}
-	for _, c := range containers {
-		if c.Disk == nil {
-			continue
-		}
-		if c.Disk.TotalBytes == nil {
-			return nil
-		}
-		added := *c.Disk.TotalBytes - c.Disk.SharedBytes
-		for _, v := range c.Disk.Volumes {
-			if v.SharedID != 0 && !counted[v.SharedID] {
-				counted[v.SharedID] = true
-				added += v.Bytes
-			}
-		}
-		total = sum(total, &added)
-	}
-	return optional(Disk{TotalBytes: total}, total != nil)
-}

@@ -31,7 +31,7 @@ func containersWith(spaces ...disk.Space) (containers []Container) {
 	return containers
 }
 
-func groupDisk(containers []Container) *Disk { return ByDisk.Arrange(containers, true)[0].Total.Disk }
+func groupDisk(containers []Container) *Disk { return totalOf(containers).Disk }
 
 func TestSharedVolumeCountsOnce(t *testing.T) {
 	data, cache, own := measured(300), measured(300), measured(50)

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"container_exporter/internal/disk"
 	"container_exporter/internal/disk/store"
@@ -16,6 +17,8 @@ type Storage struct {
 	Filesystems []Filesystem `json:"filesystems"`
 	// PendingRuntimes are those that are yet to be measured, and that Filesystems does not show.
 	PendingRuntimes []string `json:"pending_runtimes,omitempty"`
+	// MeasuredAt is when the oldest size that can change was measured.
+	MeasuredAt time.Time `json:"measured_at,omitzero"`
 }
 
 // Filesystem is one on which a runtime keeps something.
@@ -43,12 +46,12 @@ type Use struct {
 	InUse   *bool  `json:"in_use,omitempty"`
 	// Bytes is nil until they have been measured.
 	Bytes *uint64 `json:"bytes,omitempty"`
-	// Largest is set for the unused volumes of a file system.
-	Largest []UnusedVolume `json:"largest,omitempty"`
+	// Largest is set for the unused volumes of a file system, and for what was measured of the kind "other".
+	Largest []NamedSize `json:"largest,omitempty"`
 }
 
-// UnusedVolume is a volume that no container has.
-type UnusedVolume struct {
+// NamedSize is that of a volume or a bind mount.
+type NamedSize struct {
 	Name  string `json:"name"`
 	Bytes uint64 `json:"bytes"`
 }
@@ -68,6 +71,30 @@ func describeStorage(account *disk.Account) *Storage {
 		}
 	}
 	return storage
+}
+
+// maxNamedOthers is how many a file system names of what no runtime keeps.
+const maxNamedOthers = 10
+
+// nameOthers names the largest of the containers' volumes that were measured and that the account lacks, such as bind mounts.
+func (s *Storage) nameOthers(account *disk.Account, containers []ContainerReading) {
+	byDevice := map[string][]NamedSize{}
+	isNamed := map[disk.DirectoryID]bool{}
+	for _, c := range containers {
+		for _, v := range c.Space.Volumes {
+			if v.Bytes() > 0 && !account.Has(v.Directory) && !isNamed[v.ID()] {
+				isNamed[v.ID()] = true
+				byDevice[v.Device] = append(byDevice[v.Device], NamedSize{Name: v.Name, Bytes: v.Bytes()})
+			}
+		}
+	}
+	for _, f := range s.Filesystems {
+		others := byDevice[f.Device]
+		slices.SortStableFunc(others, func(a, b NamedSize) int { return cmp.Compare(b.Bytes, a.Bytes) })
+		if i := slices.IndexFunc(f.Uses, func(u Use) bool { return u.Kind == kindOther }); i >= 0 {
+			f.Uses[i].Largest = others[:min(len(others), maxNamedOthers)]
+		}
+	}
 }
 
 func (s *Storage) showsAsPending(runtime string) bool {
@@ -98,7 +125,7 @@ func describeUses(uses []disk.Use, unused []disk.NamedVolume) []Use {
 		use := Use{Runtime: string(u.Runtime), Kind: string(u.Kind), InUse: new(u.InUse), Bytes: optional(u.Size.Get())}
 		for _, v := range unused {
 			if u.Purpose == (disk.Purpose{Runtime: v.Runtime, Kind: store.Volumes}) && v.Bytes > 0 {
-				use.Largest = append(use.Largest, UnusedVolume{Name: v.Name, Bytes: v.Bytes})
+				use.Largest = append(use.Largest, NamedSize{Name: v.Name, Bytes: v.Bytes})
 			}
 		}
 		described = append(described, use)

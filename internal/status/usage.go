@@ -59,17 +59,19 @@ type usage struct {
 	fs          *cgroupfs.FS
 	before, now baseline
 	cgroups     map[*node.Container]CgroupReading
-	// sandboxes has those whose network no container has been given yet.
-	sandboxes map[*node.Pod]CgroupReading
+	sandboxes   map[*node.Pod]CgroupReading
+	// hasNetwork has the pods of which a container has been given the pod's traffic as its Network.
+	hasNetwork map[*node.Pod]bool
 }
 
 func newUsage(fs *cgroupfs.FS, before baseline, r *Reading) *usage {
 	u := &usage{
-		fs:        fs,
-		before:    before,
-		now:       baselineOf(r),
-		cgroups:   map[*node.Container]CgroupReading{},
-		sandboxes: map[*node.Pod]CgroupReading{},
+		fs:         fs,
+		before:     before,
+		now:        baselineOf(r),
+		cgroups:    map[*node.Container]CgroupReading{},
+		sandboxes:  map[*node.Pod]CgroupReading{},
+		hasNetwork: map[*node.Pod]bool{},
 	}
 	for _, g := range r.Cgroups {
 		if g.Container.IsSandbox() {
@@ -91,6 +93,9 @@ func (u *usage) addTo(c *Container, of *node.Container) {
 	if limit, _ := g.Memory.Limit.Get(); limit > 0 {
 		c.MemoryLimitBytes = &limit
 	}
+	if limit, _ := g.ThreadLimit.Get(); limit > 0 {
+		c.PIDsLimit = &limit
+	}
 	before := u.before.counters[g.Cgroup]
 	now := u.now.counters[g.Cgroup]
 	nanoseconds := float64(u.now.time.Sub(u.before.time))
@@ -109,14 +114,44 @@ func (u *usage) addTo(c *Container, of *node.Container) {
 	}
 	c.Pressure = optional(waits, waits != Pressure{})
 	c.IO = u.traffic(before.read, now.read, before.written, now.written)
+	c.NearestLimit = nearestLimit(c)
 
+	c.Network = u.network(g)
 	if sandbox := u.sandboxes[of.Pod]; len(sandbox.Interfaces) > 0 {
-		before = u.before.counters[sandbox.Cgroup]
-		now = u.now.counters[sandbox.Cgroup]
-		c.NetworkIsPods = true
-		delete(u.sandboxes, of.Pod)
+		c.PodNetwork = u.network(sandbox)
+		if !u.hasNetwork[of.Pod] {
+			u.hasNetwork[of.Pod] = true
+			c.Network = c.PodNetwork
+			c.NetworkIsPods = true
+		}
 	}
-	c.Network = u.traffic(before.received, now.received, before.sent, now.sent)
+}
+
+func nearestLimit(c *Container) *Limit {
+	var nearest *Limit
+	for _, limit := range []*Limit{
+		usedPart(MemoryLimit, c.MemoryBytes, c.MemoryLimitBytes),
+		usedPart(CPULimit, c.CPUCores, c.CPULimitCores),
+		usedPart(PIDsLimit, c.PIDs, c.PIDsLimit),
+	} {
+		if limit != nil && (nearest == nil || limit.Ratio > nearest.Ratio) {
+			nearest = limit
+		}
+	}
+	return nearest
+}
+
+func usedPart[Number float64 | uint64](kind LimitKind, used, limit *Number) *Limit {
+	if used == nil || limit == nil || *limit == 0 {
+		return nil
+	}
+	return &Limit{Kind: kind, Ratio: float64(*used) / float64(*limit)}
+}
+
+func (u *usage) network(g CgroupReading) *Traffic {
+	before := u.before.counters[g.Cgroup]
+	now := u.now.counters[g.Cgroup]
+	return u.traffic(before.received, now.received, before.sent, now.sent)
 }
 
 func (u *usage) traffic(inBefore, in, outBefore, out cgroupfs.Value) *Traffic {

@@ -37,12 +37,15 @@ func (p *parser) defineCommands() {
 		PreAction(p.showOnly(AddressFlags)).
 		Arg("url", urlHelp).StringVar(&client.URL)
 
-	statusCommand := p.app.Command(string(Status), "Print the running exporter's containers and their conditions. Exits 1 if any is unwell, and 2 if it cannot ask.").
+	statusCommand := p.app.Command(string(Status), "Print the running exporter's containers and their conditions. Exits 1 if any is unwell, and 2 if it cannot tell.").
 		PreAction(p.showOnly(AddressFlags))
 	statusCommand.Arg("url", urlHelp).StringVar(&client.URL)
 	statusCommand.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
+	statusCommand.Flag("filter", "Show only the containers that have each of these words in their name, group, image, state or conditions. For one container, print all that is known.").
+		PlaceHolder("WORDS").StringVar(&p.config.View.Filter)
+	statusCommand.Flag("unwell", "Show only the containers that are unwell, the worst and newest first.").BoolVar(&p.config.View.OnlyUnwell)
 	statusCommand.Flag("sort", "The order of the table: "+strings.Join(status.Orders(), ", ")+".").Default(string(status.ByStatus)).EnumVar(&p.order, status.Orders()...)
-	statusCommand.Flag("group", "Group the table by project, namespace or workload, with totals.").Default("true").BoolVar(&p.config.Grouped)
+	statusCommand.Flag("group", "Group the table by project, namespace or workload, with totals.").Default("true").BoolVar(&p.config.View.Grouped)
 	statusCommand.Flag("watch", "Draw it anew every 2 s, until Ctrl-C.").Short('w').BoolVar(&p.config.Watch)
 	statusCommand.Flag("username", "The user for basic auth.").PlaceHolder("NAME").StringVar(&client.Username)
 	statusCommand.Flag("password-file", "The file that holds the user's password.").PlaceHolder("FILE").StringVar(&client.PasswordFile)

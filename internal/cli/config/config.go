@@ -57,9 +57,9 @@ type Config struct {
 	Client Client
 	// JSON asks a command for JSON in place of a table.
 	JSON bool
-	// Order is that of the table's rows.
-	Order          status.Order
-	Grouped, Watch bool
+	// These are for status.
+	View  status.View
+	Watch bool
 	// These are for the resource commands.
 	Selector, KubeContext string
 	ResourceArgs          []string

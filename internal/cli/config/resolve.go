@@ -17,7 +17,7 @@ import (
 func (p *parser) resolve() error {
 	c := &p.config
 	c.JSON = p.output == "json"
-	c.Order = status.Order(p.order)
+	c.View.Order = status.Order(p.order)
 	for i := range c.Sources.Runtimes {
 		c.Sources.Runtimes[i].Env = append(c.Sources.Runtimes[i].Env, p.env...)
 	}
