@@ -14,8 +14,13 @@ import (
 	"container_exporter/internal/source/follow"
 )
 
-// maxMessageSize is four times what containerd sends by default.
-const maxMessageSize = 64 << 20
+const (
+	// maxMessageSize is four times what containerd sends by default.
+	maxMessageSize = 64 << 20
+	// window is how much of a stream can arrive before it is read. It is fixed, because gRPC would
+	// otherwise ping after each event and reply to size it, which wakes both processes once more.
+	window = 256 << 10
+)
 
 // Dial makes one gRPC connection, which never reconnects: events would be lost unnoticed.
 // Each call on it has a deadline. It dials the socket itself, because gRPC turns a dial's
@@ -31,6 +36,8 @@ func Dial(ctx context.Context, socket follow.Socket, more ...grpc.DialOption) (c
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
+		grpc.WithStaticStreamWindowSize(window),
+		grpc.WithStaticConnWindowSize(window),
 		grpc.WithUnaryInterceptor(callWithDeadline),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			if conn, ok := <-unused; ok {
