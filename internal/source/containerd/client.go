@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"container_exporter/internal/node"
 	"container_exporter/internal/source/cri"
@@ -57,18 +56,16 @@ func (c *client) namespaces(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// records calls each with every encoded container record of a namespace. Like the
-// reply to Get, a message of the stream has the record as its first field, and so
-// reads as a BytesValue. See [decodeRecord] for why the stubs do not decode it.
+// records calls each with every encoded container record of a namespace. A record is valid only during the call.
 func (c *client) records(ctx context.Context, namespace string, each func(encoded []byte) error) error {
 	ctx, cancel := context.WithTimeout(inNamespace(ctx, namespace), follow.ListTimeout)
 	defer cancel()
-	stream, err := containersapi.NewContainersClient(c.conn).ListStream(ctx, &containersapi.ListContainersRequest{})
+	stream, err := containersapi.NewContainersClient(c.conn).ListStream(ctx, &containersapi.ListContainersRequest{}, keepEncoded())
+	var message recordMessage
 	for err == nil {
-		var message wrapperspb.BytesValue
 		err = stream.RecvMsg(&message)
 		if err == nil {
-			err = each(message.GetValue())
+			err = each(message.record())
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -78,10 +75,10 @@ func (c *client) records(ctx context.Context, namespace string, each func(encode
 }
 
 func (c *client) record(ctx context.Context, key node.Key) (encoded []byte, err error) {
-	var reply wrapperspb.BytesValue
+	var reply recordMessage
 	err = c.conn.Invoke(inNamespace(ctx, key.Namespace), "/containerd.services.containers.v1.Containers/Get",
-		&containersapi.GetContainerRequest{ID: key.ID}, &reply)
-	return reply.GetValue(), err
+		&containersapi.GetContainerRequest{ID: key.ID}, &reply, keepEncoded())
+	return reply.record(), err
 }
 
 // tasks returns a namespace's tasks by their container's id.

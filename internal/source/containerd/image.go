@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	imagesapi "github.com/containerd/containerd/api/services/images/v1"
 	snapshotsapi "github.com/containerd/containerd/api/services/snapshots/v1"
@@ -46,7 +47,8 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 	variants := sync.OnceValues(func() ([]variant, error) { return s.client.variants(ctx, target, 0) })
 
 	done := true
-	for e, was := range users {
+	for _, was := range users {
+		e := was.entry
 		verdict := undecided // A tag that is gone points to no other image.
 		if image != nil {
 			verdict, err = s.compare(ctx, &was, image, variants)
@@ -82,20 +84,25 @@ func (s *connection) ReadImage(ctx context.Context, name follow.Image) bool {
 
 // imageUse is a copy of what an entry knows of its image, to read without the lock.
 type imageUse struct {
-	record
+	entry *entry
+	origin
+	createdAt     time.Time
+	isRemapped    bool
 	imageDigest   string
 	imageVariants []variant
 	imageChanged  bool
 }
 
 // usersOf returns the entries made from a tag.
-func (s *connection) usersOf(name follow.Image) map[*entry]imageUse {
+func (s *connection) usersOf(name follow.Image) (users []imageUse) {
 	s.Lock()
 	defer s.Unlock()
-	users := map[*entry]imageUse{}
 	for e := range s.Entries() {
 		if e.isMadeFrom(name) {
-			users[e] = imageUse{record: e.stored, imageDigest: e.imageDigest, imageVariants: e.imageVariants, imageChanged: e.ImageChanged}
+			users = append(users, imageUse{
+				entry: e, origin: e.stored.origin, createdAt: e.stored.createdAt, isRemapped: e.stored.spec.Remapped,
+				imageDigest: e.imageDigest, imageVariants: e.imageVariants, imageChanged: e.ImageChanged,
+			})
 		}
 	}
 	return users
@@ -124,7 +131,7 @@ func (s *connection) compare(ctx context.Context, e *imageUse, image *imagesapi.
 		matches = func(v variant) bool { return slices.Contains(e.imageVariants, v) }
 	case e.imageDigest != "":
 		return different, nil
-	case e.snapshotKey == "" || e.spec.Remapped: // A remapped snapshot's parent is not the image's.
+	case e.snapshotKey == "" || e.isRemapped: // A remapped snapshot's parent is not the image's.
 		return undecided, nil
 	default:
 		reply, err := snapshotsapi.NewSnapshotsClient(s.client.conn).Stat(ctx,
