@@ -38,7 +38,13 @@ type listedStore struct {
 
 // takeInventory lets the containers come first, since what is known of them is newer than any listing.
 func (m *Monitor) takeInventory(containers map[node.Key]*Storage) *inventory {
-	all := &inventory{has: map[DirectoryID]bool{}, lacksLayers: map[node.Runtime]bool{}}
+	var expected int
+	if last := m.Snapshot().inventory; last != nil {
+		expected = len(last.holdings)
+	}
+	all := &inventory{
+		holdings: make([]holding, 0, expected+expected/8), has: make(map[DirectoryID]bool, expected), lacksLayers: map[node.Runtime]bool{},
+	}
 	hasStore := map[node.Runtime]bool{}
 	for _, s := range m.stores {
 		if s.isHidden {

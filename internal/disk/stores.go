@@ -33,7 +33,7 @@ type followedStore struct {
 	node.Store
 	lister  lister
 	foundAt time.Time
-	listing background.Measurement[listing]
+	listing background.Measurement[*listing]
 	// root is nil until it is found. usedAtListing is what its file system held when the last listing began.
 	root          *Directory
 	usedAtListing uint64
@@ -47,6 +47,7 @@ type followedStore struct {
 }
 
 type listing struct {
+	// items is released once the store has them as holdings.
 	items []store.Item
 	at    time.Time
 	// isHidden is true if we do not have the host's directory, as in a container behind a socket's proxy. Nothing is then missed.
@@ -69,6 +70,7 @@ func (m *Monitor) followStores(view *node.Snapshot) (changed bool) {
 		if last := s.listing.Last(); last.IsKnown && !last.Value.at.Equal(s.listedAt) && m.locate(s, last.Value.items) {
 			s.listedAt = last.Value.at
 			s.isHidden = last.Value.isHidden
+			last.Value.items = nil
 			changed = true
 		}
 	}
@@ -98,18 +100,18 @@ func (m *Monitor) listIfDue(s *followedStore, view *node.Snapshot) {
 		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 		defer cancel()
 		if _, err := host.UID(0).Stat(m.paths.Rootfs, s.Root); errors.Is(err, fs.ErrNotExist) {
-			latest, isKnown = listing{at: time.Now(), isHidden: true}, true
+			latest, isKnown = &listing{at: time.Now(), isHidden: true}, true
 			return true
 		}
 		items, err := s.lister.List(ctx, view)
 		if m.reportListing(err); err == nil {
-			latest, isKnown = listing{items: items, at: time.Now()}, true
+			latest, isKnown = &listing{items: items, at: time.Now()}, true
 		}
 		return true
 	}
 	// Its rest keeps it within its share of the time, so it need not wait behind the walks.
 	work := background.Work{Queue: s.Root, IsExempt: true, Step: list}
-	s.listing.MeasureInSteps(m.walks, work, func() (listing, bool) { return latest, isKnown })
+	s.listing.MeasureInSteps(m.walks, work, func() (*listing, bool) { return latest, isKnown })
 }
 
 func (m *Monitor) reportListing(err error) {
