@@ -62,6 +62,7 @@ func compareAtWork(t *testing.T, c comparison) {
 	p.setCausedByOurs(causedByOne(beside, (aloneBefore+alone)/2, exporterCopies))
 	if hasPeer() {
 		for s, copies := range map[*subject]int{p.theirs.usual: 1, p.theirs.tuned: tunedPeerCopies} {
+			copies = setting("LAB_PEER_COPIES", copies) // A peer that is an earlier exporter needs as many as ours.
 			s.cost.caused = causedByOne(c.daemonsUseBeside(t, s, copies, window), alone, copies)
 		}
 	}
