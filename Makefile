@@ -13,6 +13,7 @@ SOAK_DURATION ?= 20m
 SOAK_TIMING ?= 1
 FUZZ_TIME ?= 1m
 BENCH ?= WorkingNode
+TESTS ?= .
 
 # One setting for every task, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -29,7 +30,7 @@ RUN_ONE := CI=true go -C e2e test -count=1 -timeout=0 -v -run
 peer = $(or $(abspath $(PEER)),$(error name a cAdvisor binary: make $@ PEER=path/to/cadvisor))
 given = $(1)="$(or $(abspath $($(1))),$(error name a path: make $@ $(1)=PATH))"
 
-.PHONY: build run test test-latest test-crio test-endings test-alerts test-machine test-disks test-mixin test-scrapers test-operator test-race lint parity soak fuzz bench help
+.PHONY: build run test test-latest test-crio test-docker test-endings test-alerts test-machine test-disks test-mixin test-scrapers test-operator test-race lint parity soak fuzz bench help
 
 build: ## Build ./container_exporter, static and stamped with its version
 	$(GO_BUILD) -o container_exporter .
@@ -45,6 +46,9 @@ test-latest: ## Run the guest's tests, and more of the runtimes', on Debian test
 
 test-crio: ## Compare with the kubelet on the CRI-O whose crio and pinns are in CRIO_BIN (not in CI)
 	CRIO_BIN="$(or $(abspath $(CRIO_BIN)),$(error name a folder: make $@ CRIO_BIN=DIR))" $(RUN_ONE) '^TestOnCRIO$$'
+
+test-docker: ## Run the sandbox's TESTS (all) on the Docker whose programs are in DOCKER_BIN (not in CI)
+	$(call given,DOCKER_BIN) $(RUN_ONE) '$(TESTS)' -skip /guest
 
 test-endings: ## Have each runtime's containers OOM-killed at each limit, and print how often an end is read in time
 	$(RUN_ONE) '^TestEnding(Matrix|Shares)' -tags bench

@@ -130,7 +130,7 @@ func TestLayersInPlainDirectories(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
 		lab.StartDocker(t, "--storage-driver=vfs")
 		lab.DockerRun(t, "vfs", []string{"--network=none", "--log-driver=none"})
-		lab.Ctr{}.Command(t, "images", "import", "--snapshotter=native", lab.ImageArchive(t))
+		lab.Ctr{}.Command(t, "images", "import", "--no-unpack", lab.ImageArchive(t)) // containerd 2 would unpack only for its default snapshotter.
 		lab.Ctr{}.Run(t, "native", []string{"--snapshotter=native"})
 		exporter := lab.StartExporter(t)
 		exporter.Await(t, layerUsage, lab.Labels{"name": "vfs"}, lab.Is(du(t, "/var/lib/docker/vfs/dir/$(cat /var/lib/docker/image/vfs/layerdb/mounts/*/mount-id)")))

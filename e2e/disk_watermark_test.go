@@ -12,7 +12,12 @@ import (
 
 func TestWatermarkNamesWhatNoContainerHas(t *testing.T) {
 	lab.Run(t, lab.Node{}, func(t *testing.T) {
-		mountNew(t, "/var/lib/docker", "64M", "rw", "mkfs.ext4", "-q", "-m0")
+		// One disk has both folders, since Docker 29 keeps layers in containerd's.
+		mountNew(t, "/run/disk", "64M", "rw", "mkfs.ext4", "-q", "-m0")
+		for _, runtime := range []string{"docker", "containerd"} {
+			lab.Command(t, "mkdir", "/run/disk/"+runtime)
+			lab.Command(t, "mount", "--bind", "/run/disk/"+runtime, "/var/lib/"+runtime)
+		}
 		lab.StartDocker(t)
 		lab.DockerRun(t, "innocent", []string{"--network=none"}, "sh", "-c", "head -c 1048576 /dev/zero >/tmp/own; echo written; sleep 600")
 		awaitWritten(t, "docker", "logs", "innocent")

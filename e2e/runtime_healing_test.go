@@ -24,8 +24,12 @@ func TestSourcesHeal(t *testing.T) {
 		exporter := lab.StartExporter(t)
 
 		t.Run("a range of exposed ports", func(t *testing.T) {
+			if lab.DockerMajor(t) >= 29 {
+				t.Skip("Docker 29 refuses such a range")
+			}
 			// Compose sends the range as it is written. The docker command would expand it.
 			postToDocker(t, "/containers/create?name=ranged", fmt.Sprintf(`{"Image": %q, "ExposedPorts": {"9000-9010/tcp": {}}}`, lab.Image))
+			defer lab.Docker(t, "rm", "--force", "ranged")
 			lab.Docker(t, "start", "ranged")
 			metrics := exporter.Await(t, "container_network_receive_bytes_total", lab.Labels{"name": "ranged"}, lab.Present())
 			metrics.Expect(t, "container_exporter_runtime_errors_total", lab.Labels{"runtime": "docker", "cause": "record"}, lab.Is(0))
@@ -33,7 +37,7 @@ func TestSourcesHeal(t *testing.T) {
 		t.Run("no runtime answers", func(t *testing.T) {
 			exporter.Scrape(t).Expect(t, "container_exporter_nameless_cgroups", nil, lab.Is(0))
 			blind := lab.StartExporter(t, "--no-docker.enabled", "--no-containerd.enabled")
-			noError(t, blind.Await(t, "container_exporter_nameless_cgroups", nil, lab.Is(2)).CheckAbsent("container_health_state", nil))
+			noError(t, blind.Await(t, "container_exporter_nameless_cgroups", nil, lab.Is(1)).CheckAbsent("container_health_state", nil))
 		})
 		t.Run("interfaces", testInterfaces)
 		t.Run("a name comes late", testSlowDocker)
@@ -146,6 +150,7 @@ func testSlowDocker(t *testing.T) {
 // falls behind.
 func testLostEvents(t *testing.T) {
 	lab.DockerRun(t, "doomed", []string{"--network=none"})
+	lab.DockerRun(t, "named", []string{"--network=none"})
 	address := proxyToDocker(t, func(r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "/events") {
 			query := r.URL.Query()
@@ -156,10 +161,10 @@ func testLostEvents(t *testing.T) {
 	})
 	exporter := lab.StartExporter(t, "--docker.address="+address, "--no-containerd.enabled")
 	awaitRunning(t, exporter, lab.Labels{"name": "doomed"})
-	awaitRunning(t, exporter, lab.Labels{"name": "ranged"})
+	awaitRunning(t, exporter, lab.Labels{"name": "named"})
 
 	// The kernel shows nothing of this, so only the periodic listing can.
-	lab.Docker(t, "rename", "ranged", "renamed")
+	lab.Docker(t, "rename", "named", "renamed")
 	awaitRunning(t, exporter, lab.Labels{"name": "renamed"})
 
 	lab.Docker(t, "kill", "doomed")

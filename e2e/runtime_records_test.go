@@ -34,7 +34,7 @@ func TestRuntimeRecords(t *testing.T) {
 		t.Run("a run keeps its labels", func(t *testing.T) { runKeepsLabels(t, exporter) })
 		t.Run("a rebuild that changes nothing", func(t *testing.T) {
 			sameRebuild(t, plainContainerd(), exporter, "ctr", "images", "import")
-			if lab.InLatest() { // Of Docker's image stores, only containerd's keeps an index.
+			if lab.DockerOnContainerdStore(t) { // Of Docker's image stores, only containerd's keeps an index.
 				sameRebuild(t, plainDocker(), exporter, "docker", "load", "--input")
 			}
 		})

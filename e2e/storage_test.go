@@ -71,12 +71,12 @@ COPY --from=build /result /
 	lab.Docker(t, "image", "inspect", "built") // A build that fails also has the status 200.
 }
 
-// TestStorageOfDocker is on overlay2 in the sandbox, and on containerd's image store in the latest guest.
+// TestStorageOfDocker is on overlay2 in CI, and on containerd's image store in the latest guest and on Docker 29.
 func TestStorageOfDocker(t *testing.T) {
 	lab.Run(t, lab.Node{On: lab.Sandbox | lab.Latest}, func(t *testing.T) {
 		lab.StartDocker(t)
 		copies := 1.0
-		if strings.Contains(lab.Docker(t, "info", "--format={{.DriverStatus}}"), "io.containerd.snapshotter.v1") {
+		if lab.DockerOnContainerdStore(t) {
 			copies = 2 // containerd keeps each layer's blob too.
 		}
 		commitImage(t, "used", lab.Image, 8)

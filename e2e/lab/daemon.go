@@ -40,42 +40,6 @@ func StartContainerd(tb testing.TB) *Daemon {
 	return d
 }
 
-// StartDocker starts dockerd with [Image] in it, and containerd unless that runs.
-// Containers reach each other over its bridge; no port can be published but by proxy.
-// In the [Latest] guest it keeps its images in containerd's store.
-func StartDocker(tb testing.TB, flags ...string) *Daemon {
-	tb.Helper()
-	return startDocker(tb, InLatest(), flags)
-}
-
-// StartDockerOnGraphDriver is [StartDocker] with Docker's own image store on every node.
-func StartDockerOnGraphDriver(tb testing.TB) *Daemon {
-	tb.Helper()
-	return startDocker(tb, false, nil)
-}
-
-func startDocker(tb testing.TB, containerdStore bool, flags []string) *Daemon {
-	tb.Helper()
-	Need(tb, "dockerd", "docker")
-	StartContainerd(tb)
-	d := &Daemon{owner: tb, probe: []string{"docker", "version"}}
-	d.command = append([]string{"dockerd", "--containerd", ContainerdSocket, "--iptables=false", "--ip6tables=false"}, flags...)
-	if !InGuest() {
-		d.command = append(d.command, "--oom-score-adjust=0") // A sandbox may not lower it. Later Dockers refuse the flag.
-	}
-	if containerdStore {
-		d.command = append(d.command, "--feature=containerd-snapshotter=true")
-	}
-	d.Start(tb)
-	if containerdStore {
-		if status := Docker(tb, "info", "--format={{.DriverStatus}}"); !strings.Contains(status, "io.containerd.snapshotter.v1") {
-			tb.Fatalf("Docker is not on containerd's image store: %s", status)
-		}
-	}
-	Command(tb, "docker", "load", "--input", ImageArchive(tb))
-	return d
-}
-
 // APIServer returns the API server of a cluster.
 func APIServer(tb testing.TB) *Daemon {
 	tb.Helper()

@@ -21,6 +21,12 @@ const (
 	envSuite    = "GUEST_SUITE"
 )
 
+// The variables of make test-docker.
+const (
+	envDocker      = "DOCKER_BIN"
+	envGraphDriver = "DOCKER_GRAPH_DRIVER"
+)
+
 // Main is the TestMain of a package that uses the lab.
 func Main(m *testing.M) {
 	if Inside() {
@@ -68,6 +74,9 @@ func prepare() error {
 // system's, whose docker or kubectl may not suit the lab's servers.
 func searchPath(repo string) string {
 	dirs := []string{filepath.Join(repo, "lab")}
+	if docker := os.Getenv(envDocker); docker != "" {
+		dirs = append(dirs, docker)
+	}
 	var system []string
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if isSystemDir(dir) {
