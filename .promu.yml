@@ -17,13 +17,18 @@ build:
 tarball:
   files:
     - README.md
+    - CHANGELOG.md
     - docs
-    - deploy/systemd
-    - deploy/opentelemetry
-    - deploy/prometheus/prometheus.yml
-    - deploy/prometheus/kubernetes.yml
-    - deploy/prometheus/rules.yml
+    - fixtures/README.md
+    - deploy/docker
     - deploy/grafana/dashboard.json
+    - deploy/helm
+    - deploy/kubernetes
+    - deploy/opentelemetry
+    - deploy/prometheus/kubernetes.yml
+    - deploy/prometheus/prometheus.yml
+    - deploy/prometheus/rules.yml
+    - deploy/systemd
 crossbuild:
   platforms:
     - linux/amd64

@@ -71,6 +71,17 @@ func TestChartNamesTheVersion(t *testing.T) {
 	}
 }
 
+func TestDockerfileNamesTheVersions(t *testing.T) {
+	var promu promuConfig
+	decode(t, "../.promu.yml", &promu)
+	dockerfile := strings.Split(read(t, "../Dockerfile"), "\n")
+	for _, want := range []string{"ARG VERSION=" + strings.TrimSpace(read(t, "../VERSION")), "ARG GO_IMAGE=golang:" + promu.Go.Version} {
+		if !slices.Contains(dockerfile, want) {
+			t.Errorf("the Dockerfile lacks the line %s", want)
+		}
+	}
+}
+
 func TestChartKnowsEveryGroup(t *testing.T) {
 	var schema struct {
 		Properties struct {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,11 +21,19 @@ func TestRelease(t *testing.T) {
 			dir := unpackTarball(t)
 			servesAsReleased(t, filepath.Join(dir, "container_exporter"))
 			lab.Command(t, "promtool", "check", "config", filepath.Join(dir, "deploy/prometheus/prometheus.yml"))
+			expectManual(t, dir)
+		})
+		t.Run("deb", func(t *testing.T) {
+			root := t.TempDir()
+			lab.Command(t, "dpkg-deb", "--extract", releasedFile(t, "*.deb"), root)
+			expectSharedFiles(t, root+"/usr")
+			expectRulesLoaded(t, root+"/usr/share/container_exporter/prometheus.yml")
 		})
 		t.Run("rpm", func(t *testing.T) {
 			root, file := t.TempDir(), releasedFile(t, "*.rpm")
 			lab.Command(t, "rpm", "--root", root, "--install", "--nodeps", "--noscripts", file)
 			servesAsReleased(t, filepath.Join(root, "usr/bin/container_exporter"))
+			expectSharedFiles(t, root+"/usr")
 			if kept := lab.Command(t, "rpm", "--query", "--configfiles", "--package", file); kept != unitFlagsFile {
 				t.Errorf("an upgrade keeps %q, want %s", kept, unitFlagsFile)
 			}
@@ -59,41 +68,61 @@ type ociDocument struct {
 func testImageArchive(t *testing.T) {
 	lab.StartDocker(t)
 	buildShippedImage(t)
-	want := decodeShipped[imageConfig](t, lab.Docker(t, "inspect", "--format={{json .Config}}", "container_exporter"))
+	want := configOfImage(t, "container_exporter")
 
 	dir := t.TempDir()
 	lab.Command(t, "tar", "--extract", "--directory", dir, "--file", releasedFile(t, "*.oci.tar"))
 	blob := func(digest string) string { return filepath.Join(dir, "blobs", strings.Replace(digest, ":", "/", 1)) }
 	read := func(path string) ociDocument { return decodeShipped[ociDocument](t, lab.Command(t, "cat", path)) }
-	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+	var arches []string
 	for _, image := range read(blob(read(dir + "/index.json").Manifests[0].Digest)).Manifests {
 		manifest, arch, root := read(blob(image.Digest)), image.Platform.Architecture, t.TempDir()
 		if got := read(blob(manifest.Config.Digest)).Config.imageConfig; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s has %+v, and the Dockerfile gives %+v", arch, got, want)
 		}
 		lab.Command(t, "tar", "--extract", "--directory", root, "--file", blob(manifest.Layers[0].Digest))
-		for _, program := range []string{"container_exporter", "wget"} {
-			file, err := elf.Open(filepath.Join(root, "bin", program))
-			if err != nil || file.Machine != machines[arch] || file.Section(".interp") != nil {
-				t.Fatalf("%s in the image for %s is no static program for it: %v", program, arch, err)
-			}
-			noError(t, file.Close())
-		}
-		delete(machines, arch)
+		expectImageRoot(t, root, arch)
+		arches = append(arches, arch)
 	}
-	if len(machines) > 0 {
-		t.Errorf("the archive lacks %v", machines)
+	if want := []string{"amd64", "arm64"}; !slices.Equal(arches, want) {
+		t.Errorf("the archive has images for %v, want %v", arches, want)
 	}
 }
 
-func testInstallFromClone(t *testing.T) {
-	clone, prefix := t.TempDir(), filepath.Join(t.TempDir(), "opt")
+func configOfImage(t *testing.T, image string) imageConfig {
+	t.Helper()
+	return decodeShipped[imageConfig](t, lab.Docker(t, "inspect", "--format={{json .Config}}", image))
+}
+
+// expectImageRoot checks that the exporter and busybox are static programs for an architecture.
+func expectImageRoot(t *testing.T, root, arch string) {
+	t.Helper()
+	machine := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[arch]
+	for _, program := range []string{"container_exporter", "wget"} {
+		file, err := elf.Open(filepath.Join(root, "bin", program))
+		if err != nil || file.Machine != machine || file.Section(".interp") != nil {
+			t.Fatalf("%s in the image for %s is no static program for it: %v", program, arch, err)
+		}
+		noError(t, file.Close())
+	}
+}
+
+// cloneRepo returns a clone of the last commit.
+func cloneRepo(t *testing.T) string {
+	t.Helper()
+	clone := t.TempDir()
 	lab.Command(t, "git", "clone", "--quiet", "--depth=1", "file://"+lab.Repo(), clone)
+	return clone
+}
+
+func testInstallFromClone(t *testing.T) {
+	clone, prefix := cloneRepo(t), filepath.Join(t.TempDir(), "opt")
 	binary, flags := prefix+"/bin/container_exporter", prefix+unitFlagsFile
 	unit := prefix + "/lib/systemd/system/container_exporter.service"
 
 	lab.Command(t, "make", "--directory", clone, "install", "PREFIX="+prefix)
 	servesAsReleased(t, binary)
+	expectSharedFiles(t, prefix)
 	lab.Command(t, "grep", "--fixed-strings", "ExecStart="+binary, unit)
 	lab.Command(t, "grep", "--fixed-strings", "EnvironmentFile=-"+flags, unit)
 
@@ -120,6 +149,11 @@ func servesAsReleased(t *testing.T, binary string) {
 	cmd.Dir = "/"
 	metrics := lab.StartExporterCmd(t, address, cmd).Scrape(t)
 	metrics.Expect(t, "container_memory_usage_bytes", lab.Labels{"id": "/"}, lab.AtLeast(1))
+	expectStamp(t, metrics)
+}
+
+func expectStamp(t *testing.T, metrics lab.Metrics) {
+	t.Helper()
 	metrics.Expect(t, "container_exporter_build_info", lab.Labels{
 		"version":  shippedVersion(t),
 		"revision": lab.Command(t, "git", "-C", lab.Repo(), "rev-parse", "HEAD"),

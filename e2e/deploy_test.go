@@ -29,7 +29,7 @@ func releaseMake(targets ...string) error {
 }
 
 var makeReleaseOnce = sync.OnceValue(func() error {
-	if err := releaseMake("dist", "packages", "image-archive"); err != nil {
+	if err := releaseMake("dist", "packages", "image-archive", releaseDir("Dockerfile")); err != nil {
 		return err
 	}
 	// It is a copy, as make image writes the root anew while the guest may be reading.
@@ -69,7 +69,7 @@ func unpackTarball(t *testing.T) string {
 func buildShippedImage(t *testing.T) {
 	t.Helper()
 	if lab.InGuest() {
-		lab.Docker(t, "build", "--tag=container_exporter", "--file", lab.Repo("deploy/docker/Dockerfile"), releaseDir("guest-image"))
+		lab.Docker(t, "build", "--tag=container_exporter", "--file", releaseDir("Dockerfile"), releaseDir("guest-image"))
 	} else if err := releaseMake("image"); err != nil {
 		t.Fatal(err)
 	}

@@ -1,11 +1,13 @@
 # The exporter beside Prometheus and Grafana:
-#   make image && docker compose -f deploy/docker/compose.yml up -d
-# Then the dashboard is at http://localhost:3000. Ports are published on loopback alone,
+#   docker compose -f deploy/docker/compose.yml up -d
+# That builds the exporter's image if there is none. After a `git pull`, add --build.
+# The dashboard is at http://localhost:3000. Ports are published on loopback alone,
 # as nothing here asks for a password.
 name: container-exporter
 
 services:
   exporter:
+    build: ../..
     image: container_exporter
     pull_policy: never
     restart: unless-stopped

@@ -1,5 +1,5 @@
 // Command image writes an OCI image layout with one image for each architecture. It does what
-// deploy/docker/Dockerfile does, without a builder that can make images for several platforms.
+// the Dockerfile's last stage does, without a builder that can make images for several platforms.
 //
 //	image LAYOUT VERSION ARCH=LAYER.tar...
 package main

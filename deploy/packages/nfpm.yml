@@ -1,4 +1,4 @@
-# The .deb and the .rpm. `make packages` sets BINARY, ARCH and VERSION.
+# The .deb and the .rpm. `make packages` sets BINARY, SHARE, ARCH and VERSION.
 name: container-exporter # Debian allows no underscore
 version: ${VERSION}
 arch: ${ARCH}
@@ -16,9 +16,14 @@ contents:
   - src: deploy/systemd/container_exporter.service
     dst: /usr/lib/systemd/system/container_exporter.service
     file_info: {mode: 0644}
-  - src: deploy/systemd/user-sockets.conf
-    dst: /usr/share/container_exporter/user-sockets.conf
-    file_info: {mode: 0644}
+  - src: ${SHARE}/data
+    dst: /usr/share/container_exporter
+    type: tree
+    expand: true
+  - src: ${SHARE}/manual
+    dst: /usr/share/doc/container-exporter
+    type: tree
+    expand: true
   - src: deploy/systemd/container_exporter.default
     dst: /etc/default/container_exporter
     type: config|noreplace

@@ -1,5 +1,5 @@
-# A whole configuration for nodes with fixed addresses:
-#   prometheus --config.file=deploy/prometheus/prometheus.yml
+# A whole configuration for nodes with fixed addresses. Keep rules.yml in the same folder.
+#   prometheus --config.file=prometheus.yml
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
