@@ -87,6 +87,21 @@ func TestWithoutPodsAllElseIsTheSame(t *testing.T) {
 	}
 }
 
+func TestReportGivesEachContainerItsPodsTraffic(t *testing.T) {
+	n := newNode(t)
+	sandbox, app := n.addWebPod()
+	n.process(12, podCgroup+"/proxy", "")
+	n.joinNetwork(12, 10)
+	n.start(relabel.Kubelet, Config{}, sandbox, app, n.inWebPod("proxy", 12))
+	got := n.reportAtOnce()
+	if len(got) != 2 || got[0].PodNetwork.InBytes != 5 || got[1].PodNetwork.InBytes != 5 {
+		t.Fatalf("got %+v", got)
+	}
+	if !got[0].NetworkIsPods || got[0].Network.InBytes != 5 || got[1].Network != nil {
+		t.Errorf("a sum of Network would not count the pod once: %+v", got)
+	}
+}
+
 func TestPodThatIsLeftOutIsNotRead(t *testing.T) {
 	for _, file := range []string{"cpu.stat", "memory.stat", "memory.events", "sandbox/cpu.stat", "sandbox/memory.events"} {
 		for _, isOmitted := range []bool{false, true} {

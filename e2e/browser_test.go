@@ -40,6 +40,9 @@ func openTab(t *testing.T) tab {
 	return tab{t, ctx, cancel}
 }
 
+// in returns the same tab for a subtest.
+func (b tab) in(t *testing.T) tab { return tab{t, b.ctx, b.abort} }
+
 func inTab[Result any](b tab, action chromedp.Action[Result]) Result {
 	b.t.Helper()
 	limit := time.AfterFunc(lab.Patience, b.abort)
@@ -71,6 +74,14 @@ func (b tab) expect(selector, pattern string) {
 
 func (b tab) click(selector string) { inTab(b, chromedp.Click(chromedp.CSS(selector))) }
 
+// goTo changes what follows the "#" of the address, and returns once the page has been told.
+func (b tab) goTo(hash string) {
+	b.t.Helper()
+	inTab(b, chromedp.Evaluate[bool](fmt.Sprintf(
+		`window.isTold = false, addEventListener("hashchange", () => (isTold = true), {once: true}), location.hash = %q, true`, hash)))
+	b.await(`isTold`)
+}
+
 func (b tab) prefer(scheme string) (background string) {
 	feature := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: scheme}
 	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{feature}}); err != nil {
@@ -90,9 +101,9 @@ func (b tab) await(expression string) {
 	})
 }
 
-// photograph saves a picture in the folder that LAB_SCREENSHOTS names, if it is set.
+// photograph saves a picture of the window in the folder that LAB_SCREENSHOTS names, if it is set.
 func (b tab) photograph(name string) {
 	if dir := os.Getenv("LAB_SCREENSHOTS"); dir != "" {
-		noError(b.t, os.WriteFile(filepath.Join(dir, name+".png"), inTab(b, chromedp.FullScreenshot(100)), 0o644))
+		noError(b.t, os.WriteFile(filepath.Join(dir, name+".png"), inTab(b, chromedp.CaptureScreenshot()), 0o644))
 	}
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +24,6 @@ const labelOfHTML = `</dd><img src=x onerror="document.title='run'"><script>docu
 
 // startShop runs the containers of a small site: one is busy, one near its memory limit, one unhealthy and one has failed.
 func startShop(t *testing.T) {
-	lab.StartDocker(t)
 	run := func(name, script string, flags ...string) {
 		image := "example.test/shop/" + name + ":2.4"
 		lab.Docker(t, "tag", lab.Image, image)
@@ -48,9 +46,10 @@ func awaitShop(t *testing.T, exporter *lab.Exporter) {
 	}
 }
 
-// With LAB_SCREENSHOTS=DIR, this test also saves pictures of the page. The manual's is wide-light.png.
+// With LAB_SCREENSHOTS=DIR, this test also saves pictures of the page.
 func TestPageAndStatus(t *testing.T) {
 	lab.Run(t, lab.Node{Pods: 2, Needs: []string{"chromium", "tmux"}}, func(t *testing.T) {
+		docker := lab.StartDocker(t)
 		startShop(t)
 		exporter := lab.StartExporter(t, "--resource=licences=5", "--labels.allow=note,title,io.kubernetes.*")
 		awaitShop(t, exporter)
@@ -64,12 +63,14 @@ func TestPageAndStatus(t *testing.T) {
 		})
 		t.Run("page", func(t *testing.T) { testPageInChromium(t, exporter) })
 		t.Run("500 containers", testLargePage)
+		t.Run("made-up nodes", func(t *testing.T) { testMadeUpNodes(t, exporter) })
 		t.Run("as docker stats", func(t *testing.T) { testAgreesWithDockerStats(t, exporter) })
 		t.Run("CPU as the kernel counts it", testRateOfCPU)
 		t.Run("status --watch", func(t *testing.T) { testWatch(t, exporter) })
 		t.Run("status", testStatusCommand)
 		t.Run("a cause", func(t *testing.T) { testCauseIsShown(t, exporter) })
 		t.Run("disks", testDiskViews)
+		t.Run("changes", func(t *testing.T) { testViewsFollowChanges(t, exporter, docker) })
 	})
 }
 
@@ -81,7 +82,7 @@ func testStatusCommand(t *testing.T) {
 		`shop-search +running .* Unhealthy +HealthCheck +\S`,
 		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +[78]\d% memory +\S+ KiB/s \S+ KiB/s .* \S+ KiB +1 +- +- +-$`,
 		`\[shop\] +total +0 +0\.\d\d +1\d\d MiB .*\nshop-import`,
-		`team-\d/app-\d\S*/\S+ +running `,
+		`team-\d/app-\d\S*/\S+ +running .* \S+/s \(pod\) `,
 	} {
 		if !regexp.MustCompile(`(?m)^` + line).MatchString(table) {
 			t.Errorf("no line is like %s", line)
@@ -116,7 +117,7 @@ func testCauseIsShown(t *testing.T, exporter *lab.Exporter) {
 	})
 	b := openTab(t)
 	inTab(b, chromedp.Navigate(exporter.URL("/#filter=GracePeriod&open=shop-db")))
-	b.expect(".container [data-key=state]", `^Terminated · Stopped · GracePeriodExceeded asked to stop, and killed`)
+	b.expect(".container [data-key=status]", `^Terminated · Stopped · GracePeriodExceeded asked to stop, and killed`)
 	b.expect(".facts", `Stopped, GracePeriodExceeded, exit code 137`)
 }
 
@@ -216,37 +217,21 @@ func testRateOfCPU(t *testing.T) {
 }
 
 func testWatch(t *testing.T, exporter *lab.Exporter) {
-	socket := filepath.Join(t.TempDir(), "tmux")
-	tmux := func(args ...string) string {
-		return lab.Command(t, "tmux", append([]string{"-u", "-S", socket}, args...)...)
-	}
-	tmux("new-session", "-d", "-x", "200", "-y", "40", "echo before; "+lab.Binary(t)+" status --watch; echo ended with $?; exec sleep 600")
-	defer tmux("kill-server")
-	await := func(pattern string) (screen string) {
-		t.Helper()
-		lab.Eventually(t, func() error {
-			if screen = tmux("capture-pane", "-p", "-e"); !regexp.MustCompile(pattern).MatchString(screen) {
-				return fmt.Errorf("want %s on:\n%s", pattern, screen)
-			}
-			return nil
-		})
-		return screen
-	}
-
-	first := await(`(?s)^7 containers, 2 unwell.*PIDS.*MESSAGE.*\[<b>\\x1b\[31m\\u202e\] .*team-1/app`)
+	term := openTerminal(t, 200, 40, "echo before; "+lab.Binary(t)+" status --watch")
+	first := term.await(`(?s)^7 containers, 2 unwell.*PIDS.*MESSAGE.*\[<b>\\x1b\[31m\\u202e\] .*team-1/app`)
 	if strings.Contains(first, "\x1b") || strings.Count(first, "NAME") != 1 {
 		t.Errorf("a name has coloured the screen, or the table is doubled:\n%q", first)
 	}
 	lab.DockerRun(t, "later", nil)
-	await(`(?m)^later +running`)
+	term.await(`(?m)^later +running`)
 	lab.Docker(t, "rm", "--force", "later")
 
-	tmux("resize-window", "-x", "70", "-y", "8")
-	t.Log("\n" + await(`^\d containers.*\n\nNAME .*MESSAGE\n(.*\n){4}… and \d+ more lines$`))
+	term.tmux("resize-window", "-x", "70", "-y", "8")
+	t.Log("\n" + term.await(`^\d containers.*\n\nNAME .*MESSAGE\n(.*\n){4}… and \d+ more lines$`))
 	exporter.Signal(t, syscall.SIGSTOP)
-	await(`(?s)The exporter does not answer.*shop-import`)
+	term.await(`(?s)The exporter does not answer.*shop-import`)
 	exporter.Signal(t, syscall.SIGCONT)
-	await(`Ctrl-C ends.\n\nNAME`)
-	tmux("send-keys", "C-c")
-	await(`^before\n(\^C)?ended with 0$`)
+	term.await(`Ctrl-C ends.\n\nNAME`)
+	term.tmux("send-keys", "C-c")
+	term.await(`^before\n(\^C)?ended with 0$`)
 }

@@ -20,10 +20,12 @@ import (
 const (
 	groupDisks = ".group [data-key=disk]"
 	rowDisks   = ".container [data-key=disk]"
+	// boundDir is on the file system of Docker's own files.
+	boundDir = "/var/lib/docker/uploads"
 )
 
 // startSharers gives a project's two containers one volume of 30 MiB, and a pod's three one emptyDir of 20 MiB.
-// It also leaves a volume of 40 MiB that no container has.
+// It also leaves a volume of 40 MiB that no container has, and gives another container a bind mount of 10 MiB.
 func startSharers(t *testing.T) {
 	const container = `{name: %s, image: %q, command: [sh, -c, %q], volumeMounts: [{name: scratch, mountPath: /data}]}`
 	const idle = "exec sleep 600"
@@ -39,6 +41,9 @@ spec: {hostNetwork: true, volumes: [{name: scratch, emptyDir: {}}], containers: 
 		lab.DockerRun(t, name, []string{"--network=none", "--label=com.docker.compose.project=blog", "--volume=posts:/data"})
 	}
 	lab.Docker(t, "exec", "blog-db", "sh", "-c", "head -c 30m /dev/zero >/data/file")
+	noError(t, os.MkdirAll(boundDir, 0o755))
+	noError(t, os.WriteFile(filepath.Join(boundDir, "file"), make([]byte, 10<<20), 0o644))
+	lab.DockerRun(t, "files", []string{"--network=none", "--volume=" + boundDir + ":/data"})
 	lab.Docker(t, "volume", "create", "orphan")
 	noError(t, os.WriteFile("/var/lib/docker/volumes/orphan/_data/file", make([]byte, 40<<20), 0o644))
 	awaitOutput(t, "written", "sh", "-c", "cut -d ' ' -f 4 /var/log/pods/band_trio*/c/0.log")
@@ -46,7 +51,8 @@ spec: {hostNetwork: true, volumes: [{name: scratch, emptyDir: {}}], containers: 
 
 func testDiskViews(t *testing.T) {
 	startSharers(t)
-	exporter := lab.StartExporter(t) // One that ran before may have measured the volumes while they were empty.
+	// One that ran before may have measured the volumes while they were empty.
+	exporter := lab.StartExporter(t, "--disk.measure-bind-mounts="+boundDir)
 
 	lines := []string{
 		`\ANAME .*\n\[blog\] +total .* 30 MiB +\d`,
@@ -54,7 +60,8 @@ func testDiskViews(t *testing.T) {
 		`\[band\] +total .* 20 MiB +\d.*\n(band/trio-node01/[abc] +running .* 20 MiB \(20 MiB shared\) .*\n){3}`,
 		`\S+ is \d+% full: .* used, .* available\.\nSIZE +USED BY$`,
 		`40 MiB +docker volumes, unused\n  40 MiB +orphan\n(.*\n)*30 MiB +docker volumes, in use$`,
-		`\S+ \S+ +all else$`,
+		`\S+ \S+ +all else\n  10 MiB +` + boundDir + `$`,
+		`The oldest size was measured at \d`,
 	}
 	var table string
 	lab.Eventually(t, func() error {
@@ -82,6 +89,7 @@ func testDiskViews(t *testing.T) {
 	b.expect(".facts", `shared volume posts, at /data 30 MiB`)
 	b.expect("#filesystems caption", `^\S+ is \d+% full: `)
 	b.expect("#filesystems tr", `docker volumes, unused 40 MiB \| orphan 40 MiB \|.* docker volumes, in use 30 MiB`)
+	b.expect("#storage-age, #filesystems tr", `^The oldest size was measured at \d.* all else [^|]+ \| `+boundDir+` 10 MiB`)
 	inTab(b, chromedp.SendKeys(chromedp.CSS("#filter"), "blog"))
 	b.expect(groupDisks+", "+rowDisks, `^30 MiB( \| 30 MiB 30 MiB shared){2}$`)
 	b.photograph("disks")
@@ -115,8 +123,8 @@ func checkUnmeasuredDisks(b tab, exporter *lab.Exporter) {
 	b.expect("#storage :is(caption, tr, p)", `^/dev/vdb is 90% full: 9\.0 GiB used, 1\.0 GiB available\. \| `+
 		`docker volumes, unused 8\.0 GiB \| <b>\\x1b\[31m\\u202e 8\.0 GiB \| all else 1\.0 GiB \| `+
 		`/dev/vdc does not say how full it is\. \| docker build cache, unused not yet measured \| all else not yet measured \| Not yet measured: podman\.$`)
-	inTab(b, chromedp.EmulateViewport(390, 900))
-	b.await(`document.documentElement.scrollWidth <= innerWidth`)
 	inTab(b, chromedp.SendKeys(chromedp.CSS("#filter"), "old"))
 	b.expect(groupDisks, `^5\.0 MiB$`)
+	inTab(b, chromedp.EmulateViewport(390, 900))
+	b.await(`document.documentElement.scrollWidth <= innerWidth`)
 }

@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -28,7 +27,7 @@ const (
 func testPageInChromium(t *testing.T, exporter *lab.Exporter) {
 	b := openTab(t)
 	console := chromedp.Console(b.ctx)
-	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 600), chromedp.Navigate(exporter.URL("/"))))
+	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 1100), chromedp.Navigate(exporter.URL("/"))))
 	if b.prefer("dark") == b.prefer("light") {
 		t.Error("the dark page looks like the light one")
 	}
@@ -37,14 +36,16 @@ func testPageInChromium(t *testing.T, exporter *lab.Exporter) {
 	b.expect(groupNames, `^shop \| <b>\\x1b\[31m\\u202e \| team-0 \| team-1$`)
 	b.expect(rowNames, `^shop-import \| shop-search \| shop-db \| shop-web \| uptime \| app-0-node01/app \|`)
 	b.expect(".group", `^shop 4 2 unwell 0 0\.\d\d 1\d\d MiB `)
-	b.expect(".unwell [data-key=state]", `^Terminated · Error .* \| Unhealthy · HealthCheck`)
-	b.expect(".container", `shop-db \S+ running 0 0\.\d\d 5\d MiB [78]\d% of 64 MiB in \S+ KiB/s out \S+ KiB/s .* \S+ KiB 1 \|`)
+	b.expect(".unwell [data-key=status]", `^Terminated · Error .* \| Unhealthy · HealthCheck`)
+	b.expect(".container", `shop-db \S+ running 0 0\.\d\d 5\d MiB [78]\d% of 64 MiB [78]\d% memory in \S+ KiB/s out \S+ KiB/s .* \S+ KiB 1 \|`)
 	b.expect(".container", `shop-web [^|]+ 0 0\.[1-3]\d \d+% of 0\.30 `)
+	b.expect(".container [data-key=network]", `/s whole pod \| in \S+ \S+ out \S+ \S+ whole pod$`)
 	b.expect("#resources tbody tr", `^licences 5 5 3 2 60% shop-\w+ × \d shop-\w+ × \d$`)
 
 	checkSorting(b)
 	checkRefreshKeepsTheView(b)
 
+	b.click(".details summary")
 	if labels := b.texts(".labels dd"); !slices.Contains(labels, labelOfHTML) || !slices.Contains(labels, `\x1b]0;x\x07\u009b`) {
 		t.Errorf("the labels are not shown as text: %q", labels)
 	}
@@ -75,8 +76,8 @@ func checkSorting(b tab) {
 	b.expect(rowNames, `^uptime \| shop-db \| shop-import \| shop-search \| shop-web \| app-0`)
 	b.click("#grouped")
 	b.expect(groupNames, `^$`)
-	for key, want := range map[string]string{ // shop-web is Throttled if the machine lets it reach its quota.
-		"cpu": `^shop-web .* shop-import$`, "network": `^(shop-db \| uptime|uptime \| shop-db) `, "disk": `^team-\d`, "state": `shop-import \| (shop-web \| )?shop-search$`,
+	for key, want := range map[string]string{
+		"cpu": `^shop-web .* shop-import$`, "network": `^(shop-db \| uptime|uptime \| shop-db) `, "disk": `^team-\d`, "status": `^shop-import \| shop-search `,
 	} {
 		sortBy(key)
 		b.expect(rowNames, want)
@@ -90,26 +91,22 @@ func checkSorting(b tab) {
 }
 
 func checkRefreshKeepsTheView(b tab) {
-	inTab(b, chromedp.SendKeys(chromedp.CSS("#filter"), "SHOP onerror"))
+	inTab(b, chromedp.SendKeys(chromedp.CSS("#filter"), "SHOP web:2"))
 	b.expect(rowNames, `^shop-web$`)
 	inTab(b, chromedp.SendKeys(chromedp.CSS(".container button"), kb.Enter))
 	b.expect(".facts", `throttled in \d+% of its periods`)
-	inTab(b, chromedp.Reload())
+	inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 600), chromedp.Reload()))
 	b.expect("#shown, [aria-sort], "+rowNames+", figcaption", `^1 of 7 \| Memory \| shop-web \| CPU cores \| Memory \| Network \| Disk I/O$`)
 	b.expect(".u-legend", `used0\.\d\dlimit0\.30 \|.*limit128 MiB`)
 
 	inTab(b, chromedp.Evaluate[bool](`document.querySelector(".container button").focus(), scrollTo(0, 120), true`))
 	b.await(`document.querySelector(".container [data-key=cpu] path").getAttribute("d").split("L").length > 2`)
-	b.await(`scrollY == 120 && document.activeElement.ariaExpanded == "true" && document.querySelector("#filter").value == "SHOP onerror"`)
+	b.await(`scrollY == 120 && document.activeElement.ariaExpanded == "true" && document.querySelector("#filter").value == "SHOP web:2"`)
 }
 
 func checkSizesAndSchemes(b tab) {
-	inTab(b, chromedp.Evaluate[bool](`location.hash = "filter=shop&open=shop-search", true`))
-	inTab(b, chromedp.Reload())
+	b.goTo("filter=shop&open=shop-search")
 	b.expect(groupNames, `^shop$`)
-	if os.Getenv("LAB_SCREENSHOTS") != "" {
-		b.await(`document.querySelector("path[d*='L1 ']")`) // The sparklines are full.
-	}
 	for size, pixels := range map[string][2]int64{"wide": {1400, 1000}, "narrow": {390, 1900}} {
 		inTab(b, chromedp.EmulateViewport(pixels[0], pixels[1]))
 		b.await(`document.documentElement.scrollWidth <= innerWidth && document.querySelector(".uplot").clientWidth == document.querySelector("figure").clientWidth`)

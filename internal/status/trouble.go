@@ -67,15 +67,23 @@ func RankTrouble(containers []Container) {
 func changedAt(c *node.Container) time.Time {
 	times := []time.Time{c.CreatedAt}
 	if r := c.LastRun(); r != nil {
-		times = append(times, r.StartedAt)
-		if r.Kills.OrZero() > 0 {
-			times = append(times, r.KillSeenAt)
-		}
+		times = append(times, r.StartedAt, lastKillAt(r))
 	}
 	if c.LastExit != nil {
 		times = append(times, c.LastExit.EndedAt)
 	}
 	return slices.MaxFunc(times, time.Time.Compare).UTC()
+}
+
+// lastKillAt is zero unless a run has had an OOM kill whose time is known.
+func lastKillAt(r *node.Run) time.Time {
+	switch {
+	case r.Logged.Kills > 0:
+		return r.Logged.Last.At
+	case r.Kills.OrZero() > 0 && !r.KillAfter.IsZero(): // One that the first reading had may be of any age.
+		return r.KillSeenAt
+	}
+	return time.Time{}
 }
 
 // graphedTime is how far back the page's graphs go.
@@ -91,8 +99,8 @@ func recentEndings(c *node.Container, now time.Time) (endings []Ending) {
 		reason := health.ReasonOf(r)
 		add(r.EndedAt, string(reason), reason == health.Error || reason == health.OOMKilled)
 	}
-	if r := c.LastRun(); r != nil && r.EndedAt.IsZero() && r.Kills.OrZero() > 0 {
-		add(r.KillSeenAt, string(health.ProcessKilled), true)
+	if r := c.LastRun(); r != nil && r.EndedAt.IsZero() && !lastKillAt(r).IsZero() {
+		add(lastKillAt(r), string(health.ProcessKilled), true)
 	}
 	return endings
 }

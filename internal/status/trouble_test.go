@@ -4,6 +4,9 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"container_exporter/cgroupfs"
+	"container_exporter/internal/node"
 )
 
 func TestWorstAndNewestTroubleRanksFirst(t *testing.T) {
@@ -29,6 +32,23 @@ func TestWorstAndNewestTroubleRanksFirst(t *testing.T) {
 	}
 	if want := []int{0, 7, 6, 5, 4, 3, 1, 2}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestKillThatARunOutlivesIsMarkedOnlyAtAKnownTime(t *testing.T) {
+	now := time.Unix(1000, 0).UTC()
+	for name, c := range map[string]struct {
+		seenAt, after time.Time
+		want          []Ending
+	}{
+		"between two readings": {now, now.Add(-time.Second), []Ending{{At: now, Reason: "ProcessKilled", Failed: true}}},
+		"in the first reading": {seenAt: now},
+		"before the graphs":    {seenAt: now.Add(-time.Hour), after: now.Add(-2 * time.Hour)},
+	} {
+		run := &node.Run{Evidence: node.Evidence{Kills: cgroupfs.Known(1), KillSeenAt: c.seenAt, KillAfter: c.after}}
+		if got := recentEndings(&node.Container{Runs: []*node.Run{run}}, now); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %+v", name, got)
+		}
 	}
 }
 

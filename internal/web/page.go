@@ -17,6 +17,12 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
+// scripts are joined in this order, in which each needs only earlier ones while it loads.
+var scripts = []string{
+	"uplot/uPlot.iife.min.js", "text.js", "columns.js", "view.js", "address.js", "graphs.js",
+	"cells.js", "row.js", "rows.js", "table.js", "tiles.js", "storage.js", "main.js",
+}
+
 func pageText(names ...string) string {
 	var text strings.Builder
 	for _, name := range names {
@@ -46,7 +52,7 @@ type pageData struct {
 func pageHandler(links Links) responder {
 	return func(w http.ResponseWriter, req *http.Request) error {
 		style := pageText("uplot/uPlot.min.css", "page.css")
-		script := `"use strict";` + pageText("uplot/uPlot.iife.min.js", "text.js", "columns.js", "graphs.js", "row.js", "table.js", "storage.js", "main.js")
+		script := `"use strict";` + pageText(scripts...)
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src "+hash(style)+"; script-src "+hash(script)+
 			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")

@@ -1,26 +1,42 @@
 // Asks the exporter while the page is visible, and shows what is not in the table of containers.
 const refreshSeconds = 2;
 const timeoutSeconds = 5; // Past this, the figures are old enough to be marked as stale.
-const byId = (id) => document.getElementById(id);
-const table = new Table();
+const address = new Address(showView);
+const table = new Table(address);
+connectTiles(address);
+// lastNode is the exporter's last answer.
+let lastNode = null;
+
+function showView() {
+  if (!lastNode) return;
+  showTiles(lastNode, address.view);
+  table.show();
+}
 
 function showNode(node) {
-  const { containers } = node;
-  const unwell = containers.filter(isUnwell).length;
-  document.title = (unwell ? `${unwell} unwell · ` : "") + "container_exporter";
+  lastNode = node;
   document.querySelector("main").hidden = false;
-  setText(byId("total-count"), count(containers.length));
-  setText(byId("total-unwell"), count(node.health_off ? null : unwell));
-  byId("total-unwell").classList.toggle("bad", unwell > 0);
-  setText(byId("total-cpu"), cores(sum(containers.map((c) => c.cpu_cores))));
-  setText(byId("total-memory"), bytes(sum(containers.map((c) => c.memory_working_set_bytes))));
   setChildren(byId("runtimes"), node.runtimes, () => (node.runtimes.length ? node.runtimes.map(runtimeItem) : [noRuntime()]));
+  const down = node.runtimes.filter((r) => !r.up && !r.connecting);
+  byId("down").hidden = down.length === 0;
+  setChildren(byId("down"), down, () => down.map(downNotice));
   byId("resources").hidden = node.resources.length === 0;
   setChildren(document.querySelector("#resources tbody"), node.resources, () => node.resources.map(resourceRow));
-  setText(byId("read-at"), `Read at ${clock(new Date(node.time))}, and every ${refreshSeconds} s while this page is visible.`);
+  setText(byId("read-at"), `Read at ${clock(secondsOf(node.time))}, and every ${refreshSeconds} s while this page is visible.`);
   showEmptyNote(node);
   showStorage(node.storage);
   table.update(node);
+  showView();
+}
+
+// keepInPlace scrolls by as much as a change has moved a row, which may be undefined. At the top of the page, where
+// new trouble appears, it does so only to keep the row on the screen.
+function keepInPlace(row, change) {
+  const top = () => row.element.getBoundingClientRect().top;
+  const before = row && top();
+  change();
+  if (!row?.element.isConnected || (scrollY === 0 && row.isBeingRead)) return;
+  scrollBy(0, Math.round(top() - before));
 }
 
 // A node without containers is known to be empty only once its runtimes have answered.
@@ -36,7 +52,10 @@ function runtimeBadge(r) {
   return r.up ? badge("good", `${r.name} is up`) : badge("bad", `${r.name} is down`);
 }
 
-const runtimeItem = (r) => element("li", "", runtimeBadge(r), " ", element("code", "quiet", r.address), " ", r.error);
+const runtimeItem = (r) => element("li", "", runtimeBadge(r), " ", element("code", "quiet", r.address));
+
+const downNotice = (r) =>
+  element("p", "", `${r.name}${r.user ? ` of ${r.user}` : ""} is down, so its containers may be stale or missing. `, element("span", "quiet", r.error));
 
 const noRuntime = () =>
   element("li", "", badge("warn", "no runtime"), " Cgroups are served without names. ", element("code", "", "container_exporter doctor"), " says why.");
@@ -65,16 +84,18 @@ async function refresh() {
   if (document.hidden || isAsking) return;
   isAsking = true;
   const node = await ask().catch((error) => {
-    const since = table.node ? ` The figures below are from ${clock(new Date(table.node.time))}.` : "";
+    const since = lastNode ? ` The figures below are from ${clock(secondsOf(lastNode.time))}.` : "";
     setText(byId("outage"), `The exporter does not answer (${error.message}).${since} Trying again.`);
   });
   isAsking = false;
-  byId("outage").hidden = Boolean(node);
-  document.body.classList.toggle("stale", !node);
-  if (node) showNode(node);
+  keepInPlace(table.rowBeingRead, () => {
+    byId("outage").hidden = Boolean(node);
+    document.body.classList.toggle("unanswered", !node);
+    if (node) showNode(node);
+  });
 }
 
 setInterval(refresh, refreshSeconds * 1000);
 document.addEventListener("visibilitychange", refresh);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => table.node && table.update(table.node));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showView);
 refresh();

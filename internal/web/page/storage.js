@@ -5,6 +5,8 @@ function showStorage(storage) {
   byId("storage").hidden = filesystems.length + pending.length === 0;
   byId("storage-pending").hidden = pending.length === 0;
   setText(byId("storage-pending"), `Not yet measured: ${pending.join(", ")}.`);
+  byId("storage-age").hidden = !storage?.measured_at;
+  if (storage?.measured_at) setText(byId("storage-age"), `The oldest size was measured at ${clock(secondsOf(storage.measured_at))}.`);
   // Exact sizes change at every refresh, and new elements would end the selection of a volume's name.
   const lists = filesystems.map((f) => f.uses.flatMap((use) => linesOfUse(use, f.usage)));
   setChildren(byId("filesystems"), filesystems.map((f) => f.device), () => filesystems.map(newFilesystem));
@@ -22,15 +24,12 @@ function showFullest(filesystem) {
   if (!filesystem?.usage) return;
   const isMeasured = filesystem.uses.every((use) => use.bytes != null);
   const largest = isMeasured ? filesystem.uses[0] : null;
-  setText(figure, fullness(filesystem.usage));
+  setText(figure, percentFull(filesystem.usage.used_ratio));
   setText(byId("largest-use"), largest ? `${bytes(largest.bytes)}: ${useName(largest)}` : "");
 }
 
-// It is rounded up, as by df.
-const fullness = (usage) => percent(Math.ceil(100 * usage.used_ratio) / 100);
-
 const fullnessText = (usage) =>
-  usage ? `is ${fullness(usage)} full: ${bytes(usage.used_bytes)} used, ${bytes(usage.available_bytes)} available.` : "does not say how full it is.";
+  usage ? `is ${percentFull(usage.used_ratio)} full: ${bytes(usage.used_bytes)} used, ${bytes(usage.available_bytes)} available.` : "does not say how full it is.";
 
 const useName = (use) => (use.runtime ? `${use.runtime} ${use.kind.replaceAll("_", " ")}, ${use.in_use ? "in use" : "unused"}` : "all else");
 

@@ -1,6 +1,4 @@
-// The table of containers: its groups, order and filter. The user's choices are kept after
-// the "#" of the address, so that they outlast a reload.
-const collator = new Intl.Collator(undefined, { numeric: true });
+// The table of containers, and its controls.
 
 // arrange moves only the children that are out of place.
 function arrange(parent, children) {
@@ -13,46 +11,45 @@ function arrange(parent, children) {
   }
 }
 
+// inOrderOf sorts items as their keys were in an earlier list, and puts new ones last.
+function inOrderOf(earlier, items, keyOf) {
+  const places = new Map(earlier.map((key, i) => [key, i]));
+  const placeOf = (item) => places.get(keyOf(item)) ?? earlier.length;
+  return items.toSorted((a, b) => placeOf(a) - placeOf(b));
+}
+
 class Group {
   rows = [];
   body = element("tbody");
   #header = element("th");
-  #cells = Object.fromEntries(columns.slice(1).map((column) => [column.key, newCell(column)]));
+  #cells = newCells();
   #totals = element("tr", "group", this.#header, ...Object.values(this.#cells));
 
-  constructor(name) {
-    this.name = name;
+  constructor() {
     this.#header.scope = "rowgroup";
   }
 
-  get containers() {
-    return this.rows.map((row) => row.container);
-  }
-
-  get unwell() {
-    return this.containers.filter(isUnwell).length;
-  }
-
-  show(withTotals) {
-    const { containers, unwell } = this;
-    setChildren(this.#header, containers.length, () => [element("span", "name", this.name || "No project"), " ", element("span", "quiet", containers.length)]);
-    setChildren(this.#cells.state, unwell, () => (unwell ? [badge("bad", `${unwell} unwell`)] : []));
-    setText(this.#cells.restarts, count(sum(containers.map((c) => c.restarts))));
-    for (const measure of measures) {
-      setLines(this.#cells[measure.key], measureText(measure, totalsOf(measure, containers)));
-    }
+  show({ name, members, size, total }, view, withTotals) {
+    const unwell = members.filter(isUnwell).length;
+    const number = members.length < size ? `${members.length} of ${size}, filtered` : size;
+    setChildren(this.#header, number, () => [element("span", "name", name || "No project"), " ", element("span", "quiet", number)]);
+    setChildren(this.#cells.status, unwell, () => (unwell ? [badge("bad", `${unwell} unwell`)] : []));
+    showFigures(this.#cells, total, view);
     arrange(this.body, [withTotals && this.#totals, ...this.rows.flatMap((row) => [row.element, row.details])].filter(Boolean));
   }
 }
 
 class Table {
-  #table = document.getElementById("containers");
-  #filter = document.getElementById("filter");
-  #choice = new URLSearchParams(location.hash.slice(1));
-  #rows = new Map();
+  #table = byId("containers");
+  #address;
+  #rows;
   #groups = new Map();
+  // shownView is the view by which the rows were last arranged, as text.
+  #shownView;
 
-  constructor() {
+  constructor(address) {
+    this.#address = address;
+    this.#rows = new Rows(address);
     for (const column of columns) {
       const button = element("button", "", column.title);
       const header = element("th", column.isNumeric ? "number" : "", button);
@@ -61,71 +58,65 @@ class Table {
       button.addEventListener("click", () => this.#sortBy(column));
       this.#table.tHead.rows[0].append(header);
     }
-    const grouped = document.getElementById("grouped");
-    grouped.checked = !this.#choice.has("flat");
-    grouped.addEventListener("change", () => this.#choose({ flat: grouped.checked ? "" : "1" }));
-    this.#filter.value = this.#choice.get("filter") ?? "";
-    this.#filter.addEventListener("input", () => this.#choose({ filter: this.#filter.value }));
+    byId("grouped").addEventListener("change", ({ target }) => address.choose({ flat: target.checked ? "" : "1" }));
+    byId("filter").addEventListener("input", ({ target }) => address.choose({ filter: target.value }, { amends: address.view.filter !== "" }));
+  }
+
+  // A second click reverses the order, and a third puts trouble first again.
+  #sortBy(column) {
+    const { view } = this.#address;
+    const isAgain = view.column === column;
+    if (column.key === "status" || (isAgain && view.isReversed)) this.#address.choose({ sort: "", order: "" });
+    else this.#address.choose({ sort: column.key, order: isAgain ? oppositeOf(firstOrderOf(column)) : firstOrderOf(column) });
+  }
+
+  // rowBeingRead is the first open row that is on the screen, if there is one.
+  get rowBeingRead() {
+    return [...this.#groups.values()].flatMap((group) => group.rows).find((row) => row.isBeingRead);
   }
 
   update(node) {
-    this.node = node;
-    const present = new Map();
-    for (const container of node.containers) {
-      let key = container.name;
-      while (present.has(key)) key += "+"; // Two runtimes, or two pods of one name, can share it.
-      const row = this.#rows.get(key) ?? new Row(() => this.#toggle(key));
-      row.update(Date.parse(node.time) / 1000, container, !this.#choice.has("flat"));
-      row.setOpen(this.#choice.has("open", key));
-      present.set(key, row);
-    }
-    for (const [key, row] of this.#rows) if (!present.has(key)) row.destroy();
-    this.#rows = present;
-    this.#show();
+    this.#rows.update(node);
   }
 
-  // A third click goes back to trouble first.
-  #sortBy({ key, isNumeric }) {
-    const [first, second] = isNumeric ? ["descending", "ascending"] : ["ascending", "descending"];
-    const order = this.#choice.get("sort") !== key ? first : this.#choice.get("order") === first ? second : "";
-    this.#choose({ sort: order && key, order });
-  }
-
-  #toggle(key) {
-    if (this.#choice.has("open", key)) this.#choice.delete("open", key);
-    else this.#choice.append("open", key);
-    this.#choose({});
-  }
-
-  #choose(changes) {
-    for (const [name, value] of Object.entries(changes)) {
-      if (value) this.#choice.set(name, value);
-      else this.#choice.delete(name);
-    }
-    history.replaceState(null, "", "#" + this.#choice);
-    this.update(this.node);
-  }
-
-  #show() {
-    const words = this.#filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const rows = [...this.#rows.values()].filter((row) => words.length === 0 || row.matches(words));
-    const byName = Map.groupBy(rows, (row) => (this.#choice.has("flat") ? "" : (row.container.group ?? "")));
-    this.#groups = new Map([...byName].map(([name, members]) => [name, Object.assign(this.#groups.get(name) ?? new Group(name), { rows: members })]));
-    const groups = [...this.#groups.values()];
+  show() {
+    const { view } = this.#address;
+    const rowOf = new Map(this.#rows.list().map((row) => [row.container, row]));
+    // Figures change at every refresh, and would take an open row off the screen.
+    const isHeld = Boolean(view.column.isNumeric && this.rowBeingRead);
+    const keepsOrder = isHeld && this.#shownView === JSON.stringify(view);
+    this.#shownView = JSON.stringify(view);
     const focused = document.activeElement;
 
-    const column = columns.find(({ key }) => key === this.#choice.get("sort"));
-    const order = this.#choice.get("order");
-    const compare = (a, b) => (a == null) - (b == null) || (order === "descending" ? -1 : 1) * (column.isNumeric ? a - b : collator.compare(a, b));
-    groups.sort((a, b) => (column ? compare(column.total(a), column.total(b)) : Boolean(b.unwell) - Boolean(a.unwell)) || !a.name - !b.name || collator.compare(a.name, b.name));
-    for (const group of groups) {
-      group.rows.sort(({ container: a }, { container: b }) => (column ? compare(column.value(a), column.value(b)) : isUnwell(b) - isUnwell(a)));
-      group.show(groups.some(({ name }) => name));
+    let groups = groupsOf([...rowOf.keys()], view);
+    if (keepsOrder) groups = inOrderOf([...this.#groups.keys()], groups, ({ name }) => name);
+    this.#groups = new Map(groups.map(({ name }) => [name, this.#groups.get(name) ?? new Group()]));
+    const withTotals = groups.some(({ name }) => name);
+    for (const content of groups) {
+      const group = this.#groups.get(content.name);
+      const rows = content.members.map((container) => rowOf.get(container));
+      group.rows = keepsOrder ? inOrderOf(group.rows, rows, (row) => row) : rows;
+      for (const row of rows) row.show(view);
+      group.show(content, view, withTotals);
     }
-    arrange(this.#table, [this.#table.tHead, ...groups.map((group) => group.body)]);
+    arrange(this.#table, [this.#table.tHead, ...[...this.#groups.values()].map((group) => group.body)]);
     if (document.activeElement !== focused) focused.focus({ preventScroll: true });
 
-    for (const header of this.#table.tHead.rows[0].cells) header.ariaSort = header.dataset.key === column?.key ? order : null;
-    setText(document.getElementById("shown"), words.length ? `${rows.length} of ${this.#rows.size}` : "");
+    byId("held").hidden = !isHeld;
+    this.#showControls(view, sum(groups.map(({ members }) => members.length)) ?? 0, rowOf.size);
+  }
+
+  #showControls(view, shown, all) {
+    const first = firstOrderOf(view.column);
+    const order = view.isReversed ? oppositeOf(first) : first;
+    for (const header of this.#table.tHead.rows[0].cells) header.ariaSort = header.dataset.key === view.column.key ? order : null;
+    if (byId("filter").value !== view.filter) byId("filter").value = view.filter;
+    byId("grouped").checked = isGrouped(view);
+    byId("grouped").disabled = isRanking(view);
+    const hasWords = view.filter.trim() !== "";
+    setText(byId("containers-title"), view.onlyUnwell ? "Unwell containers" : "Containers");
+    setText(byId("shown"), hasWords || view.onlyUnwell ? `${shown} of ${all}` : "");
+    byId("no-match").hidden = shown > 0 || all === 0;
+    setText(byId("no-match"), hasWords ? "No container matches the filter." : "No container is unwell.");
   }
 }

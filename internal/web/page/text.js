@@ -1,5 +1,6 @@
 // Turns values into text and elements. Users' text only ever becomes a text node.
 const unknown = "–";
+const byId = (id) => document.getElementById(id);
 
 const controls = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
 const spellOut = (c) => (c < "\x80" ? "\\x" + hex(c, 2) : "\\u" + hex(c, 4));
@@ -24,18 +25,23 @@ function setChildren(e, state, build) {
   e.shown = shown;
 }
 
+// The subcommand status writes its figures as these do. internal/status/testdata/views.json holds both to the same cases.
 const orUnknown = (format) => (value) => (value == null ? unknown : format(value));
 const count = orUnknown(String);
-const cores = orUnknown((n) => n.toFixed(2));
-const percent = orUnknown((part) => Math.round(100 * part) + "%");
-const seconds = orUnknown((s) => (s < 1 ? Math.round(s * 1000) + " ms" : s.toFixed(s < 60 ? 1 : 0) + " s"));
+const cores = orUnknown((n) => (Math.round(100 * n) / 100).toFixed(2));
+const percent = orUnknown((ratio) => Math.round(100 * ratio) + "%");
+// percentFull rounds up, as df does. 100 times 0.07 is a little more than 7.
+const percentFull = (ratio) => percent(Math.ceil(100 * ratio - 1e-9) / 100);
 const bytes = orUnknown((n) => {
   const power = Math.max(0, Math.floor(Math.log2(n) / 10));
   const scaled = n / 1024 ** power;
-  return scaled.toFixed(power > 0 && scaled < 10 ? 1 : 0) + " " + ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power];
+  const tenths = Math.round(10 * scaled);
+  const figure = power > 0 && tenths < 100 ? (tenths / 10).toFixed(1) : Math.round(scaled);
+  return figure + " " + ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power];
 });
-const perSecond = orUnknown((n) => bytes(n) + "/s");
-const clock = (date) => date.toLocaleTimeString();
+const rate = orUnknown((n) => bytes(Math.floor(n)) + "/s");
+const secondsOf = (timestamp) => Date.parse(timestamp) / 1000;
+const clock = orUnknown((seconds) => new Date(seconds * 1000).toLocaleTimeString());
 
 const badge = (level, text) => element("span", "badge " + level, text);
 
