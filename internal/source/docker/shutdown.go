@@ -65,12 +65,21 @@ func (s *connection) findShutdownStops() {
 	for id, r := range stopped {
 		saved := s.readSavedState(id)
 		s.Lock()
-		if e := s.Lookup(keyOf(id)); e != nil && saved.markOf(r.StartedAt) == unmarked {
+		if e := s.Lookup(keyOf(id)); e != nil && e.isShutdownStop(r, saved.markOf(r.StartedAt)) {
 			r.AmendExit(func(exit *node.Exit) { e.stoppedByDaemon(exit, unmarked) })
 			s.publish(e)
 		}
 		s.Unlock()
 	}
+}
+
+// isShutdownStop weighs a stop at the end of the connection. A container with --rm may have lost its file by then,
+// and the daemon may have ended before it sent the event of that removal.
+func (e *entry) isShutdownStop(r *run, mark stopMark) bool {
+	if mark == unknownMark {
+		return e.RemovesItself && time.Since(r.diedAt) < shutdownTime
+	}
+	return mark == unmarked
 }
 
 // dropUnlessShutDown takes a removal. A container with --rm leaves no file to say who stopped it. But

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -113,6 +114,22 @@ func TestContainerThatComesBackAfterAShutdown(t *testing.T) {
 func TestShutdownShowsWhileTheDaemonIsDown(t *testing.T) {
 	f, run := running(t)
 	shutdowns["all of its events came"](t, f, 0)
+	awaitVerdict(t, run, "Error/RuntimeStopped")
+}
+
+// A daemon that shuts down may end the stream between such a container's exit and the event of its removal.
+func TestShutdownEndsBeforeAContainerHasRemovedItself(t *testing.T) {
+	f := newFake(t)
+	f.create("web")
+	f.perform("--rm start")
+	run := f.follow(t)
+	run.Await(t, "web", func(c sourcetest.Container) bool { return c.RemovesItself })
+	f.beginShutdown()
+	f.stop(0)
+	if err := os.Remove(stateFile(f.rootDir, "web")); err != nil {
+		t.Fatal(err)
+	}
+	f.disconnect(t)
 	awaitVerdict(t, run, "Error/RuntimeStopped")
 }
 
