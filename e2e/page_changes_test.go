@@ -58,12 +58,13 @@ func testViewsFollowChanges(t *testing.T, exporter *lab.Exporter, docker *lab.Da
 		lab.Docker(t, "exec", "--detach", "worker", "touch", "/tmp/go")
 		b.expect("#worst, .endings", `^worst: worker \| .*OOMKilled at \d`)
 		b.await(hasEndingMark)
+		b.expect(".open [data-key=status]", `alert: ContainerOOMKilled$`)
 		expectFirstLimit(b, "48 MiB")
 		b.photograph("oom-kill")
 	})
 	step("status for one container", func(t *testing.T, b tab) {
 		openTerminal(t, 200, 10, lab.Binary(t)+" status worker").await(`give --filter=worker(?s:.*)ended with 2`)
-		t.Log("\n" + runStatus(t, "--filter=worker").await(`(?s)\nworker .* killed for lack of memory.*\nname: worker\n.*`+
+		t.Log("\n" + runStatus(t, "--filter=worker").await(`(?s)\nworker .* killed for lack of memory.*\nname: worker\n.*\nalert: ContainerOOMKilled\n.*`+
 			`\nlast run: ended .* UTC, OOMKilled, .*exit code 137.*\nlabel: id=/docker/.*\n1 of \d+ containers shown, 1 unwell\.\nended with 1`))
 		b.expect(".facts", `last run ended .* UTC, OOMKilled, .*exit code 137`)
 	})

@@ -17,6 +17,8 @@ type column struct {
 	dropOrder int
 	// isKey is true if it stays until the others have been cut to their least. Such columns have the lowest dropOrder.
 	isKey bool
+	// keepsEnd has it cut in the middle, since names that begin alike differ at their end.
+	keepsEnd bool
 
 	index, width int
 }
@@ -41,7 +43,7 @@ func layOut(columns []column, rows [][]string, width int) (lines []string) {
 	for _, row := range append([][]string{titles}, rows...) {
 		var line strings.Builder
 		for _, c := range columns {
-			line.WriteString(runewidth.FillRight(cut(row[c.index], c.width), c.width+columnGap))
+			line.WriteString(runewidth.FillRight(c.cut(row[c.index]), c.width+columnGap))
 		}
 		lines = append(lines, cut(strings.TrimRight(line.String(), " "), width))
 	}
@@ -79,10 +81,21 @@ func fit(columns []column, width int) []column {
 func (c column) leastWidth() int { return min(c.width, cmp.Or(c.least, c.width)) }
 func (c column) roomyWidth() int { return min(c.width, cmp.Or(2*c.least, c.width)) }
 
+const ellipsis = "…"
+
+func (c column) cut(text string) string {
+	excess := runewidth.StringWidth(text) - c.width
+	if !c.keepsEnd || excess <= 0 {
+		return cut(text, c.width)
+	}
+	start := runewidth.Truncate(text, c.width/4, "") + ellipsis
+	return start + runewidth.TruncateLeft(text, excess+runewidth.StringWidth(start), "")
+}
+
 // cut leaves text whole for a width of 0.
 func cut(text string, width int) string {
 	if width == 0 {
 		return text
 	}
-	return runewidth.Truncate(text, width, "…")
+	return runewidth.Truncate(text, width, ellipsis)
 }

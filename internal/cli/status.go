@@ -71,9 +71,13 @@ func printStatus(out io.Writer, node status.Node, settings *config.Config) error
 // bodyLines has the table of containers, all about one that the filter singles out, and in the order
 // of disk use what fills each file system.
 func bodyLines(node status.Node, view status.View, width int) []string {
-	blocks := [][]string{tableLines(node, view, width)}
+	table := tableLines(node, view, width)
+	blocks := [][]string{table}
+	isCut := func(line string) bool { return strings.HasSuffix(line, ellipsis) }
 	if c, ok := singledOut(node, view); ok {
 		blocks = append(blocks, detailLines(c))
+	} else if width > 0 && slices.ContainsFunc(table, isCut) {
+		blocks = append(blocks, []string{"Add --filter=NAME to read a container's whole message."})
 	}
 	if view.Order == status.ByDisk && node.Storage != nil {
 		blocks = append(blocks, storageBlocks(node.Storage, width)...)

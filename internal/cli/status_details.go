@@ -35,6 +35,7 @@ func detailLines(c status.Container) (lines []string) {
 	add("state", stateCell(row))
 	for _, condition := range c.Conditions {
 		add("condition", condition.Type+", "+withCause(condition.Reason, condition.Cause)+": "+condition.Message)
+		add("alert", alertText(condition))
 	}
 	add("restarts", strconv.Itoa(c.Restarts))
 	add("CPU cores", withLimit(c.CPUCores, c.CPULimitCores, status.Cores))

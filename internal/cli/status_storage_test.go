@@ -30,8 +30,8 @@ var filled = status.Node{
 
 func TestOnlySortingByDiskShowsTheStorage(t *testing.T) {
 	const (
-		table = `NAME  STATE    RESTARTS  CPU  MEMORY  LIMIT  NET IN/OUT  READ/WRITE  DISK  PIDS  CONDITION  REASON  MESSAGE
-api   running  0         -    -       -      -           -           -     -     -          -       -
+		table = `NAME  STATE    RESTARTS  CPU  MEMORY  LIMIT  NET IN/OUT  READ/WRITE  DISK  PIDS  ALERT  CONDITION  REASON  MESSAGE
+api   running  0         -    -       -      -           -           -     -     -      -          -       -
 
 `
 		storage = `/dev/vdb is 90% full: 9.0 GiB used, 1.0 GiB available.

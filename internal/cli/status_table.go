@@ -26,16 +26,17 @@ type statusColumn struct {
 const stateTitle = "STATE"
 
 var statusColumns = []statusColumn{
-	{column{title: "NAME", least: 16}, status.ByName, func(r *tableRow) string { return r.Name }},
+	{column{title: "NAME", least: 16, keepsEnd: true}, status.ByName, func(r *tableRow) string { return r.Name }},
 	{column{title: stateTitle, dropOrder: 4}, "", stateCell},
-	{column{title: "RESTARTS", dropOrder: 7}, status.ByRestarts, func(r *tableRow) string { return strconv.Itoa(r.Restarts) }},
+	{column{title: "RESTARTS", dropOrder: 8}, status.ByRestarts, func(r *tableRow) string { return strconv.Itoa(r.Restarts) }},
 	{column{title: "CPU", dropOrder: 2, isKey: true}, status.ByCPU, func(r *tableRow) string { return status.IfKnown(r.CPUCores, status.Cores) }},
 	{column{title: "MEMORY", dropOrder: 1, isKey: true}, status.ByMemory, memoryCell},
-	{column{title: "LIMIT", dropOrder: 5}, status.ByLimit, limitCell},
-	{column{title: "NET IN/OUT", dropOrder: 6}, status.ByNetwork, networkCell},
-	{column{title: "READ/WRITE", dropOrder: 9}, status.ByIO, func(r *tableRow) string { return rates(r.IO) }},
-	{column{title: "DISK", dropOrder: 8}, status.ByDisk, diskCell},
-	{column{title: "PIDS", dropOrder: 10}, status.ByPIDs, func(r *tableRow) string { return status.IfKnown(r.PIDs, formatCount) }},
+	{column{title: "LIMIT", dropOrder: 6}, status.ByLimit, limitCell},
+	{column{title: "NET IN/OUT", dropOrder: 7}, status.ByNetwork, networkCell},
+	{column{title: "READ/WRITE", dropOrder: 10}, status.ByIO, func(r *tableRow) string { return rates(r.IO) }},
+	{column{title: "DISK", dropOrder: 9}, status.ByDisk, diskCell},
+	{column{title: "PIDS", dropOrder: 11}, status.ByPIDs, func(r *tableRow) string { return status.IfKnown(r.PIDs, formatCount) }},
+	{column{title: "ALERT", dropOrder: 5}, "", func(r *tableRow) string { return alertText(r.condition) }},
 	{column{title: "CONDITION", dropOrder: 3}, "", func(r *tableRow) string { return r.condition.Type }},
 	{column{title: "REASON"}, "", func(r *tableRow) string { return withCause(r.condition.Reason, r.condition.Cause) }},
 	{column{title: "MESSAGE", least: 20}, "", func(r *tableRow) string { return r.condition.Message }},
@@ -110,6 +111,13 @@ func withCause(reason, cause string) string {
 		return reason
 	}
 	return reason + "/" + cause
+}
+
+func alertText(c status.Condition) string {
+	if c.Exempt != "" {
+		return "exempt: " + c.Exempt
+	}
+	return c.Alert
 }
 
 func formatCount(n uint64) string { return strconv.FormatUint(n, 10) }

@@ -39,17 +39,17 @@ var troubled = status.Node{
 	Containers: []status.Container{
 		{Name: "api", State: "running", CPUCores: new(0.5), MemoryBytes: new(uint64(3 << 20)), MemoryLimitBytes: new(uint64(1 << 30))},
 		{Name: "db\x1b[2J\t", State: "exited", Restarts: 2, TroubleRank: 1, Conditions: []status.Condition{
-			{Type: "Terminated", Reason: "Error", Message: "exit\u009b\x7f 3", Unwell: true},
-			{Type: "UpgradePending", Reason: "ImageChanged", Message: "a new image"},
+			{Type: "Terminated", Reason: "Error", Message: "exit\u009b\x7f 3", Unwell: true, Alert: "ContainerFailed"},
+			{Type: "UpgradePending", Reason: "ImageChanged", Message: "a new image", Exempt: "ignored"},
 		}},
 	},
 }
 
 func TestTable(t *testing.T) {
-	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             LIMIT  NET IN/OUT  READ/WRITE  DISK  PIDS  CONDITION       REASON        MESSAGE
-db\x1b[2J\t  exited   2         -     -                  -      -           -           -     -     Terminated      Error         exit\u009b\x7f 3
-db\x1b[2J\t  exited   2         -     -                  -      -           -           -     -     UpgradePending  ImageChanged  a new image
-api          running  0         0.50  3.0 MiB / 1.0 GiB  -      -           -           -     -     -               -             -
+	const want = `NAME         STATE    RESTARTS  CPU   MEMORY             LIMIT  NET IN/OUT  READ/WRITE  DISK  PIDS  ALERT            CONDITION       REASON        MESSAGE
+db\x1b[2J\t  exited   2         -     -                  -      -           -           -     -     ContainerFailed  Terminated      Error         exit\u009b\x7f 3
+db\x1b[2J\t  exited   2         -     -                  -      -           -           -     -     exempt: ignored  UpgradePending  ImageChanged  a new image
+api          running  0         0.50  3.0 MiB / 1.0 GiB  -      -           -           -     -     -                -               -             -
 
 2 containers, 1 unwell.
 docker at /run/docker.sock is down, so this may be out of date: refused\n
@@ -131,6 +131,21 @@ func TestTableFitsAnyWidth(t *testing.T) {
 		if text := strings.Join(lines, "\n"); width >= 70 && (!strings.Contains(text, "7 B") || !strings.Contains(text, "ImageChanged") || !strings.Contains(text, "a new image")) {
 			t.Errorf("%d columns lack the sorted value or a reason:\n%s", width, text)
 		}
+	}
+}
+
+func TestNarrowTableTellsNamesApartAndLeadsToTheWholeMessage(t *testing.T) {
+	failed := []status.Condition{{Type: "Terminated", Reason: "Error", Message: strings.Repeat("a long message ", 10), Unwell: true}}
+	node := status.Node{Containers: []status.Container{
+		{Name: "container-exporter-grafana-1", State: "exited", Conditions: failed},
+		{Name: "container-exporter-prometheus-1", State: "exited", Conditions: failed},
+	}}
+	got := strings.Join(bodyLines(node, status.View{}, 50), "\n")
+	if !regexp.MustCompile(`\ncont\S*…\S*grafana-1 .*\ncont\S*…\S*prometheus-1 .*…\n\nAdd --filter=NAME `).MatchString(got) {
+		t.Errorf("got\n%s", got)
+	}
+	if got := strings.Join(bodyLines(node, status.View{}, 400), "\n"); strings.Contains(got, "--filter") {
+		t.Errorf("nothing is cut, and yet:\n%s", got)
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 // LabelKind is the label, or a pod's annotation, by which a user gives an [Intent].
 const LabelKind = "container_exporter.kind"
 
+// KindRemedy is for a user who has mistyped [LabelKind].
+const KindRemedy = "set it to service, job or ignored"
+
 // Intent says whether a container is meant to keep running.
 type Intent string
 
@@ -41,6 +44,14 @@ func ParseIntent(text string) Intent {
 	default:
 		return NoIntent
 	}
+}
+
+// HasMistypedKind tells whether the container or its pod has [LabelKind] as a label, with a value that is no intent.
+func (c *Container) HasMistypedKind() bool {
+	isMistyped := func(labels map[string]string) bool {
+		return labels[LabelKind] != "" && ParseIntent(labels[LabelKind]) == NoIntent
+	}
+	return isMistyped(c.Labels) || c.Pod != nil && c.Pod.Sandbox != nil && isMistyped(c.Pod.Sandbox.Labels)
 }
 
 // Intent goes by the user's word, then by its controller, and then by its own record.

@@ -30,7 +30,7 @@ func describe(r *Reading, use *usage) Node {
 		container.Stale = isStale(&container, report.Runtimes)
 		container.Endings = recentEndings(c.Container, r.Time)
 		use.addTo(&container, c.Container)
-		container.Details = detailsOf(&container)
+		container.Details = detailsOf(&container, c.Container)
 		report.Containers = append(report.Containers, container)
 	}
 	RankTrouble(report.Containers)
@@ -69,7 +69,7 @@ func describeContainer(c ContainerReading) Container {
 		Restarts:   c.RestartCount(),
 		ExitCode:   optional(c.ExitCode()),
 		LastRun:    describeRun(c.LastCompleteRun()),
-		Conditions: []Condition{},
+		Conditions: describeConditions(c.Conditions),
 		ChangedAt:  changedAt(c.Container),
 	}
 	if ending, ok := health.Ending(c.Container); ok {
@@ -89,17 +89,28 @@ func describeContainer(c ContainerReading) Container {
 			container.Labels[label.Name] = label.Value
 		}
 	}
-	for _, held := range c.Conditions {
-		container.Conditions = append(container.Conditions, Condition{
+	return container
+}
+
+func describeConditions(all []health.Condition) []Condition {
+	conditions := []Condition{}
+	alerting := health.Alerting(all)
+	for _, held := range all {
+		condition := Condition{
 			Type:    string(held.Type),
 			Reason:  string(held.Reason),
 			Cause:   string(held.Cause),
 			Message: redact.Message(held.Message),
 			Device:  held.Device,
 			Unwell:  held.Unwell(),
-		})
+			Exempt:  string(held.Exempt),
+		}
+		if slices.Contains(alerting, held) {
+			condition.Alert = string(held.Alert)
+		}
+		conditions = append(conditions, condition)
 	}
-	return container
+	return conditions
 }
 
 // setWorkload leaves a pod that is its own workload in its namespace's group.

@@ -6,14 +6,19 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"container_exporter/internal/node"
 )
 
 // detailsOf words what has no column, so that the page and the status subcommand say the same.
-func detailsOf(c *Container) (details []Detail) {
+func detailsOf(c *Container, of *node.Container) (details []Detail) {
 	add := func(name, text string) {
 		if text != "" {
 			details = append(details, Detail{Name: name, Text: text})
 		}
+	}
+	if of.HasMistypedKind() {
+		add("mistyped label", node.LabelKind+" has no effect; "+node.KindRemedy)
 	}
 	add("runtime", c.Runtime)
 	add("service", c.Service)

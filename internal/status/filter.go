@@ -21,7 +21,7 @@ func searchedText(c *Container) string {
 	image, _, _ := strings.Cut(c.Image, "sha256:")
 	parts := []string{c.Name, c.Group, image, c.State}
 	for _, condition := range c.Conditions {
-		parts = append(parts, condition.Type, condition.Reason, condition.Cause, condition.Message)
+		parts = append(parts, condition.Type, condition.Reason, condition.Cause, condition.Message, condition.Alert)
 	}
 	return strings.Join(parts, " ")
 }

@@ -197,6 +197,9 @@ type Condition struct {
 	Device string `json:"device,omitempty"`
 	// Unwell is false for the conditions that are no fault.
 	Unwell bool `json:"unwell"`
+	// Alert is the one that it raises, once it has lasted as long as the rule asks. Exempt says why a fault raises none.
+	Alert  string `json:"alert,omitempty"`
+	Exempt string `json:"exempt,omitempty"`
 }
 
 // Resource is a counted resource and those who hold it.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"container_exporter/cgroupfs"
+	"container_exporter/internal/health"
 	"container_exporter/internal/node"
 )
 
@@ -60,5 +61,21 @@ func TestOnlyTheContainersOfADownRuntimeAreStale(t *testing.T) {
 		if got := isStale(c, runtimes); got != want {
 			t.Errorf("%+v is stale: %v", c, got)
 		}
+	}
+}
+
+func TestConditionsNameOnlyTheAlertThatIsRaised(t *testing.T) {
+	got := describeConditions([]health.Condition{
+		{Type: health.Waiting, Reason: health.Restarting, Alert: health.WaitingAlert},
+		{Type: health.Terminated, Reason: health.Error, Alert: health.CrashLoopingAlert},
+		{Type: health.Throttled, Reason: health.CPUQuota, Alert: health.CPUThrottledAlert, Exempt: health.Job},
+	})
+	want := []Condition{
+		{Type: "Waiting", Reason: "Restarting", Unwell: true},
+		{Type: "Terminated", Reason: "Error", Unwell: true, Alert: "ContainerCrashLooping"},
+		{Type: "Throttled", Reason: "CPUQuota", Exempt: "job"},
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -41,7 +41,7 @@ func (p *parser) defineCommands() {
 		PreAction(p.showOnly(AddressFlags))
 	statusCommand.Arg("url", urlHelp).StringVar(&client.URL)
 	statusCommand.Flag("output", "The format: table or json.").Short('o').Default("table").EnumVar(&p.output, "table", "json")
-	statusCommand.Flag("filter", "Show only the containers that have each of these words in their name, group, image, state or conditions. For one container, print all that is known.").
+	statusCommand.Flag("filter", "Show only the containers that have each of these words in their name, group, image, state, conditions or alerts. For one container, print all that is known.").
 		PlaceHolder("WORDS").StringVar(&p.config.View.Filter)
 	statusCommand.Flag("unwell", "Show only the containers that are unwell, the worst and newest first.").BoolVar(&p.config.View.OnlyUnwell)
 	statusCommand.Flag("sort", "The order of the table: "+strings.Join(status.Orders(), ", ")+".").Default(string(status.ByStatus)).EnumVar(&p.order, status.Orders()...)

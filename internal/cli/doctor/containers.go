@@ -44,6 +44,8 @@ func (f *findings) checkContainers(snapshot *node.Snapshot, before, after []stri
 			"the cgroup tree must be that of the runtime's own machine, from its root; check the mount, or give --path.cgroupfs")
 	}
 
+	f.checkKinds(snapshot)
+
 	nameless := map[string][]string{} // by remedy
 	for _, cgroup := range after {
 		if prefix, _, ok := node.ParseCgroup(cgroup); ok && timesListed[cgroup] == 2 && !isWithinContainer(snapshot, cgroup) {
@@ -54,6 +56,18 @@ func (f *findings) checkContainers(snapshot *node.Snapshot, before, after []stri
 	for _, remedy := range slices.Sorted(maps.Keys(nameless)) {
 		cgroups := nameless[remedy]
 		f.problem(fmt.Sprintf("no runtime has a name for %s: %s", status.Count(len(cgroups), "container cgroup"), examples(cgroups)), remedy)
+	}
+}
+
+func (f *findings) checkKinds(snapshot *node.Snapshot) {
+	var mistyped []string
+	for _, c := range snapshot.Containers() {
+		if c.HasMistypedKind() && !c.IsSandbox() {
+			mistyped = append(mistyped, c.LastingName())
+		}
+	}
+	if len(mistyped) > 0 {
+		f.problem(fmt.Sprintf("the label %s has an unknown value on %s: %s", node.LabelKind, status.Count(len(mistyped), "container"), examples(mistyped)), node.KindRemedy)
 	}
 }
 

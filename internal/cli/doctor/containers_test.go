@@ -57,3 +57,16 @@ func TestEmptyCgroupOfGVisorIsNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestMistypedKindIsAProblem(t *testing.T) {
+	for kind, want := range map[string]int{"": 0, "Ignored": 0, "ignore": 1} {
+		state := node.New(node.Config{Logger: slog.New(slog.DiscardHandler)})
+		record := &node.Record{Runtime: node.Docker, ID: "app", Name: "app", State: node.Exited, Labels: map[string]string{node.LabelKind: kind}}
+		state.AddFeed(node.Endpoint{Runtime: node.Docker}).Send(node.Described{Record: record})
+		var f findings
+		f.checkContainers(state.Snapshot(), nil, nil, func(string) bool { return true })
+		if f.problems != want || strings.Contains(f.text.String(), "service, job or ignored") != (want == 1) {
+			t.Errorf("%q: got\n%s", kind, f.text.String())
+		}
+	}
+}

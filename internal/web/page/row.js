@@ -98,12 +98,17 @@ function setTerms(list, pairs) {
 
 const isAbsent = (c) => c.state === "removed" || c.state === "gone";
 
+function alertOf({ alert, exempt }) {
+  if (exempt) return element("span", "quiet message", ` no alert, exempt: ${exempt}`);
+  return alert ? element("span", "message", ` alert: ${alert}`) : null;
+}
+
 function stateOf(c) {
   const marks = [];
   if (isAbsent(c)) marks.push(badge("plain", c.state));
   else if (c.state && c.conditions.length === 0) marks.push(badge(c.state === "running" && !c.stale ? "good" : "note", c.state));
   if (c.stale) marks.push(badge("warn", "may be stale"));
   const conditions = c.conditions.map((k) =>
-    element("p", "", badge(k.unwell ? "bad" : "note", [k.condition, k.reason, k.cause].filter(Boolean).join(" · ")), " ", element("span", "quiet message", k.message)));
+    element("p", "", badge(k.unwell ? "bad" : "note", [k.condition, k.reason, k.cause].filter(Boolean).join(" · ")), " ", element("span", "quiet message", k.message), alertOf(k)));
   return marks.length ? [element("p", "marks", ...marks), ...conditions] : conditions;
 }

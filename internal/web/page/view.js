@@ -3,7 +3,7 @@
 const isUnwell = (container) => container.conditions.some((condition) => condition.unwell);
 
 function matches(c, words) {
-  const conditions = c.conditions.flatMap((k) => [k.condition, k.reason, k.cause, k.message]);
+  const conditions = c.conditions.flatMap((k) => [k.condition, k.reason, k.cause, k.message, k.alert]);
   const text = [c.name, c.group, c.image?.split("sha256:")[0], c.state, ...conditions].join(" ").toLowerCase();
   return words.every((word) => text.includes(word) || hasLabel(c, word));
 }
