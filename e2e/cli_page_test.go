@@ -78,9 +78,9 @@ func testStatusCommand(t *testing.T) {
 	table := expectExit(t, 1, []string{"status"}, "2 unwell")
 	t.Log("\n" + table)
 	for _, line := range []string{
-		`shop-import +exited +0 +- +- +- +- +- +\S+ KiB +- +Terminated +Error +\S`,
+		`shop-import +exited +0 +- +- +- +- +- +\S+ KiB +- +ContainerFailed +Terminated +Error +\S`,
 		`shop-search +running .* Unhealthy +HealthCheck +\S`,
-		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +[78]\d% memory +\S+ KiB/s \S+ KiB/s .* \S+ KiB +1 +- +- +-$`,
+		`shop-db +running +0 +0\.\d\d +5\d MiB / 64 MiB +[78]\d% memory +\S+ KiB/s \S+ KiB/s .* \S+ KiB +1 +- +- +- +-$`,
 		`\[shop\] +total +0 +0\.\d\d +1\d\d MiB .*\nshop-import`,
 		`team-\d/app-\d\S*/\S+ +running .* \S+/s \(pod\) `,
 	} {
@@ -217,9 +217,9 @@ func testRateOfCPU(t *testing.T) {
 }
 
 func testWatch(t *testing.T, exporter *lab.Exporter) {
-	term := openTerminal(t, 200, 40, "echo before; "+lab.Binary(t)+" status --watch")
+	term := openTerminal(t, 240, 40, "echo before; "+lab.Binary(t)+" status --watch")
 	first := term.await(`(?s)^7 containers, 2 unwell.*PIDS.*MESSAGE.*\[<b>\\x1b\[31m\\u202e\] .*team-1/app`)
-	if strings.Contains(first, "\x1b") || strings.Count(first, "NAME") != 1 {
+	if strings.Contains(first, "\x1b") || strings.Count(first, "\nNAME ") != 1 {
 		t.Errorf("a name has coloured the screen, or the table is doubled:\n%q", first)
 	}
 	lab.DockerRun(t, "later", nil)
