@@ -42,7 +42,7 @@ func TestPictureOfThePage(t *testing.T) {
 		lab.Command(t, "docker-compose", "--file", file, "--project-name=shop", "up", "--detach")
 
 		b := openTab(t)
-		inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 1192), chromedp.Navigate(exporter.URL("/#open=shop-worker-1"))))
+		inTab(b, chromedp.Steps(chromedp.EmulateViewport(1400, 1216), chromedp.Navigate(exporter.URL("/#open=shop-worker-1"))))
 		b.prefer("light")
 		b.expect(".endings", "OOMKilled")
 		b.await(`document.querySelector(".open").row.timeline.times.length > 34`)

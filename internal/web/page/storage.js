@@ -25,7 +25,7 @@ function showFullest(filesystem) {
   const isMeasured = filesystem.uses.every((use) => use.bytes != null);
   const largest = isMeasured ? filesystem.uses[0] : null;
   setText(figure, percentFull(filesystem.usage.used_ratio));
-  setText(byId("largest-use"), largest ? `${bytes(largest.bytes)}: ${largest.runtime ? useName(largest) : "not the runtimes' files"}` : "");
+  setText(byId("largest-use"), largest ? `${bytes(largest.bytes)}: ${largest.runtime ? useName(largest) : "other files"}` : "");
 }
 
 const fullnessText = (usage) =>
