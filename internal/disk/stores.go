@@ -95,23 +95,23 @@ func (m *Monitor) listIfDue(s *followedStore, view *node.Snapshot) {
 	}
 	s.usedAtListing = used
 	// What was listed stays if a listing fails: a runtime that is down has an alert of its own.
-	latest, isKnown := before.Value, before.IsKnown
+	latest := before.Value
 	list := func(ctx context.Context) (done bool) {
 		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 		defer cancel()
 		if _, err := host.UID(0).Stat(m.paths.Rootfs, s.Root); errors.Is(err, fs.ErrNotExist) {
-			latest, isKnown = &listing{at: time.Now(), isHidden: true}, true
+			latest = &listing{at: time.Now(), isHidden: true}
 			return true
 		}
 		items, err := s.lister.List(ctx, view)
 		if m.reportListing(err); err == nil {
-			latest, isKnown = &listing{items: items, at: time.Now()}, true
+			latest = &listing{items: items, at: time.Now()}
 		}
 		return true
 	}
 	// Its rest keeps it within its share of the time, so it need not wait behind the walks.
 	work := background.Work{Queue: s.Root, IsExempt: true, Step: list}
-	s.listing.MeasureInSteps(m.walks, work, func() (*listing, bool) { return latest, isKnown })
+	s.listing.MeasureInSteps(m.walks, work, func() (*listing, bool) { return latest, latest != nil })
 }
 
 func (m *Monitor) reportListing(err error) {
